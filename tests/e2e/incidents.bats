@@ -93,7 +93,7 @@ is_limited_by() {
     for generation in dnn1 ucp; do
         for load in "threads 8" "rate 20"; do
             trace "$generation" --model net=bpu:20ms --jitter 10 --duration 1 "--${load% *}" "${load#* }"
-            reports "$LARGE == [] and all(.incidents[]; .cause != \"queue\")" trace.json
+            reports "$LARGE == [] and (any(.incidents[]; .cause == \"queue\") | not)" trace.json
         done
     done
 }

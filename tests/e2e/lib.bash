@@ -121,6 +121,15 @@ view() {
     return "$status"
 }
 
+# jq, with the definitions in ./.jq. With -e as the first option there must be a result, and none may be false
+# or null. By itself, jq looks only at the last result, and jq 1.6 passes on empty input.
+jq() {
+    local results
+    results=$(HOME=$REPOSITORY/tests/e2e command jq "$@") || return
+    [[ -z $results ]] || printf '%s\n' "$results"
+    [[ ! $1 =~ ^-[a-z]*e ]] || { [[ $results ]] && ! grep -qxE 'false|null' <<<"$results"; }
+}
+
 # count FILTER [TRACE]: of the events that a jq filter selects.
 count() {
     jq "[.[] | select($1)] | length" "${2:-trace.json}"

@@ -6,12 +6,21 @@ ALL_BPU=(--model 'resnet=bpu:1ms')
 WITH_OPERATORS=(--model 'a_detector_with_a_long_name=bpu:1500us,Softmax:100us,bpu:700us,Dequantize:50us')
 TWO_MODELS=(--model 'small=bpu:400us,Softmax:50us' --model 'large=bpu:1500us')
 
-# on_both OPTION...: exact on UCP, and no FC wrong on DNN 1.x.
+# on_both OPTION...: exact on UCP, and no FC wrong on DNN 1.x. It keeps GENERATION.json and GENERATION.out.
 on_both() {
     trace_late ucp "$@"
     is_true --all-exact
+    cp trace.json ucp.json
+    cp app.log ucp.out
     trace_late dnn1 "$@"
     is_true
+    cp trace.json dnn1.json
+    cp app.log dnn1.out
+}
+
+holds_on_both() {
+    holds "$1" ucp.json
+    holds "$1" dnn1.json
 }
 
 @test "UCP: the vendor's four workloads are exact" {
@@ -76,7 +85,7 @@ on_both() {
 
 @test "several models in one task" {
     on_both "${TWO_MODELS[@]}" --assign 0+1 --tasks 60
-    holds 'all(.name == "small+large")'
+    holds_on_both 'length == 60 and all(.name == "small+large")'
 }
 
 @test "several models, priorities and two cores" {
@@ -100,17 +109,19 @@ on_both() {
     for after in wait release; do
         on_both "${ALL_BPU[@]}" --tasks 30 --timeout 100 --after-timeout "$after" --plant slow-segment@10:150ms
     done
-    holds 'map(select(.args.status == "timeout")) | length >= 1'
+    holds_on_both 'map(select(.args.status == "timeout")) | length >= 1'
 }
 
 @test "errors, refusals and cancels" {
     on_both --model m=bpu:5ms --tasks 40 --plant error@5 --plant refuse@10 --plant bad-core@15 --plant cancel@20:1ms
-    holds 'map(.args.status) | contains(["RUN_TASK_FAILED", "INVALID_ARGUMENT", "ok"])'
+    holds '["TASK_RUN_FAILED", "INVALID_ARGUMENT", "ok"] - map(.args.status) == []' ucp.json
+    holds '["RUN_TASK_FAILED", "INVALID_ARGUMENT", "ok"] - map(.args.status) == []' dnn1.json
 }
 
 @test "an operator that throws harms nothing" {
     on_both "${WITH_OPERATORS[@]}" --tasks 30 --plant throw%7
-    grep -q 'tasks=30 ok=26' app.log
+    grep -q 'tasks=30 ok=26' ucp.out
+    grep -q 'tasks=30 ok=26' dnn1.out
 }
 
 @test "a user's own operator, in a file of its own" {

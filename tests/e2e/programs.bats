@@ -18,7 +18,8 @@ stop_tracer() {
         attach
         eventually has_tasks 50
         stop_tracer
-        kill "$app" && wait "$app"
+        kill "$app"
+        wait "$app"
         holds 'map(select(.args.status != "partial")) | all(.name == "m") and (.[3:] | all(.args.pairing == "exact"))'
         holds 'map(select(.args.status == "partial")) | length <= 2'
     done
@@ -81,7 +82,8 @@ stop_tracer() {
     eventually has_tasks 20
     stop_tracer
     holds "all(.pid == $app) and any(.name == \"demo\")"
-    jq '.[] | select(.cat == "task").args.thread // empty' trace.json | sort -u | while read -r thread; do
+    threads=$(jq -e 'map(select(.cat == "task").args.thread // empty) | unique[]' trace.json)
+    for thread in $threads; do
         [[ -d /proc/$app/task/$thread ]]
     done
 }
@@ -145,7 +147,9 @@ END
     attach
     kill -USR1 "$app"
     for _ in 1 2 3; do
-        kill -STOP "$app" && sleep 0.05 && kill -CONT "$app"
+        kill -STOP "$app"
+        sleep 0.05
+        kill -CONT "$app"
     done
     wait "$tracer"
     is_true --all-exact

@@ -10,7 +10,7 @@ vendor_log() {
 satisfies() {
     local json
     json=$(cat)
-    jq -e "def near(\$wanted; \$by): (. - \$wanted | fabs) <= \$by; $1" <<<"$json" >/dev/null ||
+    jq -e "$1" <<<"$json" >/dev/null ||
         { printf 'does not hold: %s\n%s\n' "$1" "${json:0:6000}" && return 1; }
 }
 
@@ -28,7 +28,9 @@ fails_with() {
     [[ $code == "$1" && ! -s failed.out ]] && grep -qE -- "$2" failed.err
 }
 
-# The lines on standard input must fit a terminal of 80 columns.
+# The lines on standard input must fit a terminal of 80 columns. There must be some.
 fits_80_columns() {
-    ! LC_ALL=C.UTF-8 grep -E '^.{81}'
+    local text
+    text=$(cat)
+    [[ $text ]] && ! LC_ALL=C.UTF-8 grep -E '^.{81}' <<<"$text"
 }
