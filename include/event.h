@@ -68,7 +68,7 @@ enum event_type {
     NOTE_TICK = 130,
     NOTE_LOSS = 131,         /* events */
     NOTE_PROCESS = 132,      /* is chosen, was seen from its start, the parent that forked it; its name */
-    NOTE_EXIT = 133,         /* goes on as another program */
+    NOTE_EXIT = 133,         /* goes on as another program, when it began to exit */
     NOTE_GAP = 134,          /* some of the process's probes were missing until now */
     NOTE_MODEL_NAME = 135,   /* model, is a guess; its name */
     NOTE_ADDRESS_NAME = 136, /* a probed address or a vtable; its function or class */
@@ -82,6 +82,8 @@ enum event_type {
     NOTE_BEHIND = 140, /* from a back end to the session: events from this time on are still to come */
     NOTE_CORES_UNSURE =
         141, /* for this many ns, the driver may preempt, or serves a process that we do not see */
+    NOTE_ATTACHING = 142, /* until this time, only some of the probes on the process's runtime are live */
+    NOTE_TYPE_END
 };
 
 static inline int event_is_note(const struct event *event)

@@ -36,6 +36,9 @@ static void keep(struct process *process, struct probed_mapping mapping)
     *array_append(&process->mappings) = mapping;
     mapping.file->users++;
     process->roles |= mapping.file->library->roles;
+    /* Tasks are whole without a plug-in's operators. */
+    if (mapping.file->library->roles != ROLE_OPERATORS)
+        process->attached_at = MAX(process->attached_at, mapping.file->attached_at);
 }
 
 void process_inherit(struct process *child, const struct process *parent)
@@ -125,6 +128,14 @@ int32_t process_task_offset(const struct process *process)
             return mapping->file->library->task_offset;
     }
     return 0;
+}
+
+void process_note_first_event(struct process *process, uint64_t time)
+{
+    process->first_event_at = time;
+    if (process->chosen && time < process->attached_at)
+        say("process %d used the runtime while its probes went live. Its tasks before then are not shown.",
+            process->pid);
 }
 
 static void say_missing_symbols(struct library *library)

@@ -19,6 +19,8 @@ struct process {
     bool needs_scan, has_ended;
     uint64_t runtime_found_at, thread_exited_at, first_event_at; /* each 0 until then */
     bool entered, lacks_said;
+    uint64_t attached_at; /* when the last probe on its runtime went live */
+    uint64_t alive_at;    /* it had not begun to exit */
 
     struct table looked_up;    /* addresses, by the kind of note */
     int name_offset;           /* in a model object, once it is sure; else -1 */
@@ -41,5 +43,7 @@ uint64_t process_scan(struct process *process, struct files *files);
 const char *process_function_at(const struct process *process, uint64_t address);
 /* Where a UCP operator keeps its task, by the code of its library; or 0. */
 int32_t process_task_offset(const struct process *process);
+/* Says so if that was before all its probes were live. */
+void process_note_first_event(struct process *process, uint64_t time);
 /* Says what is lost for each library or symbol that it lacks. */
 void process_say_lacks(struct process *process);

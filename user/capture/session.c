@@ -61,7 +61,7 @@ static void take_from_backend(struct stream *stream, const struct event *event)
         return;
     }
     if (process && !process->first_event_at)
-        process->first_event_at = event->time;
+        process_note_first_event(process, event->time);
     if (process)
         lookups_take(&session->targets, process, event);
     if (process && event->type == EVENT_UCP_OP_START && !event->value[1])
@@ -260,13 +260,16 @@ struct child *session_child(struct session *session)
 
 void session_stop(struct session *session, const char *reason)
 {
+    /* Finishing takes time, which must not count towards the tasks in flight. */
+    uint64_t stopped_at = monotonic_ns();
+
     session->backend->enable(session->backend, false);
     session->targets.announces = false;
     targets_drain_switches(&session->targets);
     wishes_check(&session->targets.user_probes.wishes, true);
     session->backend->drain(session->backend, &session->from_backend);
     order_release(session->order, UINT64_MAX);
-    stream_note(session->stream, reason, .type = NOTE_END, .time = monotonic_ns(),
+    stream_note(session->stream, reason, .type = NOTE_END, .time = stopped_at,
                 .value = {order_late_count(session->order)});
 }
 

@@ -15,6 +15,7 @@
 #define PROCESS_LIMIT 4096
 #define ANCESTOR_LIMIT 32
 #define SWEEP_NS NS_PER_S
+#define LONGEST_EXIT_NS NS_PER_S
 #define POLLING_SWEEP_NS (200 * NS_PER_MS)
 
 /* What we know of a process's past when we meet it. */
@@ -61,7 +62,7 @@ static void retire(struct targets *targets, struct process *process, uint64_t ti
     if (process->first_event_at && !process->lacks_said)
         process_say_lacks(process);
     stream_note(targets->notes, NULL, .type = NOTE_EXIT, .time = time, .pid = process->pid,
-                .value = {goes_on});
+                .value = {goes_on, process->has_ended ? process->alive_at : 0});
     targets->chosen_count -= process->chosen;
     if (!goes_on)
         user_probes_forget(&targets->user_probes, process->pid);
@@ -95,8 +96,17 @@ static void adopt_from_proc(struct targets *targets)
     free(pids.items);
 }
 
+/* Its time is early, so that it comes before every event that is not decoded yet. */
+static void note_attaching(struct targets *targets, const struct process *process)
+{
+    if (process->attached_at > process->since)
+        stream_note(targets->notes, NULL, .type = NOTE_ATTACHING, .time = process->since, .pid = process->pid,
+                    .value = {process->attached_at});
+}
+
 static void note_gap(struct targets *targets, struct process *process)
 {
+    note_attaching(targets, process);
     stream_note(targets->notes, NULL, .type = NOTE_GAP, .time = monotonic_ns(), .pid = process->pid);
 }
 
@@ -137,6 +147,14 @@ static void take_mapping(struct targets *targets, struct process *process, const
         user_probes_take_mapping(&targets->user_probes, change->pid, &change->mapping, change->time);
 }
 
+/* A process that exits loses its threads one after another, and the last can take long to free its memory. */
+static void take_thread_exit(struct process *process, uint64_t time)
+{
+    if (elapsed(process->alive_at, time) > LONGEST_EXIT_NS)
+        process->alive_at = time;
+    process->thread_exited_at = time;
+}
+
 static void take_change(void *context, const struct change *change)
 {
     struct targets *targets = context;
@@ -161,7 +179,7 @@ static void take_change(void *context, const struct change *change)
     else if (change->kind == CHANGE_MAPPING)
         take_mapping(targets, process, change);
     else if (change->kind == CHANGE_THREAD_EXIT && process)
-        process->thread_exited_at = change->time;
+        take_thread_exit(process, change->time);
 }
 
 static void enter(struct targets *targets, struct process *process)
@@ -198,6 +216,8 @@ static bool tend(void *context, uint64_t group, uint64_t pid, void *value)
     (void)group;
     if (round->sweeps || may_have_ended)
         process->has_ended = !proc_live_thread(pid);
+    if (round->sweeps && !process->has_ended && !targets->lifecycle)
+        process->alive_at = round->now;
     if (!process->chosen || process->has_ended)
         return false;
     process->needs_scan |= round->sweeps && (!targets->lifecycle || targets->changes_lost);
@@ -262,6 +282,20 @@ void targets_remove_ended(struct targets *targets)
     table_sweep(&targets->processes, retire_if_ended, targets);
 }
 
+/* We do not know which files it maps, so any probes that went live since its event may be on one of them. */
+static struct process *add_maker(struct targets *targets, const struct event *event)
+{
+    struct process *process =
+        add(targets, event->pid, is_wanted(targets, event->pid), (struct origin){.time = event->time});
+
+    if (!process)
+        return NULL;
+    array_for_each(file, &targets->files.probed)
+        process->attached_at = MAX(process->attached_at, (*file)->attached_at);
+    note_attaching(targets, process);
+    return process;
+}
+
 struct process *targets_find_maker(struct targets *targets, const struct event *event)
 {
     struct process *process = find(targets, event->pid);
@@ -272,9 +306,7 @@ struct process *targets_find_maker(struct targets *targets, const struct event *
     if (targets->lifecycle)
         lifecycle_drain(targets->lifecycle, take_change, targets);
     process = find(targets, event->pid);
-    return process ? process
-                   : add(targets, event->pid, is_wanted(targets, event->pid),
-                         (struct origin){.time = event->time});
+    return process ? process : add_maker(targets, event);
 }
 
 static bool watch_process(void *context, uint64_t group, uint64_t pid, void *value)

@@ -315,6 +315,7 @@ caveat_list report_caveats(const struct report *report)
         *array_append(&caveats) =
             copy_text("Events were lost, so counts and rates are too low and some tasks "
                       "are incomplete. Capture with a larger --buffer.");
+    add_caveat(&caveats, report->cut_tasks, "the start was not traced, so the model is not known");
     add_caveat(&caveats, by_order,
                "BPU work was paired by order: the latency is measured, its parts are a guess");
     add_caveat(&caveats, unpaired, "no BPU work could be paired, so only the latency is known");

@@ -246,6 +246,8 @@ void report_print_json(const struct report *report, FILE *to)
     json_open(json, NULL, '{');
     json_micros(json, "duration_us", report->length_ns);
     json_integer(json, "tasks", report->tasks);
+    if (report->cut_tasks)
+        json_integer(json, "cut_tasks", report->cut_tasks);
     json_integer(json, "lost_events", report->lost_events);
     add_findings(json, report);
     json_statistics(json, report);

@@ -106,25 +106,38 @@ static uint64_t place_of(const struct report *report, uint64_t time)
     return report->length_ns + elapsed(report->selected.from, MIN(time, report->selected.to));
 }
 
+static void count_for_model(struct report *report, const struct task *task, struct model *model)
+{
+    uint64_t deadline_ns = report->options.deadline_ns;
+
+    models_count_task(&report->models, model, task);
+    if (deadline_ns && task_has_latency(task))
+        model->over_deadline += task->result - task->start > deadline_ns;
+    if (report->charts && task_has_latency(task))
+        charts_add_value(report->charts, model, place_of(report, task->start), task->result - task->start);
+}
+
 static void take_task(struct report *report, const struct task *task)
 {
     const struct report_options *options = &report->options;
-    struct model *model = models_get(&report->models, task_name(task));
+    struct model *model = task_is_cut(task) ? NULL : models_get(&report->models, task_name(task));
     uint64_t start = task->start ? task->start : task->begin;
 
     cores_count_task(&report->cores, task, report->selected);
-    judge_take_task(&report->judge, task, model);
-    if (!is_wanted(report, start) || (options->model && strcmp(options->model, task_name(task)) != 0))
+    if (model)
+        judge_take_task(&report->judge, task, model);
+    if (!is_wanted(report, start) ||
+        (options->model && (!model || strcmp(options->model, task_name(task)) != 0)))
         return;
 
-    if ((task->pid != model->pid || !model->tasks) && table_count(&report->processes) < PROCESS_LIMIT)
+    if ((!model || task->pid != model->pid || !model->tasks) &&
+        table_count(&report->processes) < PROCESS_LIMIT)
         table_put(&report->processes, 0, task->pid, report);
     report->tasks++;
-    models_count_task(&report->models, model, task);
-    if (options->deadline_ns && task_has_latency(task))
-        model->over_deadline += task->result - task->start > options->deadline_ns;
-    if (report->charts && task_has_latency(task))
-        charts_add_value(report->charts, model, place_of(report, start), task->result - task->start);
+    if (model)
+        count_for_model(report, task, model);
+    else
+        report->cut_tasks++;
     if (options->on_task)
         options->on_task(options->context, task, report_wall_clock(report, start));
 }

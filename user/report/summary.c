@@ -14,7 +14,7 @@ static void add_count(char **text, uint64_t count, const char *one, const char *
 
 char *summary_of_capture(const struct report *report)
 {
-    uint64_t timed_out = 0, cancelled = 0, failed = report->tasks, over_deadline = 0;
+    uint64_t timed_out = 0, cancelled = 0, failed = report->tasks - report->cut_tasks, over_deadline = 0;
     size_t processes = table_count(&report->processes);
     char *text = copy_text(format_time(report->length_ns).text);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/names.h"
 #include "runtime/api.h"
 #include "runtime/calls.h"
@@ -38,10 +39,10 @@ static struct program *meet_program(struct decoder *decoder, uint32_t pid, bool 
     return program;
 }
 
-static void end_program(struct program *program, bool has_exited)
+static void end_program(struct program *program, uint64_t time, bool has_exited)
 {
     struct decoder *decoder = program->decoder;
-    uint32_t unfinished = tasks_end_all(program);
+    uint32_t unfinished = tasks_end_all(program, time);
 
     if (has_exited && program->chosen && program->seen_at)
         sink_send(decoder->sink, ITEM_EXIT,
@@ -58,7 +59,7 @@ static void end_program(struct program *program, bool has_exited)
 
 static void end_with_capture(void *program)
 {
-    end_program(program, false);
+    end_program(program, now_of(program), false);
 }
 
 static void take_exit(struct decoder *decoder, const struct event *event)
@@ -66,8 +67,11 @@ static void take_exit(struct decoder *decoder, const struct event *event)
     struct program *program = table_remove(&decoder->programs, 0, event->pid);
     int64_t last_task_id = program ? program->last_task_id : 0;
 
+    /* Exiting takes time, and so does noticing it. Neither is the time of a task. */
     if (program)
-        end_program(program, true);
+        end_program(program,
+                    event->value[1] ? clamp(event->value[1], program->seen_at, decoder->now) : decoder->now,
+                    true);
     /* Its tasks are counted on across an exec. */
     if (event->value[0] && last_task_id && (program = meet_program(decoder, event->pid, true)))
         program->last_task_id = last_task_id;
@@ -90,7 +94,7 @@ static void note_gap(struct program *program)
 {
     calls_note_loss(program);
     tasks_note_loss(program);
-    program->watched_since = now_of(program);
+    program->watched_since = MAX(now_of(program), program->attached_at);
     if (program->dnn1)
         dnn1_note_loss(program->dnn1);
     if (program->ucp)
@@ -118,7 +122,7 @@ static bool tend_program(void *sweeps, uint64_t group, uint64_t pid, void *value
     (void)group;
     if (*(bool *)sweeps && (pid & FOREIGN_PID) &&
         elapsed(program->seen_at, now_of(program)) > FOREIGN_IDLE_NS) {
-        end_program(program, true);
+        end_program(program, program->seen_at, true);
         return true;
     }
     if (*(bool *)sweeps) {
@@ -174,7 +178,9 @@ static void take_process_note(struct decoder *decoder, const struct event *event
 
     if (!program)
         return;
-    if (event->type == NOTE_GAP)
+    if (event->type == NOTE_ATTACHING)
+        program->attached_at = MAX(program->attached_at, event->value[0]);
+    if (event->type == NOTE_GAP || event->type == NOTE_ATTACHING)
         note_gap(program);
     else if (event->type == NOTE_MODEL_NAME)
         program_name_model(program, event->value[0], event_text(event), event->value[1]);
@@ -198,7 +204,8 @@ static void take_note(struct decoder *decoder, const struct event *event)
         take_process(decoder, event);
     else if (event->type == NOTE_EXIT)
         take_exit(decoder, event);
-    else if (event->type == NOTE_GAP || event->type == NOTE_MODEL_NAME || event->type == NOTE_ADDRESS_NAME)
+    else if (event->type == NOTE_GAP || event->type == NOTE_ATTACHING || event->type == NOTE_MODEL_NAME ||
+             event->type == NOTE_ADDRESS_NAME)
         take_process_note(decoder, event);
     else if (event->type == NOTE_SENSOR && event_text(event))
         sink_send(decoder->sink, ITEM_COUNTER,
@@ -213,6 +220,8 @@ static void take_probe_event(struct program *program, const struct event *event)
 
     if (!program->name)
         program_rename(program, name_from_bytes(event->thread_name, EVENT_NAME_SIZE));
+    if (now_of(program) < program->attached_at && type != EVENT_MODEL_HANDLE && type != EVENT_PROBE)
+        return;
     if (type == EVENT_MODEL_LOAD && program->ucp)
         ucp_note_model_load(program->ucp);
     if (type < EVENT_INFER)
@@ -224,11 +233,29 @@ static void take_probe_event(struct program *program, const struct event *event)
     tasks_send_finished(program);
 }
 
+/* Saved events of a later version may hold others. */
+static bool is_known_type(unsigned type)
+{
+    unsigned call = type & ~EVENT_RETURN;
+
+    return (call >= EVENT_MODEL_LOAD && call <= EVENT_PROBE) ||
+           (call >= EVENT_INFER && call <= EVENT_DRIVER_READ) ||
+           (call >= EVENT_UCP_BUILD && call <= EVENT_UCP_RELEASE) ||
+           (type >= NOTE_START && type < NOTE_TYPE_END);
+}
+
 static void take(struct stream *stream, const struct event *event)
 {
     struct decoder *decoder = CONTAINER_OF(stream, struct decoder, stream);
     struct program *program;
 
+    if (!is_known_type(event->type)) {
+        if (decoder->unknown_events++ == 0)
+            say("skipping events of type %u, which this version does not know. A later version may have "
+                "saved them.",
+                event->type);
+        return;
+    }
     decoder->now = MAX(decoder->now, event->time);
     thread_states_take(&decoder->thread_states, event, decoder->sink);
     if (event_is_note(event))

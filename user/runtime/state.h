@@ -96,6 +96,7 @@ struct program {
     bool makes_fcs;         /* in relay mode, a server does */
     uint64_t seen_at;       /* its latest event from a probe, or 0 */
     uint64_t watched_since; /* with no gap or loss */
+    uint64_t attached_at;   /* before it, the runtime's events show only pieces of tasks */
 
     struct table threads, names;
     ARRAY(struct live_task *) tasks; /* oldest first */
@@ -115,7 +116,7 @@ struct decoder {
     uint64_t now, swept_at;
     bool sees_all_processes;
     uint64_t cores_unsure_until; /* the queue rule may not hold for tasks that began before */
-    uint64_t tasks, lost_events;
+    uint64_t tasks, lost_events, unknown_events;
 
     struct table programs;
     struct thread_states thread_states;

@@ -241,13 +241,14 @@ void tasks_expire(struct program *program)
     }
 }
 
-uint32_t tasks_end_all(struct program *program)
+uint32_t tasks_end_all(struct program *program, uint64_t time)
 {
     uint32_t unfinished = 0;
 
     array_for_each(task, &program->tasks) {
         unfinished += task_is_working(*task) && !(*task)->hidden;
         task_close(program, *task);
+        (*task)->task.end = MIN((*task)->task.end, time);
     }
     abandon_all_works(program);
     array_for_each(fc, &program->decoder->ended) {

@@ -28,8 +28,8 @@ void tasks_send_finished(struct program *program);
 void tasks_note_loss(struct program *program);
 /* Gives up on those whose end has probably been missed. */
 void tasks_expire(struct program *program);
-/* At an exit or the capture's end. Returns how many had no outcome. */
-uint32_t tasks_end_all(struct program *program);
+/* At an exit or the capture's end, which was at `time`. Returns how many had no outcome. */
+uint32_t tasks_end_all(struct program *program, uint64_t time);
 
 bool task_has_running_work(const struct live_task *task);
 

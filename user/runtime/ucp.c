@@ -37,9 +37,13 @@ static void enter_build(struct program *program, struct thread *thread, const st
 
     if (call->is_inner)
         return;
-    task = task ? task : task_begin(program, thread, false);
+    if (!task) {
+        task = task_begin(program, thread, false);
+        task->unseen = event->value[1] && program->maybe_unseen; /* it adds to one that we missed */
+    }
     call->task_id = task->task.id;
-    task_add_model(program, task, event->value[2]);
+    if (!task->unseen)
+        task_add_model(program, task, event->value[2]);
     task->synchronous = event->value[0] == 0;
     if (task->synchronous)
         task_start(program, task, thread);
@@ -67,7 +71,7 @@ static void leave_build(struct program *program, struct thread *thread, const st
         return;
     if (task->synchronous || status != 0)
         call_send(program, thread, call, CALL_SUBMIT, status, NULL);
-    if (status != 0 && task->model_count == 1 && task->works.count == 0 && !task->task.release) {
+    if (status != 0 && task->model_count <= 1 && task->works.count == 0 && !task->task.release) {
         task_refuse(task, status);
         task_close(program, task);
     } else if (task->synchronous) {
@@ -83,7 +87,8 @@ static void add_model(struct program *program, struct thread *thread, uint64_t h
 
     if (!task) {
         task = find_unstarted(program, handle);
-        task = task ? task : task_begin(program, thread, false);
+        /* After a loss, the handle may have gone to another task. */
+        task = task && !task->damaged ? task : task_begin(program, thread, false);
         task_add_model(program, task, model);
     }
     task_take_handle(program, task, handle);

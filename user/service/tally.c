@@ -82,9 +82,11 @@ static void count_status(struct model_tally *model, const char *status)
 
 static void take_task(struct tally *tally, const struct task *task)
 {
-    struct model_tally *model = model_of(tally, task_name(task));
-
     tally->tasks++;
+    if (task_is_cut(task))
+        return;
+
+    struct model_tally *model = model_of(tally, task_name(task));
     model->tasks++;
     model->latest = task->end;
     count_status(model, task->status);

@@ -141,7 +141,7 @@ static void take_live_task(struct sink *sink, const struct item *item)
     struct triggers *triggers = CONTAINER_OF(sink, struct triggers, live_sink);
     const struct task *task = item->task;
 
-    if (item->kind != ITEM_TASK)
+    if (item->kind != ITEM_TASK || task_is_cut(task))
         return;
 
     struct habit *habit = habits_model(&triggers->habits, task_name(task));
@@ -175,7 +175,7 @@ static void take_exit(struct triggers *triggers, const struct process_exit *exit
 
 void triggers_take(struct triggers *triggers, const struct item *item)
 {
-    if (item->kind == ITEM_TASK)
+    if (item->kind == ITEM_TASK && !task_is_cut(item->task))
         take_task(triggers, item->task);
     else if (item->kind == ITEM_EXIT)
         take_exit(triggers, item->exit);

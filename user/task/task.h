@@ -122,6 +122,12 @@ static inline bool task_has_parts(const struct task *task)
     return task_has_latency(task) && task->pairing != PAIRING_NONE;
 }
 
+/*
+ * We missed the call that names its model, as when tracing begins while it runs. It counts as a task, but
+ * says nothing of any model. One that was seen to start and never finished is not cut: it may be stuck.
+ */
+bool task_is_cut(const struct task *task);
+
 static inline const char *task_name(const struct task *task)
 {
     return task->model ? task->model : UNKNOWN_MODEL;
