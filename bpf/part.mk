@@ -18,3 +18,7 @@ $(BPF_OBJECTS:%=$(BUILD)/bpf/%.bpf.o): $(BUILD)/bpf/%.bpf.o: bpf/probe.bpf.c
 $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	@mkdir -p $(@D)
 	$(BPFTOOL) gen skeleton $< name $*_bpf >$@
+
+# The generated headers count as system headers, which the compiler leaves out of its lists of dependencies.
+SKELETON_USERS := $(shell grep -l '\.skel\.h"' user/*/*.c tests/unit/*.c)
+$(SKELETON_USERS:%.c=$(BUILD)/%.o): $(BPF_OBJECTS:%=$(BUILD)/generated/%.skel.h)
