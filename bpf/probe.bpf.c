@@ -13,8 +13,12 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
+/*
+ * A thread's latest call of each type has a slot, which is written in place. A call that finds the slot in
+ * use, such as a nested one, first moves the open call to an entry of its own, whose key has its frame.
+ */
 struct saved_key {
-    __u64 thread, type;
+    __u64 thread, type_and_frame;
 };
 
 struct saved {
@@ -82,26 +86,47 @@ static __always_inline __u64 load(__u64 *scratch, __u64 address)
     return *scratch;
 }
 
+/* A call's type fits in a byte, and an address in the other seven. */
+static __always_inline struct saved_key key_with_frame(const struct saved_key *key, __u64 frame)
+{
+    return (struct saved_key){key->thread, key->type_and_frame | frame << 8};
+}
+
 static __always_inline void save(const struct saved_key *key, const struct saved *values)
 {
     /* Updating takes locks, and after a thread's first call it is not needed. */
     struct saved *entry = bpf_map_lookup_elem(&saved, key);
 
-    if (entry)
+    if (entry && (!entry->frame || entry->frame == values->frame)) {
         *entry = *values;
-    else
-        bpf_map_update_elem(&saved, key, values, BPF_ANY);
+        return;
+    }
+    if (entry) {
+        struct saved open = *entry; /* 4.14's map helpers take only the stack's addresses */
+        struct saved_key moved = key_with_frame(key, open.frame);
+
+        bpf_map_update_elem(&saved, &moved, &open, BPF_ANY);
+    }
+    bpf_map_update_elem(&saved, key, values, BPF_ANY);
 }
 
 static __always_inline int restore(const struct saved_key *key, __u64 frame, struct saved *values)
 {
     struct saved *entry = bpf_map_lookup_elem(&saved, key);
 
+    if (entry && entry->frame == frame) {
+        *values = *entry;
+        entry->frame = 0;
+        return 1;
+    }
+
+    struct saved_key moved = key_with_frame(key, frame);
+    entry = bpf_map_lookup_elem(&saved, &moved);
     /* Other paths can lead to the same instruction. */
-    if (!entry || entry->frame != frame)
+    if (!entry)
         return 0;
     *values = *entry;
-    entry->frame = 0;
+    bpf_map_delete_elem(&saved, &moved);
     return 1;
 }
 

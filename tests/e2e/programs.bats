@@ -178,6 +178,16 @@ END
     holds 'length == 3 and all(.name == "untouched" and .args.status == "ok" and .args.pairing == "none")'
 }
 
+@test "calls inside calls of the same kind each keep their return" {
+    "$REPOSITORY/tests/targets/build" tiny nested
+    for returns in '' --no-return-probes; do
+        "$BPUTRACED" --backend "$BACKEND" ${returns:+"$returns"} -o trace.json -- tiny/nested
+        holds 'group_by(.name) | map({(.[0].name): length}) | add == {outer: 5, middle: 5, inner: 5}'
+        holds 'all(.args | .status == "ok" and .latency_us > 0 and (.desc_guessed | not))'
+        [[ $(count '.name == "TaskSubmit"') == 15 ]]
+    done
+}
+
 @test "odd names stay text" {
     trace ucp --model 'q\x22\x0a\x1b[31m\x5c\xe4\xb8=bpu:100us' --thread-name 't\x22\x0a\xe4' --tasks 5
     holds 'length == 5 and all(.name | startswith("q\"\n\u001b[31m\\"))'
