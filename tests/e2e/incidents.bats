@@ -5,7 +5,7 @@ load lib
 load reporting
 
 MODEL=(--model "net=bpu:2ms,Softmax:200us,bpu:1ms" --custom-ids count)
-# A loaded machine adds true incidents of its own, far smaller than those planted here.
+# What is planted must give one incident. A loaded machine adds far smaller ones, and those must be true too.
 LARGE='[.incidents[] | select(.cause == "error" or .value_us - .usual_us > 150000)]'
 
 setup() {
@@ -15,11 +15,17 @@ setup() {
     renice -n -15 -p "$BASHPID" >/dev/null || true
 }
 
+# reports_truly FILTER: it holds for the report on trace.json, and each incident there really happened.
+reports_truly() {
+    reports "$1" trace.json
+    is_true --report report.json --max-wrong 10
+}
+
 # finds PLANT CAUSE FILTER [OPTION...]: in task 50, with three threads.
 finds() {
     for generation in dnn1 ucp; do
         trace "$generation" "${MODEL[@]}" --threads 3 --tasks 100 --plant "$1" "${@:4}"
-        reports "($LARGE | length) == 1 and (.incidents[0] | .cause == \"$2\" and .model == \"net\" and $3)" trace.json
+        reports_truly "($LARGE | length) == 1 and (.incidents[0] | .cause == \"$2\" and .model == \"net\" and $3)"
     done
 }
 
@@ -27,7 +33,7 @@ finds() {
 is_limited_by() {
     for generation in dnn1 ucp; do
         trace "$generation" "${@:2}"
-        reports ".findings | length == 1 and .[0].limit == \"$1\" and (.[0].next | test(\"bputraced\"))" trace.json
+        reports_truly ".findings | length == 1 and .[0].limit == \"$1\" and (.[0].next | test(\"bputraced\"))"
     done
 }
 
@@ -84,8 +90,8 @@ is_limited_by() {
         kill -TERM "$app"
         wait "$app"
         wait "$tracer"
-        reports "($LARGE | length) == 1 and (.incidents[0] | .cause == \"queue\" and (.text | test(\"pid $hog\")))
-            and any(.cores[0].holders[]; .pid == $hog)" trace.json
+        reports_truly "($LARGE | length) == 1 and (.incidents[0] | .cause == \"queue\" and (.text | test(\"pid $hog\")))
+            and any(.cores[0].holders[]; .pid == $hog)"
     done
 }
 
@@ -93,7 +99,7 @@ is_limited_by() {
     for generation in dnn1 ucp; do
         for load in "threads 8" "rate 20"; do
             trace "$generation" --model net=bpu:20ms --jitter 10 --duration 1 "--${load% *}" "${load#* }"
-            reports "$LARGE == [] and (any(.incidents[]; .cause == \"queue\") | not)" trace.json
+            reports_truly "$LARGE == [] and (any(.incidents[]; .cause == \"queue\") | not)"
         done
     done
 }
@@ -126,7 +132,9 @@ is_limited_by() {
         "$BPUTRACED" -o trace.json --save-events events -- "./$generation/app" "${MODEL[@]}" --threads 3 --tasks 60
         gzip <events | "$BPUTRACED" convert - -o again.json
         cmp trace.json again.json
-        diff <("$BPUTRACED" report --csv events | sort | cut -d, -f1,3-) \
-            <("$BPUTRACED" report --csv trace.json | sort | cut -d, -f1,3-)
+        "$BPUTRACED" report --csv events >events.csv
+        "$BPUTRACED" report --csv trace.json >trace.csv
+        [[ $(wc -l <events.csv) == 61 ]]
+        diff <(sort events.csv | cut -d, -f1,3-) <(sort trace.csv | cut -d, -f1,3-)
     done
 }

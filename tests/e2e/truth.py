@@ -6,14 +6,15 @@ Exit status: 0 if the trace is right, 1 if not (the reasons go to standard error
 
 import argparse
 import json
-import math
 import sys
 from collections import Counter
 from pathlib import Path
 
 import truth_checks as checks
-from truth_files import PARTS, BadFile, Json, Trace, TrueTask, read_trace, read_truth
+from truth_files import BadFile, Json, Trace, TrueTask, read_trace, read_truth
+from truth_incidents import check_incidents
 from truth_match import match_tasks
+from truth_timing import check_timing, timing_errors
 
 REASONS_SHOWN = 8  # of each check
 
@@ -27,28 +28,15 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--all-exact", action="store_true", help="every pairing must be exact")
     parser.add_argument("--after", type=int, default=0, metavar="N",
                         help="with --all-exact, excuse the first N tasks of each process")
+    parser.add_argument("--times", action="store_true", help="the median error of each time must be small")
+    parser.add_argument("--report", type=Path, metavar="JSON", help="each incident in it must be true")
     parser.add_argument("--ignore-others", action="store_true",
                         help="pass over processes that are in no truth file")
     parser.add_argument("--json", action="store_true", help="print counts and errors of timing")
     return parser.parse_args()
 
 
-def nearest_rank(ordered: list[float], percent: int) -> float:
-    return round(ordered[math.ceil(len(ordered) * percent / 100) - 1], 3)
-
-
-def timing_errors(tasks: list[TrueTask]) -> Json:
-    errors = {}
-    timed = [task for task in tasks if task.events and task["kind"] != "other"]
-    pairs = [(task.facts, task.events[0]["args"]) for task in timed]
-    for key in ("start_us", "latency_us", *PARTS):
-        sizes = sorted(abs(shown[key] - true[key]) for true, shown in pairs if key in true and key in shown)
-        if sizes:
-            errors[key] = {"median": nearest_rank(sizes, 50), "p90": nearest_rank(sizes, 90)}
-    return errors
-
-
-def summarize(expected: list[TrueTask], calls: checks.CallCounts) -> Json:
+def summarize(expected: list[TrueTask], calls: checks.CallCounts, errors: Json) -> Json:
     found = [task.events[0]["args"] for task in expected if task.events]
     return {
         "tasks": len(expected),
@@ -59,7 +47,7 @@ def summarize(expected: list[TrueTask], calls: checks.CallCounts) -> Json:
         "wrong_fcs": calls.wrong,
         "unpaired_fcs": calls.unpaired,
         "wrong_percent": round(calls.bad_percent, 3),
-        "errors": timing_errors(expected),
+        "errors": errors,
     }
 
 
@@ -87,7 +75,12 @@ def compare(trace: Trace, truth: list[TrueTask], options: argparse.Namespace) ->
     expected = [task for task in truth if checks.is_expected(task, trace)]
     if not expected:
         reasons.append(["no true task lies inside the capture, so nothing was checked"])
-    return summarize(expected, calls), reasons
+    errors = timing_errors(trace, expected)
+    if options.times:
+        reasons.append(list(check_timing(errors)))
+    if options.report:
+        reasons.append(list(check_incidents(json.loads(options.report.read_text()), truth)))
+    return summarize(expected, calls, errors), reasons
 
 
 def main() -> int:

@@ -16,6 +16,8 @@ from collections import Counter
 from pathlib import Path
 
 from truth_files import PARTS, Json, TrueTask, read_truth
+from truth_incidents import check_incidents
+from truth_timing import TASK_TIMES
 
 HERE = Path(__file__).resolve().parent
 SIM = Path(os.environ.get("SIM", HERE.parents[1] / "build/sim"))
@@ -33,15 +35,19 @@ def perfect_trace(truth: list[TrueTask]) -> list[Json]:
                           {"ph": "i", "cat": "meta", "name": "capture_end", "ts": last}]
     for number, task in enumerate(truth):
         name = task.name.decode(errors="replace")
-        args = {key: task[key] for key in ("thread", "status", "start_us", "latency_us", *PARTS)
-                if key in task.facts}
+        args = {key: task[key] for key in ("thread", "status", *TASK_TIMES) if key in task.facts}
         args |= {"task_id": number, "pairing": "exact"}
         events.append(bar("task", name, task["pid"], 2 * number, task.begin, min(task.end, last), args))
         for call in task["fcs"]:
             args = {"task_id": number, "core": call["core"]}
             events.append(bar("fc", "ExecuteFC", task["pid"], 2 * number + 1, call["handover_us"],
                               call["end_us"], args))
-            events.append(bar("bpu", name, 0, call["core"], call["start_us"], call["end_us"], dict(args)))
+            events.append(bar("bpu", name, 0, call["core"], call["start_us"], call["end_us"],
+                              args | {"pid": task["pid"]}))
+        for step in task["cpu_ops"]:
+            if "end_us" in step:
+                events.append(bar("cpu_op", step["name"], task["pid"], 2 * number + 1, step["start_us"],
+                                  step["end_us"], {"task_id": number}))
     return events
 
 
@@ -213,6 +219,50 @@ class Checker(Case):
             task["args"]["start_us"] += 7
         errors = json.loads(self.check(self.trace, "--json").stdout)["errors"]
         self.assertEqual(errors["start_us"], {"median": 0, "p90": 7})
+
+    def test_times_must_be_right_for_most_tasks(self) -> None:
+        for task in self.tasks[:10]:
+            task["args"]["start_us"] += 100
+        self.assert_passes(self.trace, "--times")
+        self.tasks[10]["args"]["start_us"] += 100
+        self.assert_fails("start_us is off by 100 us", "--times")
+
+    def test_slices_at_the_wrong_time(self) -> None:
+        for event in self.cores:
+            event["ts"] -= 400
+        self.assert_fails("bpu start is off by 400 us", "--times")
+
+    def test_a_time_that_is_left_out_is_not_right(self) -> None:
+        for event in self.cores:
+            self.trace.remove(event)
+        self.assert_fails("bpu end is missing", "--times")
+
+
+class Incidents(unittest.TestCase):
+    def reasons(self, cause: str, **changes: float | str) -> list[str]:
+        """For an incident in the last of 20 like tasks, which has these changes."""
+        truth = [TrueTask({"kind": "inference", "number": n, "pid": 1, "thread": 1, "models": ["m"],
+                           "begin_us": n * 5000, "start_us": n * 5000, "submitted_us": n * 5000,
+                           "status": "ok", "latency_us": 4000, **dict.fromkeys(PARTS, 0), "bpu_us": 4000},
+                          [{"args": {"task_id": n}}]) for n in range(20)]
+        truth[-1].facts |= changes
+        if changes.get("status"):
+            del truth[-1].facts["latency_us"]
+        incident = {"pid": 1, "task_id": 19, "cause": cause, "text": ""}
+        return list(check_incidents({"incidents": [incident]}, truth))
+
+    def test_none_is_true_of_a_usual_task(self) -> None:
+        for cause in ("bpu", "cpu", "queue", "schedule", "pickup", "gap", "error"):
+            self.assertEqual(len(self.reasons(cause)), 1, cause)
+
+    def test_what_happened_is_true(self) -> None:
+        self.assertEqual(self.reasons("cpu", cpu_us=12000), [])
+        self.assertEqual(self.reasons("gap", submitted_us=130000), [])
+        self.assertEqual(self.reasons("error", status="timeout"), [])
+
+    def test_a_small_delay_or_another_cause_is_not(self) -> None:
+        self.assertEqual(len(self.reasons("cpu", cpu_us=3000)), 1)
+        self.assertEqual(len(self.reasons("bpu", queue_us=50000)), 1)
 
 
 if __name__ == "__main__":
