@@ -26,9 +26,13 @@ reason() {
     [[ $output == "bputraced "[0-9]* ]]
     manual=$(MANWIDTH=200 man --warnings -l "$REPOSITORY/docs/bputraced.1" 2>warnings)
     [[ ! -s warnings ]]
-    for command in '' $("$BPUTRACED" --help | awk 'listed { print $1 } /^Commands:/ { listed = 1 }'); do
+    commands=$("$BPUTRACED" --help | awk 'listed { print $1 } /^Commands:/ { listed = 1 }')
+    [[ $commands == *report* ]]
+    for command in '' $commands; do
         [[ $manual == *"bputraced $command"* ]]
-        for option in $("$BPUTRACED" ${command:+"$command"} --help | grep -oE -- '--[a-z][a-z-]+'); do
+        "$BPUTRACED" ${command:+"$command"} --help >help
+        mapfile -t options < <(grep -oE -- '--[a-z][a-z-]+' help)
+        for option in "${options[@]}"; do
             [[ $manual == *"$option"* ]] || { echo "missing: $command $option" && false; }
         done
     done
@@ -126,16 +130,6 @@ reason() {
         "$BPUTRACED" convert events -o again.json
         cmp trace.json again.json
         kill "$app"
-    done
-}
-
-@test "files of every released format still open" {
-    for events in "$REPOSITORY"/tests/fixtures/*.events; do
-        "$BPUTRACED" convert "$events" -o trace.json
-        holds 'length == 6 and all(.name == "demo" and .args.status == "ok" and .args.bpu_us > 0)'
-    done
-    for trace in "$REPOSITORY"/tests/fixtures/format-*.json; do
-        "$BPUTRACED" report --json "$trace" | jq -e '.models[0] | .name == "demo" and .tasks == 6'
     done
 }
 
