@@ -40,7 +40,8 @@ ends_with_whole_line() {
         wait "${started[@]: -5}" 2>/dev/null || true
     done
     eventually code_is_untouched
-    kill "$app" && wait "$app"
+    kill "$app"
+    wait "$app"
     grep -qE '^tasks=([0-9]+) ok=\1 ' app.log
 
     mapfile -t traces < <(find . -maxdepth 1 -name '*.json' -size +0 | sort -V)
@@ -48,7 +49,8 @@ ends_with_whole_line() {
     for trace in "${traces[@]}"; do
         "$BPUTRACED" report "$trace" >/dev/null 2>&1
     done
-    for trace in $(grep -l '"cat":"task"' "${traces[@]}" | head -n 2); do
+    with_tasks=$(grep -l '"cat":"task"' "${traces[@]}")
+    for trace in $(head -n 2 <<<"$with_tasks"); do
         view perfetto "$trace" --unclosed
     done
 }
@@ -57,7 +59,8 @@ ends_with_whole_line() {
     start_app dnn1
     attach
     run ! code_is_untouched
-    kill "$tracer" && wait "$tracer"
+    kill "$tracer"
+    wait "$tracer"
     code_is_untouched
 }
 
@@ -130,7 +133,8 @@ END
     mkdir bad
     head -c 5000 dnn1/libdnn.so >bad/libdnn.so
     { head -c 4096 dnn1/libdnn.so && head -c 200000 /dev/urandom; } >bad/libdnn.so.1
-    cp dnn1/libcnn_intf.so.1 bad && truncate -s 100G bad/libcnn_intf.so.1
+    cp dnn1/libcnn_intf.so.1 bad
+    truncate -s 100G bad/libcnn_intf.so.1
     mkfifo bad/libhbrt.so
     cat >bad/map.py <<'END'
 import mmap, sys, time

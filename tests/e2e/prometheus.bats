@@ -53,7 +53,8 @@ END
 
     on_robot cat /run/bputraced/bputraced.prom >now.prom
     promtool check metrics <now.prom
-    grep -ohE 'bputraced_[a-z_]+' "$REPOSITORY"/{systemd/alerts.yml,docs/metrics.md} | while read -r name; do
+    names=$(grep -ohE 'bputraced_[a-z_]+' "$REPOSITORY"/{systemd/alerts.yml,docs/metrics.md})
+    for name in $names; do
         grep -q "^${name}[ {]" now.prom
     done
 }

@@ -72,7 +72,8 @@ setup() {
     for generation in dnn1 ucp; do
         vendor_log "$generation" --threads 3 --jitter 500 --slow-every 90 >log
         "$BPUTRACED" convert log -o trace.json
-        diff <("$BPUTRACED" report --json log) <("$BPUTRACED" report --json trace.json)
+        reports '.tasks == 200' log
+        "$BPUTRACED" report --json trace.json | diff report.json -
         (($(count '.cat == "bpu" and .args.core == 0') == 200))
         "$VIEWERS/perfetto" trace.json
     done
