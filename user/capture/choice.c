@@ -48,9 +48,26 @@ bool choice_check_pids(pid_array *pids)
     return true;
 }
 
+static bool item_matches(const char *item, size_t length, const char *name)
+{
+    while (length > 0 && item[length - 1] == ' ')
+        length--;
+    length = MIN(length, COMM_SIZE - 1);
+    return length > 0 && strlen(name) == length && memcmp(item, name, length) == 0;
+}
+
 bool choice_name_matches(const char *wanted, const char *name)
 {
-    return wanted && strncmp(wanted, name, COMM_SIZE - 1) == 0;
+    /* The whole text first, since a name may have a comma in it. */
+    bool matches = wanted && strncmp(wanted, name, COMM_SIZE - 1) == 0;
+
+    for (const char *item = wanted; item && !matches;) {
+        const char *comma = strchr(item, ',');
+
+        matches = item_matches(item, strcspn(item, ","), name);
+        item = comma ? comma + 1 + strspn(comma + 1, " ") : NULL;
+    }
+    return matches;
 }
 
 bool choice_may_have_runtime(pid_t pid)

@@ -121,7 +121,7 @@ SWITCH(no_return_probes)
 
 const struct capture_option capture_option_table[] = {
     {OPTIONS_OF_TARGETS, 'p', "pid", "PID[,PID]", "these running processes", set_pids},
-    {OPTIONS_OF_TARGETS, 0, "name", "COMM", "processes of this name, now and later", set_name},
+    {OPTIONS_OF_TARGETS, 0, "name", "COMM", "processes of these names (a,b), now and later", set_name},
     {OPTIONS_OF_TARGETS, 'a', "all", NULL, "every process that uses the BPU, now and later", set_all},
     {OPTIONS_OF_TARGETS, 0, "user", "USER", "whom CMD runs as", set_user},
 
