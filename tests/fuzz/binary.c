@@ -11,7 +11,7 @@ static void list_functions(const struct scratch *file)
 {
     struct catalog catalog;
 
-    catalog_open(&catalog, dup(file->fd), "input");
+    catalog_open(&catalog, dup(file->fd), "input", 0);
     catalog_choose(&catalog, "*");
     catalog_close(&catalog);
 }

@@ -32,18 +32,24 @@ static void probe_if_inside(void *context, const struct mapping *mapping)
     struct backend *backend = request->files->backend;
     pid_t pid = request->process->pid;
     bool inside = request->address >= mapping->start && request->address < mapping->end;
-    int fd = inside ? proc_open_mapped(pid, mapping) : -1;
+    struct target_file source = {.handle = -1};
+    int fd = inside && target_file_find_mapped(&source, pid, mapping) == 0
+                 ? target_file_read(&source, mapping->path, LIBRARY_COPY_LIMIT)
+                 : -1;
     site_array sites = {0};
 
-    if (fd < 0)
+    if (fd < 0) {
+        target_file_close(&source);
         return;
+    }
 
     struct elf_file *file = elf_file_open(fd);
     if (file)
         plan_callback(file, request->address - mapping->start + mapping->offset, &request->files->plan,
                       &sites);
 
-    void *attachment = sites.count > 0 ? backend->attach(backend, fd, &sites, pid, mapping->path) : NULL;
+    void *attachment =
+        sites.count > 0 ? backend->attach(backend, source.handle, &sites, pid, mapping->path) : NULL;
     if (attachment)
         *array_append(&request->process->attachments) = attachment;
     else
@@ -51,6 +57,7 @@ static void probe_if_inside(void *context, const struct mapping *mapping)
     free(sites.items);
     elf_file_close(file);
     close(fd);
+    target_file_close(&source);
 }
 
 void callback_probe(struct process *process, struct files *files, uint64_t address)

@@ -1,11 +1,11 @@
 #include "capture/files.h"
 
-#include <linux/magic.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/inotify.h>
 #include <sys/utsname.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -41,7 +41,7 @@ void files_init(struct files *files, struct backend *backend, bool no_return_pro
                             .changes = inotify_init1(IN_CLOEXEC | IN_NONBLOCK)};
 }
 
-static void withdraw(struct files *files, struct probed_file *file)
+void files_withdraw(struct files *files, struct probed_file *file)
 {
     if (file->attachment)
         files->backend->detach(files->backend, file->attachment);
@@ -51,9 +51,10 @@ static void withdraw(struct files *files, struct probed_file *file)
 
 static void free_file(struct files *files, struct probed_file *file)
 {
-    withdraw(files, file);
+    files_withdraw(files, file);
     inotify_rm_watch(files->changes, file->watch);
     library_free(file->library);
+    target_file_close(&file->source);
     free(file);
 }
 
@@ -66,44 +67,52 @@ void files_free(struct files *files)
     close(files->changes);
 }
 
-static bool is_on_overlay(int fd)
-{
-    struct statfs system;
-
-    return fstatfs(fd, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
-}
-
 static uint64_t version_of(const struct stat *status)
 {
     return status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec + status->st_size;
 }
 
 /* Containers of one image show one file under several devices, and probing it twice would count twice. */
-static struct probed_file *find(struct files *files, int fd, const struct stat *status)
+static bool are_alike(const struct target_file *a, const struct target_file *b)
 {
-    array_for_each(file, &files->probed) {
-        const struct library *library = (*file)->library;
-
-        if (library->status.st_ino == status->st_ino && version_of(&library->status) == version_of(status) &&
-            (library->status.st_dev == status->st_dev || is_on_overlay(fd) || is_on_overlay(library->fd)))
-            return *file;
-    }
-    return NULL;
+    return a->status.st_ino == b->status.st_ino && version_of(&a->status) == version_of(&b->status) &&
+           (a->status.st_dev == b->status.st_dev || a->file_system == FILE_SYSTEM_OVERLAY ||
+            b->file_system == FILE_SYSTEM_OVERLAY);
 }
 
-static struct probed_file *add(struct files *files, struct library *library)
+static bool have_same_ctime(const struct target_file *a, const struct target_file *b)
+{
+    return memcmp(&a->status.st_ctim, &b->status.st_ctim, sizeof(a->status.st_ctim)) == 0;
+}
+
+static struct probed_file *find(struct files *files, const struct target_file *source)
+{
+    struct probed_file *found = NULL;
+
+    array_for_each(file, &files->probed) {
+        if (are_alike(&(*file)->source, source) &&
+            (!found || (!(*file)->withdrawn && have_same_ctime(&(*file)->source, source))))
+            found = *file;
+    }
+    return found;
+}
+
+static struct probed_file *add(struct files *files, struct library *library, const struct target_file *source)
 {
     struct probed_file *file = allocate(sizeof(*file));
     char path[32];
 
+    close(library->fd);
+    library->fd = -1;
     file->library = library;
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", library->fd);
+    file->source = *source;
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", source->handle);
     file->watch = inotify_add_watch(files->changes, path, IN_MODIFY);
     if (files->backend->attach) {
         file->attachment =
-            files->backend->attach(files->backend, library->fd, &library->sites, 0, library->name);
+            files->backend->attach(files->backend, source->handle, &library->sites, 0, library->name);
         file->attached_at = monotonic_ns();
-        file->withdrawn = !file->attachment;
+        file->withdrawn = file->attach_failed = !file->attachment;
         files->has_failed |= file->withdrawn;
         say_debug("%zu probes on %s", library->sites.count, PRINTABLE(library->name));
     }
@@ -123,32 +132,41 @@ static bool has_room(struct files *files)
     return false;
 }
 
-struct probed_file *files_probe(struct files *files, int fd, const char *path)
+static struct probed_file *inspect(struct files *files, struct target_file *source, const char *path)
 {
-    struct stat status = {0};
+    uint64_t stamp = version_of(&source->status) + source->status.st_dev, inode = source->status.st_ino;
+    int fd = !table_get(&files->irrelevant, inode, stamp) && has_room(files)
+                 ? target_file_read(source, path, LIBRARY_COPY_LIMIT)
+                 : -1;
+    struct library *library = fd < 0 ? NULL : library_inspect(fd, path, OUR_MACHINE, &files->plan);
 
-    fstat(fd, &status);
-    uint64_t stamp = version_of(&status) + status.st_dev;
-    struct probed_file *known = find(files, fd, &status);
-    if (known || table_get(&files->irrelevant, status.st_ino, stamp) || !has_room(files)) {
-        close(fd);
-        return known;
-    }
-
-    struct library *library = library_inspect(fd, path, OUR_MACHINE, &files->plan);
     if (library)
-        return add(files, library);
+        return add(files, library, source);
+    target_file_close(source);
     if (table_count(&files->irrelevant) == IRRELEVANT_LIMIT)
         table_clear(&files->irrelevant, NULL);
-    table_put(&files->irrelevant, status.st_ino, stamp, files);
+    if (fd >= 0 || fd == -EFBIG)
+        table_put(&files->irrelevant, inode, stamp, files);
     return NULL;
 }
 
-static bool is_deleted(const struct probed_file *file)
+struct probed_file *files_probe(struct files *files, struct target_file *source, const char *path)
 {
-    struct stat status;
+    struct probed_file *known = find(files, source);
 
-    return fstat(file->library->fd, &status) != 0 || status.st_nlink == 0;
+    if (!known)
+        return inspect(files, source, path);
+    target_file_close(source);
+    return known;
+}
+
+struct probed_file *files_probe_copy(struct files *files, const struct probed_file *known,
+                                     struct target_file *source, const char *path)
+{
+    if (!have_same_ctime(&known->source, source))
+        return inspect(files, source, path);
+    target_file_close(source);
+    return NULL;
 }
 
 void files_tidy(struct files *files)
@@ -162,11 +180,14 @@ void files_tidy(struct files *files)
         unused += (*file)->users == 0;
     array_for_each(slot, &files->probed) {
         struct probed_file *file = *slot;
-        bool changed = library_has_changed(file->library);
+        struct stat now;
+        int error = target_file_stat(&file->source, file->library->name, &now);
+        /* In a file that was written over, the sites are no longer where instructions begin. */
+        bool changed = error ? error == -ESTALE : version_of(&now) != version_of(&file->source.status);
 
         if (changed)
-            withdraw(files, file);
-        if (file->users == 0 && (changed || unused > UNUSED_LIMIT || is_deleted(file))) {
+            files_withdraw(files, file);
+        if (file->users == 0 && (changed || unused > UNUSED_LIMIT || now.st_nlink == 0)) {
             free_file(files, file);
             unused--;
         } else {

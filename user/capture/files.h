@@ -3,13 +3,19 @@
 
 #include "base/table.h"
 #include "capture/backend.h"
+#include "system/target_file.h"
+
+/* A copy counts against the memory limit of the service. */
+#define LIBRARY_COPY_LIMIT (64 << 20)
 
 struct probed_file {
-    struct library *library;
-    void *attachment;     /* NULL if the back end does not work on files */
-    uint64_t attached_at; /* 0 likewise */
+    struct target_file source;
+    struct library *library; /* its descriptor is closed */
+    void *attachment;        /* NULL if the back end does not work on files */
+    uint64_t attached_at;    /* 0 likewise */
     int watch;
     unsigned users; /* mappings that point here */
+    bool attach_failed;
     bool withdrawn; /* it changed on disk, or attaching failed */
 };
 
@@ -25,7 +31,14 @@ struct files {
 void files_init(struct files *files, struct backend *backend, bool no_return_probes);
 void files_free(struct files *files);
 
-/* Takes over `fd`, and probes the file if it is new. NULL if it is no part of a runtime. */
-struct probed_file *files_probe(struct files *files, int fd, const char *path);
+/* Takes over `source`, and probes the file if it is new. NULL if it is no part of a runtime. */
+struct probed_file *files_probe(struct files *files, struct target_file *source, const char *path);
+/*
+ * The same for a file that overlayfs may have copied up since `known` was probed: the copy looks like the
+ * original, but for its ctime. NULL if that is the same too.
+ */
+struct probed_file *files_probe_copy(struct files *files, const struct probed_file *known,
+                                     struct target_file *source, const char *path);
+void files_withdraw(struct files *files, struct probed_file *file);
 /* Takes the probes off files that were overwritten, and forgets some that nobody uses. */
 void files_tidy(struct files *files);

@@ -22,8 +22,9 @@ struct search {
 
 static void try_file(struct search *search, const char *path)
 {
-    int fd = open_regular(path);
-    struct probed_file *file = fd < 0 ? NULL : files_probe(search->files, fd, path);
+    struct target_file source;
+    struct probed_file *file =
+        target_file_find(&source, 0, path) == 0 ? files_probe(search->files, &source, path) : NULL;
 
     search->roles |= file ? file->library->roles : 0;
 }

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "capture/callback.h"
 #include "capture/model_name.h"
@@ -44,25 +43,18 @@ static void learn_name_offset(const struct lookup *lookup)
     if (!name || (int32_t)lookup->event->value[0] != 0 || !is_first(process, NOTE_MODEL_NAME, model) ||
         process->name_offset != NO_NAME_OFFSET)
         return;
-
-    int memory = proc_open_memory(process->pid);
-    if (memory >= 0) {
-        process->name_offset = model_name_locate(memory, model, name);
-        close(memory);
-    }
+    process->name_offset = model_name_locate(process->pid, model, name);
 }
 
 static void name_model(const struct lookup *lookup, uint64_t model, int usual_offset)
 {
     struct process *process = lookup->process;
-    int memory = is_first(process, NOTE_MODEL_NAME, model) ? proc_open_memory(process->pid) : -1;
     bool is_sure = process->name_offset != NO_NAME_OFFSET;
     int offset = is_sure ? process->name_offset : usual_offset;
 
-    if (memory >= 0) {
-        send_name(lookup, NOTE_MODEL_NAME, model, true, model_name_guess(memory, model, offset, is_sure));
-        close(memory);
-    }
+    if (is_first(process, NOTE_MODEL_NAME, model))
+        send_name(lookup, NOTE_MODEL_NAME, model, true,
+                  model_name_guess(process->pid, model, offset, is_sure));
 }
 
 /* "Softmax" of "hobot::dnn::Softmax::Forward(...)", or of "hobot::dnn::Softmax". */
@@ -95,21 +87,20 @@ static void name_operator(const struct lookup *lookup, uint64_t address)
 /* Before a vtable lies the address of its type_info, whose second word points to the mangled name. */
 static void name_class(const struct lookup *lookup, uint64_t vtable)
 {
-    int memory =
-        is_first(lookup->process, NOTE_ADDRESS_NAME, vtable) ? proc_open_memory(lookup->process->pid) : -1;
+    pid_t pid = lookup->process->pid;
     uint64_t type_info, name;
     char text[256] = "";
 
-    if (memory < 0)
+    if (!is_first(lookup->process, NOTE_ADDRESS_NAME, vtable))
         return;
-    if (pread(memory, &type_info, sizeof(type_info), vtable - sizeof(uint64_t)) == sizeof(type_info) &&
-        pread(memory, &name, sizeof(name), type_info + sizeof(uint64_t)) == sizeof(name) &&
-        pread(memory, text, sizeof(text) - 1, name) > 0 && text[0]) {
+    if (proc_read_memory(pid, &type_info, sizeof(type_info), vtable - sizeof(uint64_t)) ==
+            sizeof(type_info) &&
+        proc_read_memory(pid, &name, sizeof(name), type_info + sizeof(uint64_t)) == sizeof(name) &&
+        proc_read_memory(pid, text, sizeof(text) - 1, name) > 0 && text[0]) {
         const char *mangled = text + (text[0] == '*');
 
         send_class_name(lookup, vtable, mangled + strspn(mangled, "0123456789"));
     }
-    close(memory);
 }
 
 void lookups_take(struct targets *targets, struct process *process, const struct event *event)

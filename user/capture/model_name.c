@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/names.h"
 #include "base/text.h"
@@ -14,16 +13,16 @@
 #define LENGTH_LIMIT 512
 
 struct object {
-    int memory;
+    pid_t pid;
     uint64_t address, words[OBJECT_WORDS];
     size_t count;
 };
 
-static void read_object(struct object *object, int memory, uint64_t address)
+static void read_object(struct object *object, pid_t pid, uint64_t address)
 {
-    ssize_t size = pread(memory, object->words, sizeof(object->words), address);
+    ssize_t size = proc_read_memory(pid, object->words, sizeof(object->words), address);
 
-    object->memory = memory;
+    object->pid = pid;
     object->address = address;
     object->count = MAX(size, 0) / sizeof(uint64_t);
 }
@@ -40,16 +39,16 @@ static bool read_string(const struct object *object, size_t word, char text[LENG
     bool fits = is_inline ? length <= INLINE_LIMIT
                           : length <= capacity && capacity > INLINE_LIMIT && capacity <= 16ULL * LENGTH_LIMIT;
     return fits && length > 0 && length <= LENGTH_LIMIT &&
-           pread(object->memory, text, length + 1, pointer) == (ssize_t)length + 1 &&
+           proc_read_memory(object->pid, text, length + 1, pointer) == (ssize_t)length + 1 &&
            strnlen(text, length + 1) == length;
 }
 
-int model_name_locate(int memory, uint64_t model, const char *name)
+int model_name_locate(pid_t pid, uint64_t model, const char *name)
 {
     char text[LENGTH_LIMIT + 1];
     struct object object;
 
-    read_object(&object, memory, model);
+    read_object(&object, pid, model);
     for (size_t word = 0; word < object.count; word++) {
         if (read_string(&object, word, text) && strcmp(text, name) == 0)
             return word * sizeof(uint64_t);
@@ -110,13 +109,13 @@ static void find_file_name(const struct object *object, char name[LENGTH_LIMIT +
     }
 }
 
-const char *model_name_guess(int memory, uint64_t model, int offset, bool offset_is_sure)
+const char *model_name_guess(pid_t pid, uint64_t model, int offset, bool offset_is_sure)
 {
     char text[LENGTH_LIMIT + 1], best[LENGTH_LIMIT + 1], file[LENGTH_LIMIT + 1];
     enum likelihood best_likelihood = NO_STRING;
     struct object object;
 
-    read_object(&object, memory, model);
+    read_object(&object, pid, model);
     if (offset != NO_NAME_OFFSET && read_string(&object, offset / sizeof(uint64_t), text) &&
         (offset_is_sure || likelihood(text, "") >= ODD))
         return name_from(text);

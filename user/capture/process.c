@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "capture/reach.h"
 #include "elf/demangle.h"
 
 #define MAPPING_LIMIT 256
@@ -75,14 +76,43 @@ static void forget_overlapping(struct process *process, const struct probed_mapp
     process->mappings.count = kept;
 }
 
+/* Returns the file whose probes are in the process, if there is one; else `known`. */
+static struct probed_file *follow_copy_up(struct process *process, struct files *files,
+                                          struct probed_file *known, const struct mapping *mapping)
+{
+    struct target_file source;
+
+    /* Or making room for the copy might free it. */
+    known->users++;
+    struct probed_file *copy = target_file_find_mapped(&source, process->pid, mapping) == 0
+                                   ? files_probe_copy(files, known, &source, mapping->path)
+                                   : NULL;
+    known->users--;
+    if (copy && !reach_is_missed(copy, process->pid, mapping))
+        return copy;
+    if (copy)
+        files_withdraw(files, copy);
+    if (!process->is_unreached)
+        say("the probes on %s do not reach process %d, so its tasks are missing or incomplete.\n"
+            "  The file is on overlayfs, which makes a new copy when a loaded file is changed, even by "
+            "chmod.\n"
+            "  Restart the program, or use the agent:  sudo bputraced --pid %d --backend agent --inject",
+            PRINTABLE(known->library->name), process->pid, process->pid);
+    process->is_unreached = true;
+    return known;
+}
+
 uint64_t process_add_mapping(struct process *process, struct files *files, const struct mapping *mapping)
 {
-    int fd = proc_open_mapped(process->pid, mapping);
-    struct probed_mapping new = {mapping->start, mapping->end, mapping->offset,
-                                 fd < 0 ? NULL : files_probe(files, fd, mapping->path)};
+    struct target_file source;
+    struct probed_mapping new = {mapping->start, mapping->end, mapping->offset, NULL};
 
+    if (target_file_find_mapped(&source, process->pid, mapping) == 0)
+        new.file = files_probe(files, &source, mapping->path);
     if (!new.file || has_mapping(process, &new))
         return 0;
+    if (reach_is_missed(new.file, process->pid, mapping))
+        new.file = follow_copy_up(process, files, new.file, mapping);
     forget_overlapping(process, &new);
     keep(process, new);
     return new.file->attached_at;

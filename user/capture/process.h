@@ -19,6 +19,7 @@ struct process {
     bool needs_scan, has_ended;
     uint64_t runtime_found_at, thread_exited_at, first_event_at; /* each 0 until then */
     bool entered, lacks_said;
+    bool is_unreached;    /* the probes on a file of its runtime are not in its code */
     uint64_t attached_at; /* when the last probe on its runtime went live */
     uint64_t alive_at;    /* it had not begun to exit */
 

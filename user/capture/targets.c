@@ -35,6 +35,8 @@ static void note_process(struct targets *targets, const struct process *process,
 {
     char name[COMM_SIZE];
 
+    if (process->chosen)
+        targets->evidence.chosen = process->pid;
     if (!origin->name)
         proc_name(process->pid, name);
     stream_note(targets->notes, origin->name ? origin->name : name, .type = NOTE_PROCESS,
@@ -61,6 +63,8 @@ static void retire(struct targets *targets, struct process *process, uint64_t ti
 {
     if (process->first_event_at && !process->lacks_said)
         process_say_lacks(process);
+    if (process->chosen && (process->roles & RUNTIME_ROLES) && !targets->evidence.with_runtime)
+        targets->evidence.with_runtime = process->pid;
     stream_note(targets->notes, NULL, .type = NOTE_EXIT, .time = time, .pid = process->pid,
                 .value = {goes_on, process->has_ended ? process->alive_at : 0});
     targets->chosen_count -= process->chosen;
@@ -192,6 +196,7 @@ static void enter(struct targets *targets, struct process *process)
     process->runtime_found_at = monotonic_ns();
     process->entered = !backend->enter || backend->enter(backend, process->pid);
     targets->has_failed |= !process->entered;
+    evidence_take_runtime(&targets->evidence, process, targets_inject(targets));
     if (process->entered && targets->options->thread_states != THREAD_STATES_OFF)
         process->switches =
             switches_new(process->pid, targets->options->thread_states == THREAD_STATES_ALWAYS);

@@ -1,6 +1,7 @@
 /* Which processes are chosen. Follows them through forks, execs and library loads, and keeps them probed. */
 #pragma once
 
+#include "capture/no_tasks.h"
 #include "capture/process.h"
 #include "capture/user_probes.h"
 #include "perf/events.h"
@@ -16,6 +17,7 @@ struct targets {
     struct perf_events *lifecycle; /* NULL if we may not have it; /proc is then read more often */
     uint64_t swept_at;
     bool changes_lost, has_failed;
+    struct evidence evidence;
     bool announces; /* each process that gets the runtime from now on */
 };
 
@@ -43,4 +45,9 @@ static inline bool targets_has_chosen(const struct targets *targets, pid_t pid)
 static inline bool targets_are_open_ended(const struct targets *targets)
 {
     return targets->options->all || targets->options->name;
+}
+
+static inline bool targets_inject(const struct targets *targets)
+{
+    return targets->options->inject && targets->files.backend->enter && !targets->options->command;
 }

@@ -84,7 +84,7 @@ static void bind_to(struct user_probes *probes, const struct probed_process *pro
     const struct wished_file *file = binding->file;
 
     binding->attachment =
-        probes->backend->attach(probes->backend, file->fd, &file->sites, process->pid, file->name);
+        probes->backend->attach(probes->backend, file->source.handle, &file->sites, process->pid, file->name);
     probes->has_failed |= !binding->attachment;
 }
 
@@ -117,12 +117,20 @@ static void send_names(struct user_probes *probes, pid_t pid, const struct mappi
     }
 }
 
-/* A short-lived process may be gone before we hear of its mappings, and its events still need names. */
+/*
+ * A short-lived process may be gone before we hear of its mappings, and its events still need names. Only
+ * then must the mapping's numbers do, since `mapped` was not found.
+ */
 static const struct wished_file *bound_file_of(const struct probed_process *process,
-                                               const struct mapping *mapping)
+                                               const struct mapping *mapping,
+                                               const struct target_file *mapped)
 {
     array_for_each(binding, &process->bindings) {
-        if (binding->file->status.st_ino == mapping->inode)
+        const struct target_file *source = &binding->file->source;
+
+        if (target_file_may_be(source, mapping) &&
+            (mapped->handle < 0 || mapped->status.st_ino != mapping->inode ||
+             mapped->status.st_dev == source->status.st_dev))
             return binding->file;
     }
     return NULL;
@@ -131,10 +139,15 @@ static const struct wished_file *bound_file_of(const struct probed_process *proc
 static void take_mapping(struct user_probes *probes, struct probed_process *process,
                          const struct mapping *mapping, uint64_t time)
 {
-    const struct wished_file *file = bound_file_of(process, mapping);
+    struct target_file mapped;
 
+    target_file_find_mapped(&mapped, process->pid, mapping);
+
+    const struct wished_file *file = bound_file_of(process, mapping, &mapped);
     if (!file && wishes_concern(&probes->wishes, mapping->path, false))
-        file = wishes_plan(&probes->wishes, proc_open_mapped(process->pid, mapping), mapping->path);
+        file = wishes_plan(&probes->wishes, &mapped, mapping->path, process->pid);
+    else
+        target_file_close(&mapped);
     if (file) {
         send_names(probes, process->pid, mapping, &file->sites, time);
         bind_once(probes, process, file);
@@ -170,9 +183,11 @@ static void probe_ahead(struct user_probes *probes, pid_t pid, const char *path)
 {
     char *real = realpath(path, NULL);
     const char *name = real && wishes_concern(&probes->wishes, real, false) ? real : path;
-    const struct wished_file *file = wishes_concern(&probes->wishes, name, false)
-                                         ? wishes_plan(&probes->wishes, open_regular(name), name)
-                                         : NULL;
+    struct target_file source;
+    const struct wished_file *file =
+        wishes_concern(&probes->wishes, name, false) && target_file_find(&source, 0, name) == 0
+            ? wishes_plan(&probes->wishes, &source, name, 0)
+            : NULL;
 
     if (file && pid)
         bind_once(probes, process_for(probes, pid, false), file);

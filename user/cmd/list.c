@@ -12,6 +12,7 @@
 #include "cmd/command.h"
 #include "perf/selection.h"
 #include "stacks/catalog.h"
+#include "system/target_file.h"
 
 static const char help[] = "Usage: bputraced list (-p PID | FILE) [GLOB | LIB:GLOB]\n"
                            "\n"
@@ -25,13 +26,13 @@ struct lister {
     struct function_pattern pattern;
     pid_t pid;
     struct table seen; /* files, by device and inode */
-    size_t files, functions;
+    size_t files, unread, functions;
 };
 
 static bool list_file(struct lister *lister, int fd, const char *path)
 {
     struct catalog catalog;
-    bool readable = catalog_open(&catalog, fd, path);
+    bool readable = catalog_open(&catalog, fd, path, lister->pid);
 
     catalog_choose(&catalog, lister->pattern.function);
     array_for_each(entry, &catalog.chosen) {
@@ -53,8 +54,10 @@ static void list_mapping(void *context, const struct mapping *mapping)
         return;
 
     int fd = proc_open_mapped(lister->pid, mapping);
-    if (fd < 0)
-        say("cannot open %s: %s. Run it with sudo.", PRINTABLE(mapping->path), strerror(-fd));
+    lister->unread += fd < 0;
+    if (fd < 0 && fd != -EFBIG)
+        say("cannot open %s: %s.%s", PRINTABLE(mapping->path), strerror(-fd),
+            geteuid() ? " Run it with sudo." : "");
     list_file(lister, fd, mapping->path);
 }
 
@@ -65,10 +68,10 @@ static bool list_process(struct lister *lister)
 
     int error = proc_visit_code(lister->pid, list_mapping, lister);
     table_clear(&lister->seen, NULL);
-    if (error)
+    if (error && error != -ETIMEDOUT)
         say("cannot read the mappings of process %d: %s.\n  Run it with sudo.", lister->pid,
             strerror(-error));
-    else if (!lister->files)
+    else if (!error && !lister->files && !lister->unread)
         say("process %d has loaded no file%s%s.\n  To see them:  cat /proc/%d/maps", lister->pid,
             lister->pattern.library ? " like " : "",
             PRINTABLE(lister->pattern.library ? lister->pattern.library : ""), lister->pid);
@@ -77,11 +80,13 @@ static bool list_process(struct lister *lister)
 
 static bool list_path(struct lister *lister, const char *path)
 {
-    int fd = open_regular(path);
+    int fd = target_file_open(0, path);
 
+    if (fd == -ETIMEDOUT || fd == -EFBIG)
+        return false;
     if (fd < 0)
         say("cannot read %s: %s.\n  Name a program or library, or a process with -p.", PRINTABLE(path),
-            access(path, F_OK) == 0 && fd == -ENOENT ? "it is not a regular file" : strerror(-fd));
+            fd == -ENOENT && access(path, F_OK) == 0 ? "it is not a regular file" : strerror(-fd));
     else if (!list_file(lister, fd, path))
         say("%s is not a 64-bit ELF program or library.\n  For a script, list its running process with -p.",
             PRINTABLE(path));

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -26,17 +25,6 @@ static bool has_file(const struct runtime *runtime, const struct stat *status)
     return false;
 }
 
-static uint32_t crc_of(int fd)
-{
-    uint8_t piece[32 << 10];
-    uint32_t crc = 0;
-    ssize_t size;
-
-    for (off_t at = 0; at < CRC_SIZE_LIMIT && (size = pread(fd, piece, sizeof(piece), at)) > 0; at += size)
-        crc = crc32(crc, piece, size);
-    return crc;
-}
-
 /* Takes over `fd`, which may be negative. */
 static void add_file(struct runtime *runtime, int fd, const char *path)
 {
@@ -51,7 +39,8 @@ static void add_file(struct runtime *runtime, int fd, const char *path)
 
     struct image *image = image_open(fcntl(fd, F_DUPFD_CLOEXEC, 0));
     struct runtime_file *file = array_append(&runtime->files);
-    *file = (struct runtime_file){.library = library, .path = copy_text(path), .crc = crc_of(fd)};
+    *file = (struct runtime_file){
+        .library = library, .path = copy_text(path), .crc = file_crc(fd, CRC_SIZE_LIMIT)};
     if (image)
         memcpy(file->build_id, image->build_id, sizeof(file->build_id));
     image_close(image);
@@ -81,7 +70,7 @@ bool inventory_add_process(runtime_array *runtimes, pid_t pid)
     struct runtime runtime = {.pid = pid};
     int error = proc_visit_code(pid, add_mapping, &runtime);
     keep(runtimes, &runtime);
-    if (error)
+    if (error && error != -ETIMEDOUT)
         say("cannot read the mappings of process %d: %s.\n  Run it with sudo.", pid, strerror(-error));
     return !error;
 }

@@ -64,14 +64,6 @@ void library_free(struct library *library)
     free(library);
 }
 
-bool library_has_changed(const struct library *library)
-{
-    struct stat now;
-
-    return fstat(library->fd, &now) != 0 || now.st_size != library->status.st_size ||
-           memcmp(&now.st_mtim, &library->status.st_mtim, sizeof(now.st_mtim)) != 0;
-}
-
 const char *sites_function_at(const site_array *sites, uint64_t offset)
 {
     array_for_each(site, sites) {

@@ -6,7 +6,7 @@
 #include "probe/plan.h"
 
 struct library {
-    int fd; /* probes are attached through the very descriptor that was parsed */
+    int fd;
     struct stat status;
     const char *name; /* without its folder; from base/names.h */
     unsigned roles;
@@ -21,7 +21,5 @@ struct library *library_inspect(int fd, const char *path, int for_machine,
                                 const struct plan_options *options);
 void library_free(struct library *library);
 
-/* Whether it was overwritten in place since, so that the sites are no longer where instructions begin. */
-bool library_has_changed(const struct library *library);
 /* The function whose entry is probed at `offset`, or NULL. */
 const char *sites_function_at(const site_array *sites, uint64_t offset);

@@ -21,8 +21,7 @@ void wishes_clear(struct wishes *wishes)
     array_for_each(wish, &wishes->all)
         free(wish->pattern.library);
     array_for_each(file, &wishes->files) {
-        if ((*file)->fd >= 0)
-            close((*file)->fd);
+        target_file_close(&(*file)->source);
         free((*file)->sites.items);
         free(*file);
     }
@@ -68,30 +67,32 @@ static void plan_chosen(struct wish *wish, const struct catalog *catalog, site_a
     }
 }
 
-static void plan_file(struct wishes *wishes, struct wished_file *file, const char *path)
+static void plan_file(struct wishes *wishes, struct wished_file *file, const char *path, pid_t pid)
 {
+    int fd = target_file_read(&file->source, path, COPY_SIZE_LIMIT);
+
     array_for_each(wish, &wishes->all) {
         struct catalog catalog;
 
         if (!pattern_matches_file(&wish->pattern, path))
             continue;
-        if (catalog_open(&catalog, dup(file->fd), path)) {
+        if (catalog_open(&catalog, dup(fd), path, pid)) {
             catalog_choose(&catalog, wish->pattern.function);
             plan_chosen(wish, &catalog, &file->sites);
         }
         catalog_close(&catalog);
     }
-    if (!file->sites.count) {
-        close(file->fd);
-        file->fd = -1;
-    }
+    if (fd >= 0)
+        close(fd);
+    if (!file->sites.count)
+        target_file_close(&file->source);
 }
 
 /* The time and size count too: in a file that was written over, the old sites are not instructions. */
 static struct wished_file *find(const struct wishes *wishes, const struct stat *status)
 {
     array_for_each(file, &wishes->files) {
-        const struct stat *known = &(*file)->status;
+        const struct stat *known = &(*file)->source.status;
 
         if (known->st_dev == status->st_dev && known->st_ino == status->st_ino &&
             known->st_size == status->st_size &&
@@ -101,21 +102,19 @@ static struct wished_file *find(const struct wishes *wishes, const struct stat *
     return NULL;
 }
 
-const struct wished_file *wishes_plan(struct wishes *wishes, int fd, const char *path)
+const struct wished_file *wishes_plan(struct wishes *wishes, struct target_file *source, const char *path,
+                                      pid_t pid)
 {
-    struct stat status = {0};
-
-    if (fd < 0)
+    if (source->handle < 0)
         return NULL;
-    fstat(fd, &status);
 
-    struct wished_file *file = find(wishes, &status);
+    struct wished_file *file = find(wishes, &source->status);
     if (file || wishes->files.count == FILE_LIMIT) {
-        close(fd);
+        target_file_close(source);
     } else {
         file = *array_append(&wishes->files) = allocate(sizeof(*file));
-        *file = (struct wished_file){.fd = fd, .status = status, .name = name_from(basename(path))};
-        plan_file(wishes, file, path);
+        *file = (struct wished_file){.source = *source, .name = name_from(basename(path))};
+        plan_file(wishes, file, path, pid);
     }
     return file && file->sites.count ? file : NULL;
 }

@@ -1,10 +1,9 @@
 /* The functions that --probe asks for, and the places of their probes in each file that has some. */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "probe/plan.h"
 #include "stacks/catalog.h"
+#include "system/target_file.h"
 
 /* For each pattern, in all files together. */
 #define WISHED_FUNCTION_LIMIT 1000
@@ -17,8 +16,7 @@ struct wish {
 };
 
 struct wished_file {
-    int fd; /* -1 if it has no sites */
-    struct stat status;
+    struct target_file source; /* closed if it has no sites */
     const char *name;
     site_array sites;
 };
@@ -35,8 +33,9 @@ void wishes_clear(struct wishes *wishes);
 
 /* With `by_name`, patterns that name no library do not count. */
 bool wishes_concern(const struct wishes *wishes, const char *path, bool by_name);
-/* Takes over `fd`, which may be negative. NULL unless the file has something to probe. */
-const struct wished_file *wishes_plan(struct wishes *wishes, int fd, const char *path);
+/* Takes over `source`, found or not. `pid` has it mapped, or is 0. NULL unless it has something to probe. */
+const struct wished_file *wishes_plan(struct wishes *wishes, struct target_file *source, const char *path,
+                                      pid_t pid);
 
 /*
  * Says, once, what is wrong with each pattern, and returns whether nothing is. `is_final` means that no

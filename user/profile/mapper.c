@@ -55,25 +55,6 @@ static bool is_current(const struct mapper *mapper, const struct known_file *fil
     return now.tv_sec == file->modified.tv_sec && now.tv_nsec == file->modified.tv_nsec;
 }
 
-/* The record is a moment old, and by now another file may be at its addresses. */
-static int open_mapped(pid_t pid, const struct mapping *mapping)
-{
-    struct mapping by_path = *mapping;
-    struct stat status;
-    int fd = proc_open_mapped(pid, mapping);
-
-    if (fd < 0 || (fstat(fd, &status) == 0 && status.st_ino == mapping->inode))
-        return fd;
-    by_path.start = by_path.end = 0;
-
-    /* Failing that, take it after all: a stacked file system may give one file two inode numbers. */
-    int other = proc_open_mapped(pid, &by_path);
-    if (other < 0)
-        return fd;
-    close(fd);
-    return other;
-}
-
 static uint64_t binary_for(struct mapper *mapper, pid_t pid, const struct mapping *mapping)
 {
     struct known_file *file = table_get(&mapper->files, mapping->device, mapping->inode);
@@ -87,7 +68,8 @@ static uint64_t binary_for(struct mapper *mapper, pid_t pid, const struct mappin
         return NO_BINARY;
 
     file = allocate(sizeof(*file));
-    file->index = source_add_binary(source, mapping->path, open_mapped(pid, mapping));
+    file->index = source_add_binary(source, mapping->path, proc_open_mapped(pid, mapping));
+    binary_find_debug_file(source->binaries.items[file->index], pid);
     file->modified = modified_at(source->binaries.items[file->index]);
     free(table_put(&mapper->files, mapping->device, mapping->inode, file));
     return file->index;

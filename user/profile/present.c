@@ -1,5 +1,6 @@
 #include "profile/present.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -53,7 +54,7 @@ static bool read_sleeping_registers(pid_t pid, pid_t thread, struct snapshot *sn
 }
 
 /* Without this, a thread that hangs throughout would not show at all. */
-static void report_sleep(const struct reporter *reporter, pid_t thread, int memory, size_t stack_size)
+static void report_sleep(const struct reporter *reporter, pid_t thread, size_t stack_size)
 {
     const struct abi *abi = abi_of(reporter->mapper->source->sampling.machine);
     struct record sample = new_record(reporter, RECORD_SAMPLE, thread),
@@ -64,17 +65,19 @@ static void report_sleep(const struct reporter *reporter, pid_t thread, int memo
         return;
 
     uint8_t *bytes = allocate(stack_size);
-    ssize_t size = pread(memory, bytes, stack_size, snapshot.copy.address);
+    ssize_t size = proc_read_stack(reporter->pid, bytes, stack_size, snapshot.copy.address);
     snapshot.copy.bytes = bytes;
     snapshot.copy.size = MAX(size, 0);
-    reporter->handle(reporter->context, &sample, &snapshot);
-    reporter->handle(reporter->context, &sleep, NULL);
+    /* Without the right to read it, the process is left out. */
+    if (size != -EACCES && size != -EPERM) {
+        reporter->handle(reporter->context, &sample, &snapshot);
+        reporter->handle(reporter->context, &sleep, NULL);
+    }
     free(bytes);
 }
 
 static void report_process(struct reporter *reporter, const struct selection *selection, size_t stack_size)
 {
-    int memory = stack_size ? proc_open_memory(reporter->pid) : -1;
     pid_array threads = {0};
     struct mapping vdso;
 
@@ -85,11 +88,9 @@ static void report_process(struct reporter *reporter, const struct selection *se
     if (mapper_find_vdso(reporter->mapper, reporter->pid, &vdso))
         report_mapping(reporter, &vdso);
     array_for_each(thread, &threads) {
-        if (memory >= 0 && (selection->kind != SELECT_THREADS || selection_has(selection, *thread)))
-            report_sleep(reporter, *thread, memory, stack_size);
+        if (stack_size && (selection->kind != SELECT_THREADS || selection_has(selection, *thread)))
+            report_sleep(reporter, *thread, stack_size);
     }
-    if (memory >= 0)
-        close(memory);
     free(threads.items);
 }
 

@@ -52,9 +52,20 @@ static void add_symbols(struct binary *binary, struct image *image)
                     functions[i].name);
 }
 
+static bool lacks_symbols(const struct binary *binary)
+{
+    return binary->image && !binary->debug && !image_has_section(binary->image, ".symtab");
+}
+
+void binary_find_debug_file(struct binary *binary, pid_t pid)
+{
+    if (lacks_symbols(binary))
+        binary->debug = debug_files_open_in_container(binary->image, binary->path, pid);
+}
+
 static void load_symbols(struct binary *binary)
 {
-    if (binary->image && !binary->debug && !image_has_section(binary->image, ".symtab"))
+    if (lacks_symbols(binary))
         binary->debug = debug_files_open(binary->debug_files, binary->image, binary->path);
     add_symbols(binary, binary->image);
     add_symbols(binary, binary->debug);

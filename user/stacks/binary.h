@@ -27,6 +27,8 @@ struct place {
 
 /* Takes over `fd`, which may be negative. */
 struct binary *binary_new(const char *path, int fd, const struct debug_files *debug_files);
+/* If `pid` is in a container, looks there now: its files go when it ends. Else that waits for first use. */
+void binary_find_debug_file(struct binary *binary, pid_t pid);
 void binary_free(struct binary *binary);
 
 /* `offset` is into the file. The result lasts until binary_trim(). */

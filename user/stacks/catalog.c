@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/output.h"
 #include "base/text.h"
 #include "stacks/debug_files.h"
 #include "stacks/symbols.h"
+#include "system/target_file.h"
 
 struct function_pattern pattern_parse(const char *text)
 {
@@ -25,6 +25,17 @@ static bool matches(const char *glob, const char *name)
     return strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0;
 }
 
+static bool are_one_file(const char *path, const char *other)
+{
+    struct target_file first, second = {.handle = -1};
+    bool same = target_file_find(&first, 0, path) == 0 && target_file_find(&second, 0, other) == 0 &&
+                first.status.st_dev == second.status.st_dev && first.status.st_ino == second.status.st_ino;
+
+    target_file_close(&first);
+    target_file_close(&second);
+    return same;
+}
+
 bool pattern_matches_file(const struct function_pattern *pattern, const char *path)
 {
     const char *library = pattern->library, *name = basename(path);
@@ -32,15 +43,16 @@ bool pattern_matches_file(const struct function_pattern *pattern, const char *pa
     if (!library || matches(library, name))
         return true;
     if (strchr(library, '/'))
-        return matches(library, path) || is_same_file(library, path);
+        return matches(library, path) || are_one_file(library, path);
     return text_starts_with(name, library) && name[strlen(library)] == '.' && strstr(name, ".so");
 }
 
-bool catalog_open(struct catalog *catalog, int fd, const char *path)
+bool catalog_open(struct catalog *catalog, int fd, const char *path, pid_t pid)
 {
     *catalog = (struct catalog){.image = image_open(fd)};
     if (catalog->image && !image_has_section(catalog->image, ".symtab"))
-        catalog->debug = debug_files_open(&(struct debug_files){0}, catalog->image, path);
+        catalog->debug = debug_files_open_in_container(catalog->image, path, pid)
+                             ?: debug_files_open(&(struct debug_files){0}, catalog->image, path);
     return catalog->image;
 }
 

@@ -25,8 +25,11 @@ struct catalog {
     ARRAY(struct catalog_entry) chosen; /* by name; one address may have several */
 };
 
-/* Takes over `fd`, which may be negative. False unless it is a 64-bit ELF file; close it all the same. */
-bool catalog_open(struct catalog *catalog, int fd, const char *path);
+/*
+ * Takes over `fd`, which may be negative. `pid` has the file mapped, or is 0. False unless it is a 64-bit ELF
+ * file; close it all the same.
+ */
+bool catalog_open(struct catalog *catalog, int fd, const char *path, pid_t pid);
 void catalog_close(struct catalog *catalog);
 
 /* Adds the functions whose symbol matches, or whose demangled name does, with or without its parameters. */

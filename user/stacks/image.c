@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "base/memory.h"
 
@@ -46,6 +47,17 @@ void image_close(struct image *image)
     elf_file_close(image->file);
     close(image->fd);
     free(image);
+}
+
+uint32_t file_crc(int fd, int64_t limit)
+{
+    uint8_t piece[32 << 10];
+    uint32_t crc = 0;
+    ssize_t size;
+
+    for (off_t at = 0; at < limit && (size = pread(fd, piece, sizeof(piece), at)) > 0; at += size)
+        crc = crc32(crc, piece, size);
+    return crc;
 }
 
 static uint64_t section_size(struct image *image, const char *name)

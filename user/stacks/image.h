@@ -22,6 +22,9 @@ struct image {
 struct image *image_open(int fd);
 void image_close(struct image *image);
 
+/* The CRC-32 of a file's first `limit` bytes. */
+uint32_t file_crc(int fd, int64_t limit);
+
 bool image_has_section(struct image *image, const char *name);
 /* The row of the unwind tables for `address`, or NULL. Free the result. */
 Dwarf_Frame *image_unwind_row(struct image *image, uint64_t address);

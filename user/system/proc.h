@@ -24,10 +24,14 @@ pid_t proc_live_thread(pid_t pid);
 /* The number after `key`, such as "PPid:", in the status of a process or thread; else -1. */
 long proc_status_number(pid_t pid, const char *key);
 bool proc_name(pid_t pid, char name[COMM_SIZE]);
+
+/* From here to proc_open_mapped(), a read that stalls gives -ETIMEDOUT or false; see system/reader.h. */
+
 /* Its arguments, joined by spaces. */
 bool proc_command_line(pid_t pid, char *text, size_t size);
-/* A descriptor for pread() at its addresses, or a negative errno. */
-int proc_open_memory(pid_t pid);
+/* Each returns the number of bytes, or a negative errno. The second is quicker, where no file is mapped. */
+ssize_t proc_read_memory(pid_t pid, void *to, size_t size, uint64_t address);
+ssize_t proc_read_stack(pid_t pid, void *to, size_t size, uint64_t address);
 
 /* A mapping of a file. */
 struct mapping {
@@ -41,9 +45,11 @@ struct mapping {
 typedef void mapping_visitor(void *context, const struct mapping *mapping);
 int proc_visit_code(pid_t pid, mapping_visitor *visit, void *context);
 int proc_visit_files(pid_t pid, mapping_visitor *visit, void *context);
-/* Opens the very file that is mapped, even if it was deleted or is in a container; regular files only. */
+/* The contents of the mapped file, perhaps as a copy. To attach probes, see system/target_file.h. */
 int proc_open_mapped(pid_t pid, const struct mapping *mapping);
+
 /* Opens for reading, unless it is a device, FIFO or the like, whose opening can block or do harm. */
 int open_regular(const char *path);
-/* The same file once more, for reading and writing. */
+/* The same file once more. */
+int reopen_for_reading(int fd);
 int reopen_for_writing(int fd);

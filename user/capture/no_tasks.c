@@ -1,0 +1,151 @@
+#include "capture/no_tasks.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "capture/choice.h"
+#include "runtime/errors.h"
+
+#define LISTED_LIMIT 8
+
+static void note_ctypes(void *found, const struct mapping *mapping)
+{
+    *(bool *)found |= text_starts_with(basename(mapping->path), "_ctypes.");
+}
+
+void evidence_take_runtime(struct evidence *evidence, const struct process *process, bool injects)
+{
+    bool has_ctypes = false;
+
+    evidence->with_runtime = process->pid;
+    array_for_each(mapping, &process->mappings) {
+        if (mapping->file->attach_failed)
+            evidence->unreached = process->pid;
+    }
+    if (process->is_unreached || (!process->entered && proc_live_thread(process->pid)))
+        evidence->unreached = process->pid;
+    if (injects)
+        proc_visit_code(process->pid, note_ctypes, &has_ctypes);
+    if (has_ctypes)
+        evidence->with_ctypes = process->pid;
+}
+
+void evidence_take_event(struct evidence *evidence, const struct process *process, const struct event *event)
+{
+    int type = event->type & ~EVENT_RETURN;
+
+    evidence->has_lost_events |= event->lost || type == NOTE_LOSS;
+    if (!process || !process->chosen || type == EVENT_PROBE)
+        return;
+    evidence->active = process->pid;
+    evidence->has_started_work |= type == EVENT_INFER || type == EVENT_RI_START ||
+                                  type == EVENT_DRIVER_WRITE || type == EVENT_UCP_BUILD ||
+                                  type == EVENT_UCP_SUBMIT;
+    if (process->is_unreached)
+        evidence->unreached = process->pid;
+    if (event->type == (EVENT_MODEL_LOAD | EVENT_RETURN) && (int32_t)event->value[0] != 0) {
+        evidence->failed_to_load = process->pid;
+        evidence->load_status = (int32_t)event->value[0];
+        evidence->load_file = event_text(event);
+    }
+}
+
+/* The last lines of a message. Free the result. */
+static char *list_bpu_programs(void)
+{
+    char *list = copy_text(""), name[COMM_SIZE];
+    pid_array pids = {0};
+    size_t count = 0;
+
+    proc_list_processes(&pids);
+    array_for_each(pid, &pids) {
+        if (choice_may_have_runtime(*pid) && proc_name(*pid, name) && ++count <= LISTED_LIMIT) {
+            char *longer = format_text("%s\n    %s (pid %d)", list, PRINTABLE(name), *pid);
+
+            free(list);
+            list = longer;
+        }
+    }
+
+    char *text =
+        count
+            ? format_text("These processes have a BPU library loaded now; give one to --name or --pid:%s%s",
+                          list, count > LISTED_LIMIT ? "\n    and more; --all traces them all" : "")
+            : format_text("No process%s has a BPU library (such as libdnn.so) loaded now. To wait for one:  "
+                          "sudo bputraced --all",
+                          geteuid() ? " that this user may read" : "");
+    free(list);
+    free(pids.items);
+    return text;
+}
+
+static void say_no_runtime(const struct evidence *evidence, const struct capture_options *options)
+{
+    char *programs = options->all ? NULL : list_bpu_programs();
+
+    if (options->all)
+        say("no task was seen: we found no process with the BPU runtime.\n"
+            "  --all goes by file names, such as libdnn.so. If the runtime is renamed, or is inside the "
+            "program, use --pid.");
+    else if (options->name && !evidence->chosen)
+        say("no task was seen: no process was named %s.\n"
+            "  A name is what `ps -e` shows: at most 15 characters, and no folder. A script can have its "
+            "interpreter's.\n  %s",
+            PRINTABLE(options->name), programs);
+    else if (options->pids.count == 1)
+        say("no task was seen: we found no BPU runtime in process %d or its children.\n  %s",
+            options->pids.items[0], programs);
+    else if (options->command)
+        say("no task was seen: we found no BPU runtime in %s or its children.\n  %s",
+            PRINTABLE(options->command[0]), programs);
+    else
+        say("no task was seen: we found no BPU runtime in the chosen processes or their children.\n  %s",
+            programs);
+    free(programs);
+}
+
+static void say_failed_load(const struct evidence *evidence)
+{
+    say("no task was seen: process %d failed to load %s, with %s.\n"
+        "  Check that the model file can be read, and was compiled for this board and runtime.",
+        evidence->failed_to_load, evidence->load_file ? PRINTABLE(evidence->load_file) : "a model",
+        error_name(evidence->load_status));
+}
+
+static void say_idle(const struct evidence *evidence, bool injects)
+{
+    say("no task was seen: process %d has the BPU runtime, but we saw it start no task.\n"
+        "  It may have been idle. Capture for longer, while it has input to work on.%s",
+        evidence->active ? evidence->active : evidence->with_runtime,
+        injects ? "\n  If it was busy: --inject misses calls through pointers that dlsym gave earlier. Start "
+                  "it as:  bputraced -- CMD"
+                : "");
+}
+
+void no_tasks_explain(const struct evidence *evidence, const struct capture_options *options, bool injects)
+{
+    if (evidence->failed_to_load)
+        say_failed_load(evidence);
+    else if (evidence->unreached)
+        say("no task was seen: process %d has the BPU runtime, but we could not trace it. A message above "
+            "says why.",
+            evidence->unreached);
+    else if (evidence->has_lost_events)
+        say("no task was seen, but events were lost.\n  Try a larger --buffer.");
+    else if (evidence->with_ctypes)
+        say("no task was seen: process %d has Python's ctypes loaded, and --inject misses calls through "
+            "functions that ctypes looked up earlier.\n"
+            "  If it was not idle, start it under the tracer:  bputraced -- python3 SCRIPT",
+            evidence->with_ctypes);
+    else if (evidence->has_started_work)
+        say("no whole task was seen, though process %d was using the runtime.\n"
+            "  Capture for longer, or from its start:  bputraced -- CMD",
+            evidence->active);
+    else if (evidence->active || evidence->with_runtime)
+        say_idle(evidence, injects);
+    else
+        say_no_runtime(evidence, options);
+}

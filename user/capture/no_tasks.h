@@ -1,0 +1,25 @@
+/* Explains a capture that ends with no task, from what was seen of the chosen processes. */
+#pragma once
+
+#include "capture/options.h"
+#include "capture/process.h"
+
+/* All zeros is nothing seen. Each pid is the latest such process, or 0. */
+struct evidence {
+    pid_t chosen, with_runtime;
+    pid_t unreached;   /* we could not probe or enter it */
+    pid_t with_ctypes; /* and it may have been injected */
+    pid_t active;      /* it called the runtime */
+    bool has_started_work, has_lost_events;
+
+    pid_t failed_to_load;
+    int32_t load_status;
+    const char *load_file; /* from base/names.h; may be NULL */
+};
+
+/* Call it once the process is found to have the runtime, and the back end has tried to enter it. */
+void evidence_take_runtime(struct evidence *evidence, const struct process *process, bool injects);
+/* `process` may be NULL. */
+void evidence_take_event(struct evidence *evidence, const struct process *process, const struct event *event);
+
+void no_tasks_explain(const struct evidence *evidence, const struct capture_options *options, bool injects);
