@@ -4,6 +4,7 @@
 import argparse
 import json
 import os
+import pathlib
 import shutil
 import statistics
 import subprocess
@@ -19,6 +20,16 @@ SHORT_LIVED_TASKS = 10
 IDLE_SECONDS = 20
 STRETCH_SECONDS = 10
 MB = 1 << 20
+# The files of an RDK X5, so that reading them is part of the cost.
+SYSFS = {
+    "firmware/devicetree/base/model": "RDK X5",
+    "class/devfreq/soc:ddrc-freq/cur_freq": "4266000000",
+    "devices/system/cpu/cpufreq/policy0/scaling_cur_freq": "1500000",
+    "devices/system/bpu/bpu0/devfreq/bpu/cur_freq": "1000000000",
+    **{f"devices/system/bpu/bpu0/{name}": "0" for name in ("ratio", "limit", "hw_prio_en", "power_enable")},
+    **{f"class/thermal/thermal_zone{zone}/temp": "60000" for zone in (0, 1)},
+    **{f"class/hwmon/hwmon0/temp{channel}_input": "60000" for channel in (1, 2, 3)},
+}
 
 Status = dict[str, Any]
 
@@ -28,7 +39,7 @@ class Service:
         self.binary = os.environ["BPUTRACED"]
         with open("service.log", "w", encoding="utf-8") as log:
             self.process = subprocess.Popen([self.binary, "--config", CONFIGURATION, "--out-dir", "traces"],
-                                            stderr=log)
+                                            stderr=log, env={**os.environ, "BPUTRACED_SYSFS": make_sysfs()})
         while "back end" not in read("service.log"):
             if self.process.poll() is not None:
                 sys.exit(read("service.log"))
@@ -41,10 +52,28 @@ class Service:
     def peak_bytes(self) -> int:
         return int(read(f"/proc/{self.process.pid}/status").split("VmHWM:")[1].split()[0]) << 10
 
-    def percent_of_a_core(self, seconds: float) -> float:
-        before = self.status()
+    def cpu_ns(self) -> int:
+        """With the child that reads the sensors. Asking the service itself would wake it."""
+        children = subprocess.check_output(["pgrep", "-P", str(self.process.pid)], text=True).split()
+        return sum(int(read(f"/proc/{pid}/schedstat").split()[0]) for pid in (self.process.pid, *children))
+
+    def waits(self) -> int:
+        return int(read(f"/proc/{self.process.pid}/status").split("\nvoluntary_ctxt_switches:")[1].split()[0])
+
+    def idle_cost(self, seconds: float) -> tuple[float, float]:
+        """In percent of a core, and in wake-ups a second."""
+        cpu_ns, waits = self.cpu_ns(), self.waits()
         time.sleep(seconds)
-        return cpu_percent(before, self.status())
+        wakeups = self.waits() - waits
+        return (self.cpu_ns() - cpu_ns) / seconds / 1e7, wakeups / seconds
+
+
+def make_sysfs() -> str:
+    for name, text in SYSFS.items():
+        path = pathlib.Path("sys", name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text + "\n", encoding="utf-8")
+    return os.path.abspath("sys")
 
 
 def read(path: str) -> str:
@@ -112,7 +141,7 @@ def soak(tasks: int, processes: int) -> bool:
                        check=True)
     samples = run_load(service, tasks, processes)
     time.sleep(10)
-    idle = service.percent_of_a_core(IDLE_SECONDS)
+    idle, wakeups = service.idle_cost(IDLE_SECONDS)
     end, peak = service.status(), service.peak_bytes()
     service.process.terminate()
 
@@ -122,6 +151,7 @@ def soak(tasks: int, processes: int) -> bool:
     print(f"{change(samples[0], samples[-1], 'tasks'):,.0f} tasks/s on average, and {rate:,.0f} at best")
     print(f"under that load: {cpu_percent(samples[0], samples[-1]):.1f}% of a core; "
           f"the memory reached back {samples[-1]['reach_s']:.1f} s")
+    print(f"with no BPU program: {wakeups:.1f} wake-ups a second; any program that starts adds to them")
     return all([
         check(f"best tasks/s short of {RATE:,}", max(0, RATE - rate), 0),
         check("events lost", end["lost_events"], 0),

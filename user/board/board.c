@@ -1,34 +1,52 @@
 #include "board/board.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "base/table.h"
 #include "base/text.h"
-#include "board/gauges.h"
-#include "system/proc.h"
+#include "base/units.h"
+#include "board/poller.h"
 
 #define POLL_EVERY_NS (200 * NS_PER_MS)
+#define IDLE_POLL_EVERY_NS (5 * NS_PER_S)
 #define REPEAT_EVERY_NS NS_PER_S
+#define FIND_GAUGES_EVERY_NS (2 * NS_PER_S)
+#define FIND_USERS_EVERY_NS (10 * NS_PER_S)
+#define FIRST_ROUND_WAIT_NS (100 * NS_PER_MS)
+/* The BPU counts as working for this long after an FC's event, which reaches us about 75 ms late. */
+#define WORKS_FOR_NS (250 * NS_PER_MS)
 /* Longer than a slow model's task and the ordering of its events together. */
 #define UNSEEN_FOR_NS NS_PER_S
 #define PROCESS_LIMIT 4096
 #define WARNING_LIMIT 16
 
-/* Otherwise the value for a process is since when the driver lists it. */
-#define SETTLED ((void *)UINTPTR_MAX)
-#define WARNED_OF ((void *)(UINTPTR_MAX - 1))
+#define SEEN ((void *)1)
+#define WARNED_OF ((void *)2)
 
 struct board {
     struct stream stream, *next;
-    gauge_array gauges;
-    glob_t user_lists, limits, hardware_priorities;
+    process_test *is_traced;
+    void *context;
+
+    struct poller *poller;
+    const struct poll_result *first_result;
+    uint64_t polled_at, gauges_found_at;
+    bool was_working;
+    struct {
+        int64_t value;
+        uint64_t time;
+    } sent[GAUGE_LIMIT];
+    bool may_preempt;
+    uint64_t unsure_sent_at;
+
+    uint32_t latest_pid, working_pid;
+    uint64_t worked_at;
     struct table processes;
-    uint32_t latest_pid;
+    struct device_users users;
+    uint64_t users_asked_at, users_found_at;
     unsigned warnings;
-    uint64_t next_poll;
+    bool said_denied;
 };
 
 static void remember(struct board *board, uint32_t pid, void *value)
@@ -38,112 +56,164 @@ static void remember(struct board *board, uint32_t pid, void *value)
     table_put(&board->processes, 0, pid, value);
 }
 
+static bool is_of_fc(const struct event *event)
+{
+    return event->type == EVENT_DRIVER_WRITE || event->type == EVENT_DRIVER_READ ||
+           event->type == EVENT_UCP_HAND_OVER;
+}
+
 static void take(struct stream *stream, const struct event *event)
 {
     struct board *board = CONTAINER_OF(stream, struct board, stream);
 
     if (event->pid != board->latest_pid && !event_is_note(event)) {
         board->latest_pid = event->pid;
-        remember(board, event->pid & ~FOREIGN_PID, SETTLED);
+        remember(board, event->pid & ~FOREIGN_PID, SEEN);
+    }
+    if (is_of_fc(event)) {
+        board->working_pid = event->pid;
+        board->worked_at = event->time;
+    } else if (event->type == NOTE_EXIT && event->pid == board->working_pid) {
+        board->worked_at = 0;
     }
     board->next->take(board->next, event);
 }
 
-struct board *board_new(void)
+struct board *board_new(process_test *is_traced, void *context)
 {
     struct board *board = allocate(sizeof(*board));
 
     board->stream.take = take;
-    board->gauges = gauges_find();
-    board->user_lists = sysfs_find(BPU_FOLDERS "/users");
-    board->limits = sysfs_find(BPU_FOLDERS "/limit");
-    board->hardware_priorities = sysfs_find(BPU_FOLDERS "/hw_prio_en");
+    board->is_traced = is_traced;
+    board->context = context;
+    board->poller = poller_new();
+    board->polled_at = board->gauges_found_at = monotonic_ns();
+    if (board->poller && poller_start(board->poller, (struct poll_request){.finds_gauges = true}))
+        board->first_result = poller_collect(board->poller, FIRST_ROUND_WAIT_NS);
+    else
+        say("warning: cannot start the process that reads the board's sensors: %m.");
     return board;
 }
 
 struct stream *board_watch(struct board *board, struct stream *next)
 {
     board->next = next;
-    return board->user_lists.gl_pathc ? &board->stream : next;
+    return &board->stream;
 }
 
 /* Returns whether it is one that we do not see. */
-static bool check_user(struct board *board, uint32_t pid, unsigned percent, uint64_t now)
+static bool check_user(struct board *board, pid_t pid)
 {
-    void *listed_since = table_get(&board->processes, 0, pid);
+    void *known = table_get(&board->processes, 0, pid);
     char name[COMM_SIZE];
 
-    if (!listed_since)
-        remember(board, pid, (void *)(uintptr_t)now);
-    if (!listed_since || listed_since == SETTLED || elapsed((uintptr_t)listed_since, now) < UNSEEN_FOR_NS)
-        return listed_since == WARNED_OF;
+    if (known == SEEN || board->is_traced(board->context, pid) || !proc_name(pid, name))
+        return false;
+    if (known)
+        return true;
     remember(board, pid, WARNED_OF);
     if (board->warnings++ < WARNING_LIMIT)
-        say("warning: the driver lists process %u (%s) with %u%% of a core, but we do not see it.\n"
-            "  Its work will count as BPU time of the tasks that wait for it. To see it, trace it too: --all",
-            pid, PRINTABLE(proc_name(pid, name) ? name : "not in our /proc"), percent);
+        say("warning: process %d (%s) has the BPU open, but we do not trace it.\n"
+            "  If it runs models, its work counts as BPU time of the tasks that wait for it.\n"
+            "  To trace it too, use --all. A kernel without uprobes also needs --inject.",
+            pid, PRINTABLE(name));
     return true;
 }
 
-/* Two lines of headings, then a process and its percentage on each. */
-static bool check_users(struct board *board, const char *path, uint64_t now)
+static bool check_users(struct board *board, uint64_t now)
 {
-    char text[4096], *rest = text;
-    bool any_unseen = false;
+    bool is_new = elapsed(board->users_found_at, now) < UNSEEN_FOR_NS;
+    size_t unseen = 0, kept = 0;
 
-    read_small_file(text, sizeof(text), "%s", path);
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        unsigned pid, percent;
+    for (size_t i = 0; i < board->users.count; i++) {
+        pid_t pid = board->users.pids[i];
+        bool has_time_left = is_new && !table_get(&board->processes, 0, pid);
 
-        if (sscanf(line, "%9u %3u", &pid, &percent) == 2 && pid > 0 && percent > 0)
-            any_unseen |= check_user(board, pid, percent, now);
+        if (has_time_left || check_user(board, pid)) {
+            board->users.pids[kept++] = pid;
+            unseen += !has_time_left;
+        }
     }
-    return any_unseen;
+    board->users.count = kept;
+    return unseen > 0;
 }
 
-static bool any_is_set(const glob_t *files)
+static void take_users(struct board *board, const struct device_users *users, uint64_t now)
 {
-    char text[32];
-
-    for (size_t i = 0; i < files->gl_pathc; i++) {
-        if (read_small_file(text, sizeof(text), "%s", files->gl_pathv[i]) > 0 && text[0] >= '1' &&
-            text[0] <= '9')
-            return true;
-    }
-    return false;
+    board->users = *users;
+    board->users_found_at = now;
+    if (users->was_denied && !board->said_denied)
+        say("we lack the rights to look at some processes, so we cannot tell whether they use the BPU.");
+    board->said_denied |= users->was_denied;
 }
 
-void board_poll(struct board *board, struct stream *notes, uint64_t now)
+static void take_result(struct board *board, const struct poll_result *result, struct stream *notes,
+                        uint64_t now)
 {
-    int64_t value;
+    board->may_preempt = false;
+    for (size_t i = 0; i < result->gauges.count; i++) {
+        const struct gauge *gauge = &result->gauges.items[i];
 
-    if (now < board->next_poll)
-        return;
-    board->next_poll = now + POLL_EVERY_NS;
-    array_for_each(gauge, &board->gauges) {
-        if (!gauge_read(gauge, &value) ||
-            (gauge->last_sent && value == gauge->last && now - gauge->last_sent < REPEAT_EVERY_NS))
+        board->may_preempt |= gauge->kind == GAUGE_QUEUE_SETTING && !gauge->error && gauge->thousandths > 0;
+        if (!gauge->is_fresh || !gauge_is_counter(gauge) ||
+            (board->sent[i].time && gauge->thousandths == board->sent[i].value &&
+             now - board->sent[i].time < REPEAT_EVERY_NS))
             continue;
-        gauge->last = value;
-        gauge->last_sent = now;
-        stream_note(notes, gauge->name, .type = NOTE_SENSOR, .time = now, .value = {value});
+        board->sent[i].value = gauge->thousandths;
+        board->sent[i].time = now;
+        stream_note(notes, gauge->name, .type = NOTE_SENSOR, .time = now, .value = {gauge->thousandths});
     }
+    if (result->request.finds_users)
+        take_users(board, &result->users, now);
+}
 
-    bool unsure = any_is_set(&board->limits) || any_is_set(&board->hardware_priorities);
-    for (size_t i = 0; i < board->user_lists.gl_pathc; i++)
-        unsure |= check_users(board, board->user_lists.gl_pathv[i], now);
-    if (unsure)
-        stream_note(notes, NULL, .type = NOTE_CORES_UNSURE, .time = now, .value = {2 * POLL_EVERY_NS});
+static void start_round(struct board *board, uint64_t now, uint64_t period)
+{
+    bool works = board->worked_at && elapsed(board->worked_at, now) < WORKS_FOR_NS;
+    bool users_are_due = !board->users_asked_at || now - board->users_asked_at >= FIND_USERS_EVERY_NS;
+    struct poll_request request = {
+        .finds_gauges = elapsed(board->gauges_found_at, now) >= FIND_GAUGES_EVERY_NS,
+        .finds_users = works && users_are_due,
+        .saw_bpu_work = works,
+    };
+
+    /* Short work would otherwise fall between two rounds. */
+    bool is_due = elapsed(board->polled_at, now) >= period || (works && !board->was_working);
+    if (!is_due || !poller_start(board->poller, request))
+        return;
+    board->polled_at = now;
+    board->was_working = works;
+    if (request.finds_gauges)
+        board->gauges_found_at = now;
+    if (request.finds_users)
+        board->users_asked_at = now;
+}
+
+void board_poll(struct board *board, struct stream *notes, uint64_t now, bool is_idle)
+{
+    uint64_t period = is_idle ? IDLE_POLL_EVERY_NS : POLL_EVERY_NS;
+
+    if (!board->poller)
+        return;
+
+    const struct poll_result *result =
+        board->first_result ? board->first_result : poller_collect(board->poller, 0);
+    board->first_result = NULL;
+    if (result)
+        take_result(board, result, notes, now);
+    start_round(board, now, period);
+    if (!result && elapsed(board->unsure_sent_at, now) < POLL_EVERY_NS)
+        return;
+    board->unsure_sent_at = now;
+    if (check_users(board, now) || board->may_preempt)
+        stream_note(notes, NULL, .type = NOTE_CORES_UNSURE, .time = now, .value = {2 * period});
 }
 
 void board_free(struct board *board)
 {
     if (!board)
         return;
-    gauges_free(&board->gauges);
-    globfree(&board->user_lists);
-    globfree(&board->limits);
-    globfree(&board->hardware_priorities);
+    poller_free(board->poller);
     table_clear(&board->processes, NULL);
     free(board);
 }

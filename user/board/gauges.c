@@ -1,17 +1,23 @@
 #include "board/gauges.h"
 
+#include <errno.h>
+#include <glob.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "system/proc.h"
 
-#define GAUGE_LIMIT 40
+#define BPU_FOLDERS "devices/system/bpu/bpu[0-9]*"
 #define LABEL_SIZE 48
 #define HZ_PER_MHZ 1000000
 #define KHZ_PER_MHZ 1000
 #define MILLIDEGREES 1000
 #define VALUE_LIMIT (1LL << 50)
+/* A failing sensor on X5 takes 20 ms or more, and may then give a value all the same. */
+#define SLOW_READ_NS (15 * NS_PER_MS)
 
 const char *sysfs_root(void)
 {
@@ -20,7 +26,7 @@ const char *sysfs_root(void)
     return root && *root ? root : "/sys";
 }
 
-glob_t sysfs_find(const char *pattern)
+static glob_t sysfs_find(const char *pattern)
 {
     char *path = format_text("%s/%s", sysfs_root(), pattern);
     glob_t found = {0};
@@ -30,16 +36,47 @@ glob_t sysfs_find(const char *pattern)
     return found;
 }
 
-bool gauge_read(const struct gauge *gauge, int64_t *thousandths)
+void gauge_back_off(struct gauge *gauge, uint64_t now)
+{
+    gauge->retry_at = now + (NS_PER_S << gauge->bad_reads);
+    gauge->bad_reads = MIN(gauge->bad_reads + 1, GAUGE_MOST_BAD_READS);
+}
+
+void gauge_read(struct gauge *gauge)
 {
     char text[32];
     int64_t value;
+    uint64_t began = monotonic_ns();
+    ssize_t length = read_small_file(text, sizeof(text), "%s", gauge->path);
+    uint64_t ended = monotonic_ns();
 
-    if (read_small_file(text, sizeof(text), "%s", gauge->path) <= 0 ||
-        !parse_integer(text, -VALUE_LIMIT, VALUE_LIMIT, &value))
-        return false;
-    *thousandths = value * 1000 / gauge->per_unit;
-    return true;
+    gauge->is_fresh = length > 0 && parse_integer(text, -VALUE_LIMIT, VALUE_LIMIT, &value);
+    gauge->error = gauge->is_fresh ? 0 : length < 0 ? -length : ENODATA;
+    if (gauge->is_fresh)
+        gauge->thousandths = value * 1000 / gauge->per_unit;
+    if (gauge->error || ended - began > SLOW_READ_NS)
+        gauge_back_off(gauge, ended);
+    else
+        gauge->bad_reads = 0;
+}
+
+static bool read_beside(char text[LABEL_SIZE], const char *path, const char *name)
+{
+    return read_small_file(text, LABEL_SIZE, "%.*s/%s", (int)(strrchr(path, '/') - path), path, name) > 0;
+}
+
+/* A container hides the device tree, so the name of the sensors' chip counts too. */
+enum board_kind board_identify(void)
+{
+    char model[256], chip[LABEL_SIZE];
+
+    if (read_small_file(model, sizeof(model), "%s/firmware/devicetree/base/model", sysfs_root()) > 0)
+        return strcasestr(model, "X5")                              ? BOARD_X5
+               : strcasestr(model, "X3") || strcasestr(model, "J3") ? BOARD_X3
+               : strcasestr(model, "S100")                          ? BOARD_S100
+                                                                    : BOARD_OTHER;
+    read_small_file(chip, sizeof(chip), "%s/class/hwmon/hwmon0/name", sysfs_root());
+    return strcmp(chip, "pvt_ts") == 0 ? BOARD_X3 : BOARD_OTHER;
 }
 
 /* The number that follows the last `word` in a path, as in bpu1 or policy4. */
@@ -57,6 +94,11 @@ static int number_after(const char *path, const char *word)
 static char *name_load(const char *path)
 {
     return format_text("BPU %d load, by the driver (%%)", number_after(path, "/bpu"));
+}
+
+static char *name_setting(const char *path)
+{
+    return format_text("%s of core %d", strrchr(path, '/') + 1, number_after(path, "/bpu"));
 }
 
 static char *name_bpu_clock(const char *path)
@@ -91,69 +133,111 @@ static char *name_zone(const char *path)
 {
     char type[LABEL_SIZE];
 
-    if (read_small_file(type, sizeof(type), "%.*s/type", (int)(strrchr(path, '/') - path), path) > 0)
+    if (read_beside(type, path, "type"))
         return format_text("%s temperature (C)", type);
     return format_text("zone %d temperature (C)", number_after(path, "/thermal_zone"));
 }
 
-static char *name_monitor(const char *path)
+/* From the vendor's manuals. X3's driver gives the mean of its sensors. */
+static const char *part_measured(enum board_kind board, int channel)
 {
-    int number = number_after(path, "/temp");
-    char label[LABEL_SIZE];
+    static const char *const parts[][6] = {
+        [BOARD_X3] = {NULL, "SoC"},
+        [BOARD_X5] = {NULL, "DDR", "BPU", "CPU"},
+        [BOARD_S100] = {NULL, "CPU", "CPU", "MCU", "MCU", "BPU"},
+    };
 
-    if (read_small_file(label, sizeof(label), "%.*s_label", (int)(strrchr(path, '_') - path), path) > 0)
-        return format_text("%s temperature (C)", label);
-    return format_text("hwmon0 temp%d%s (C)", number, number == 2 ? ", the BPU on X5" : "");
+    return (size_t)channel < COUNT_OF(parts[0]) ? parts[board][channel] : NULL;
 }
 
-static bool has_gauge(const gauge_array *gauges, const char *name)
+/* The SoC's sensors are a chip named pvt, and hwmon0 unless another chip's driver starts first. */
+static char *name_monitor(const char *path)
 {
-    array_for_each(gauge, gauges) {
-        if (strcmp(gauge->name, name) == 0)
-            return true;
+    int monitor = number_after(path, "/hwmon"), channel = number_after(path, "/temp");
+    char label[LABEL_SIZE], chip[LABEL_SIZE];
+    bool is_of_soc = read_beside(chip, path, "name") ? strstr(chip, "pvt") != NULL : monitor == 0;
+
+    /* A thermal zone, such as pvt_bpu_pvtc1_t1, can also show as a chip. We read it as a zone. */
+    if (strcasestr(chip, "bpu") || strstr(chip, "_pvtc") || (monitor != 0 && !is_of_soc))
+        return NULL;
+    if (read_small_file(label, sizeof(label), "%.*s_label", (int)(strrchr(path, '_') - path), path) > 0)
+        return format_text("%s temperature (C)", label);
+
+    enum board_kind board = board_identify();
+    const char *part = is_of_soc ? part_measured(board, channel) : NULL;
+    if (part)
+        return format_text("%s temperature, hwmon%d temp%d (C)", part, monitor, channel);
+    return format_text("hwmon%d temp%d%s (C)", monitor, channel,
+                       channel == 2 && board == BOARD_OTHER ? ", the BPU on X5" : "");
+}
+
+struct source {
+    const char *pattern;
+    char *(*name)(const char *path);
+    int64_t per_unit;
+    enum gauge_kind kind;
+};
+
+/* Returns whether the path is known. A file that came back, as after a reload of its driver, is read again.
+ */
+static bool revive(struct gauges *gauges, const char *path)
+{
+    for (struct gauge *gauge = gauges->items; gauge < gauges->items + gauges->count; gauge++) {
+        if (strcmp(gauge->path, path) != 0)
+            continue;
+        if (gauge->error == ENOENT)
+            gauge->retry_at = 0;
+        return true;
     }
     return false;
 }
 
-gauge_array gauges_find(void)
+static void add(struct gauges *gauges, const struct source *source, const char *path, const char *name)
 {
-    static const struct source {
-        const char *pattern;
-        char *(*name)(const char *path);
-        int64_t per_unit;
-    } sources[] = {
-        {BPU_FOLDERS "/ratio", name_load, 1},
-        {BPU_FOLDERS "/devfreq/*/cur_freq", name_bpu_clock, HZ_PER_MHZ},
-        {"class/devfreq/*/cur_freq", name_ddr_clock, HZ_PER_MHZ},
-        {"class/thermal/thermal_zone*/temp", name_zone, MILLIDEGREES},
-        {"class/hwmon/hwmon0/temp*_input", name_monitor, MILLIDEGREES},
-        {"devices/system/cpu/cpufreq/policy[0-7]/scaling_cur_freq", name_policy_clock, KHZ_PER_MHZ},
-        {"devices/system/cpu/cpu0/cpufreq/scaling_cur_freq", name_first_cpu_clock, KHZ_PER_MHZ},
+    struct gauge *gauge = gauges->items, *end = gauge + gauges->count;
+    bool is_bpu_temperature = text_ends_with(name, "(C)") && strcasestr(name, "bpu") != NULL;
+
+    while (gauge < end && strcmp(gauge->name, name) != 0)
+        gauge++;
+    /* A known name moves to a new path only when its file is gone. */
+    if (strlen(path) >= sizeof(gauge->path) ||
+        (gauge < end ? gauge->error != ENOENT : gauges->count == GAUGE_LIMIT))
+        return;
+    *gauge = (struct gauge){.kind = is_bpu_temperature ? GAUGE_BPU_SENSOR : source->kind,
+                            .core = number_after(path, "/bpu/bpu"),
+                            .per_unit = source->per_unit};
+    snprintf(gauge->path, sizeof(gauge->path), "%s", path);
+    snprintf(gauge->name, sizeof(gauge->name), "%s", name);
+    gauges->count += gauge == end;
+}
+
+void gauges_find(struct gauges *gauges)
+{
+    static const struct source sources[] = {
+        {BPU_FOLDERS "/ratio", name_load, 1, GAUGE_BPU_LOAD},
+        {BPU_FOLDERS "/power_enable", name_setting, 1, GAUGE_BPU_POWER},
+        {BPU_FOLDERS "/limit", name_setting, 1, GAUGE_QUEUE_SETTING},
+        {BPU_FOLDERS "/hw_prio_en", name_setting, 1, GAUGE_QUEUE_SETTING},
+        {BPU_FOLDERS "/devfreq/*/cur_freq", name_bpu_clock, HZ_PER_MHZ, GAUGE_SENSOR},
+        {"class/devfreq/*/cur_freq", name_ddr_clock, HZ_PER_MHZ, GAUGE_SENSOR},
+        {"class/thermal/thermal_zone*/temp", name_zone, MILLIDEGREES, GAUGE_SENSOR},
+        {"class/hwmon/hwmon*/temp*_input", name_monitor, MILLIDEGREES, GAUGE_SENSOR},
+        {"devices/system/cpu/cpufreq/policy[0-7]/scaling_cur_freq", name_policy_clock, KHZ_PER_MHZ,
+         GAUGE_SENSOR},
+        {"devices/system/cpu/cpu0/cpufreq/scaling_cur_freq", name_first_cpu_clock, KHZ_PER_MHZ, GAUGE_SENSOR},
     };
-    gauge_array gauges = {0};
 
     for (const struct source *source = sources; source < sources + COUNT_OF(sources); source++) {
         glob_t found = sysfs_find(source->pattern);
 
-        for (size_t i = 0; i < found.gl_pathc && gauges.count < GAUGE_LIMIT; i++) {
-            char *name = source->name(found.gl_pathv[i]);
+        for (size_t i = 0; i < found.gl_pathc; i++) {
+            const char *path = found.gl_pathv[i];
+            char *name = revive(gauges, path) ? NULL : source->name(path);
 
-            if (name && !has_gauge(&gauges, name))
-                *array_append(&gauges) =
-                    (struct gauge){copy_text(found.gl_pathv[i]), name, source->per_unit, 0, 0};
-            else
-                free(name);
+            if (name)
+                add(gauges, source, path, name);
+            free(name);
         }
         globfree(&found);
     }
-    return gauges;
-}
-
-void gauges_free(gauge_array *gauges)
-{
-    array_for_each(gauge, gauges) {
-        free(gauge->path);
-        free(gauge->name);
-    }
-    free(gauges->items);
 }

@@ -7,6 +7,7 @@
 #include "base/units.h"
 
 #define RING_PAGES 16
+#define WAKEUP_RING_PAGES 2 /* for a record with the longest path */
 
 struct task_record {
     struct perf_event_header header;
@@ -56,6 +57,45 @@ struct perf_events *lifecycle_new(bool inherit)
     };
 
     return perf_events_new(&attr, RING_PAGES);
+}
+
+struct perf_events *lifecycle_new_wakeup(void)
+{
+    struct perf_event_attr attr = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .exclude_kernel = true,
+        .comm = true,
+        .mmap = true,
+        .watermark = true,
+        .wakeup_watermark = 1,
+    };
+    struct perf_events *events = perf_events_new(&attr, WAKEUP_RING_PAGES);
+
+    if (perf_events_add(events, EVERY_THREAD, EVERY_CPU) == 0 && perf_events_descriptor(events) >= 0)
+        return events;
+    perf_events_free(events);
+    return NULL;
+}
+
+static uint64_t no_time(const struct perf_event_header *record)
+{
+    (void)record;
+    return 0;
+}
+
+static void note_record(void *any, const struct perf_event_header *record)
+{
+    (void)record;
+    *(bool *)any = true;
+}
+
+bool lifecycle_clear_wakeup(struct perf_events *events)
+{
+    bool any = false;
+
+    perf_events_merge(events, UINT64_MAX, no_time, note_record, &any);
+    return any;
 }
 
 static uint64_t time_of(const struct perf_event_header *record)

@@ -9,6 +9,7 @@
 #include "board/board.h"
 #include "capture/announce.h"
 #include "capture/foresee.h"
+#include "capture/lifecycle.h"
 #include "capture/lookups.h"
 #include "stream/order.h"
 
@@ -16,6 +17,8 @@
 #define EAGER_PERIOD_NS (2 * NS_PER_MS)
 #define BUSY_PERIOD_NS (25 * NS_PER_MS)
 #define IDLE_PERIOD_NS (250 * NS_PER_MS)
+/* No long wait begins this soon after a process or a request, whose trace may still have to be written. */
+#define LONG_WAIT_AFTER_NS (2 * NS_PER_S)
 #define EAGER_UNTIL_FIRST_EVENT_NS (5 * NS_PER_S)
 #define EAGER_AFTER_FIRST_EVENT_NS (50 * NS_PER_MS)
 /* A thread can be preempted between stamping an event and sending it. */
@@ -24,6 +27,7 @@
 #define MOST_DELAY_NS NS_PER_S
 /* A launcher can leave children behind: they get this long to load the runtime. */
 #define ORPHAN_GRACE_NS (2 * NS_PER_S)
+#define OWN_FDS 4
 
 struct session {
     const struct capture_options *options;
@@ -31,6 +35,8 @@ struct session {
     struct targets targets;
     struct child child;
     struct board *board;
+    struct perf_events *wakeup; /* or NULL */
+    uint64_t long_wait_ns, active_at;
     unsigned foreseen;
 
     struct stream from_backend, to_user;
@@ -157,12 +163,24 @@ static void send_start(struct session *session)
                 data, to - data);
 }
 
+static bool is_traced(void *targets, pid_t pid)
+{
+    const struct process *process = table_get(&((struct targets *)targets)->processes, 0, pid);
+
+    return process && process->entered;
+}
+
+static bool is_idle(const struct session *session)
+{
+    return table_count(&session->targets.processes) == 0;
+}
+
 bool session_start(struct session *session, struct stream *stream)
 {
-    session->board = board_new();
+    session->board = board_new(is_traced, &session->targets);
     session->stream = board_watch(session->board, stream);
     send_start(session);
-    board_poll(session->board, order_stream(session->order), session->started_at);
+    board_poll(session->board, order_stream(session->order), session->started_at, is_idle(session));
     session->backend->enable(session->backend, true);
     if (!session->options->quiet)
         announce_start(&session->targets, session->foreseen);
@@ -187,24 +205,52 @@ static bool set_pace(void *context, uint64_t group, uint64_t pid, void *value)
     return false;
 }
 
+void session_allow_long_wait(struct session *session, uint64_t wait_ns)
+{
+    if (wait_ns && !session->long_wait_ns && !session->wakeup && targets_are_open_ended(&session->targets))
+        session->wakeup = lifecycle_new_wakeup();
+    session->long_wait_ns = wait_ns;
+}
+
+/*
+ * Waking up is most of what an idle service costs. On a quiet machine it waits long, and the next program
+ * that starts wakes it. While programs start, it keeps to its period, so as not to wake for each.
+ */
+static bool may_wait_long(struct session *session, uint64_t now)
+{
+    if (!is_idle(session) || session->targets.changes_lost)
+        session->active_at = now;
+    return session->wakeup && session->targets.lifecycle && session->long_wait_ns > IDLE_PERIOD_NS &&
+           now - session->active_at > LONG_WAIT_AFTER_NS && !lifecycle_clear_wakeup(session->wakeup);
+}
+
 static void wait_for_work(struct session *session, struct pollfd *fds, size_t fd_count, uint64_t deadline)
 {
     struct perf_events *lifecycle = session->targets.lifecycle;
-    struct pollfd all[3 + SESSION_POLL_LIMIT] = {
+    struct pollfd all[OWN_FDS + SESSION_POLL_LIMIT] = {
         {session->targets.files.changes, POLLIN, 0},
         {session->backend->wake_fd, POLLIN, 0},
-        {lifecycle ? perf_events_descriptor(lifecycle) : -1, POLLIN, 0}};
+        {lifecycle ? perf_events_descriptor(lifecycle) : -1, POLLIN, 0},
+        {-1, POLLIN, 0}};
     struct pace pace = {monotonic_ns(), IDLE_PERIOD_NS};
 
     assert(fd_count <= SESSION_POLL_LIMIT);
     table_sweep(&session->targets.processes, set_pace, &pace);
+    if (may_wait_long(session, pace.now)) {
+        pace.period = session->long_wait_ns;
+        all[3].fd = perf_events_descriptor(session->wakeup);
+    }
+
     uint64_t pause =
         elapsed(pace.now, MIN(session->drained_at + pace.period, deadline ? deadline : UINT64_MAX));
     for (size_t i = 0; i < fd_count; i++)
-        all[3 + i] = (struct pollfd){fds[i].fd, fds[i].events, 0};
-    ppoll(all, 3 + fd_count, &(struct timespec){0, pause}, NULL);
-    for (size_t i = 0; i < fd_count; i++)
-        fds[i].revents = all[3 + i].revents;
+        all[OWN_FDS + i] = (struct pollfd){fds[i].fd, fds[i].events, 0};
+    ppoll(all, OWN_FDS + fd_count, &(struct timespec){pause / NS_PER_S, pause % NS_PER_S}, NULL);
+    for (size_t i = 0; i < fd_count; i++) {
+        fds[i].revents = all[OWN_FDS + i].revents;
+        if (fds[i].revents)
+            session->active_at = monotonic_ns();
+    }
     if (all[0].revents)
         files_tidy(&session->targets.files);
 }
@@ -222,7 +268,7 @@ void session_step(struct session *session, struct pollfd *fds, size_t fd_count, 
 {
     wait_for_work(session, fds, fd_count, deadline);
     drain(session);
-    board_poll(session->board, order_stream(session->order), session->drained_at);
+    board_poll(session->board, order_stream(session->order), session->drained_at, is_idle(session));
 
     uint64_t watermark = elapsed(LEAST_DELAY_NS, session->complete_until);
     if (watermark > session->started_at && watermark >= session->watermark + BUSY_PERIOD_NS / 2) {
@@ -283,6 +329,7 @@ void session_close(struct session *session)
         targets_close(&session->targets);
     if (session->backend)
         session->backend->free(session->backend);
+    perf_events_free(session->wakeup);
     board_free(session->board);
     order_free(session->order);
     free(session);

@@ -25,6 +25,8 @@ bool session_start(struct session *session, struct stream *stream);
  * and sets their `revents`. Then sends the events that are due, and a NOTE_TICK. It waits 250 ms at most.
  */
 void session_step(struct session *session, struct pollfd *fds, size_t fd_count, uint64_t deadline);
+/* Lets a step wait this long in place of 250 ms, while there is no process to trace and none starts. */
+void session_allow_long_wait(struct session *session, uint64_t wait_ns);
 
 /* Whether every chosen process has ended, and no other can come. */
 bool session_is_over(struct session *session);

@@ -1,26 +1,32 @@
 #include "doctor/board.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/text.h"
-#include "board/gauges.h"
+#include "board/poller.h"
 #include "system/proc.h"
-#include "task/task.h"
 
 #define CORE_FILE "/devices/system/bpu/bpu%d/%s"
+#define SENSORS_WAIT_NS (5 * NS_PER_S)
 
-bool read_core_file(char *text, size_t size, int core, const char *name)
+/* The driver prints 64 rows into one page with no check of the length, and X3's long times nearly fill it. */
+bool fc_time_is_safe(void)
 {
-    if (read_small_file(text, size, "%s" CORE_FILE, sysfs_root(), core, name) > 0)
-        return true;
-    text[0] = '\0';
-    return false;
+    return board_identify() != BOARD_X3;
 }
 
-static enum board_kind describe_model(struct sheet *sheet)
+void read_fc_time(char *text, size_t size, int core)
+{
+    text[0] = '\0';
+    if (fc_time_is_safe())
+        read_small_file(text, size, "%s" CORE_FILE, sysfs_root(), core, "fc_time");
+}
+
+static void describe_model(struct sheet *sheet)
 {
     char model[256];
 
@@ -28,7 +34,6 @@ static enum board_kind describe_model(struct sheet *sheet)
         read_small_file(model, sizeof(model), "%s/class/dmi/id/product_name", sysfs_root()) <= 0)
         snprintf(model, sizeof(model), "unknown");
     sheet_row(sheet, MARK_FACT, "model", "%s", PRINTABLE(model));
-    return strcasestr(model, "X5") ? BOARD_X5 : strcasestr(model, "X3") ? BOARD_X3 : BOARD_OTHER;
 }
 
 static void describe_system(struct sheet *sheet)
@@ -54,60 +59,77 @@ static void describe_system(struct sheet *sheet)
 }
 
 /* With either setting on, the driver no longer serves first in, first out. */
-static void check_order(struct sheet *sheet, int core, const char *setting)
+static void check_order(struct sheet *sheet, const struct gauge *gauge)
 {
-    char value[32];
-
-    if (!read_core_file(value, sizeof(value), core, setting) || strtol(value, NULL, 10) == 0)
-        return;
-
-    char *state =
-        format_text("%s is %s on core %d, so FCs can overtake each other", setting, PRINTABLE(value), core);
+    const char *setting = strrchr(gauge->path, '/') + 1;
+    char *state = format_text("%s is %g on core %d, so FCs can overtake each other", setting,
+                              (double)gauge->thousandths / 1000, gauge->core);
     char *mend =
-        format_text("if no model needs to preempt:  echo 0 | sudo tee /sys" CORE_FILE, core, setting);
+        format_text("if no model needs to preempt:  echo 0 | sudo tee /sys" CORE_FILE, gauge->core, setting);
+
     sheet_lack(sheet, &(struct lack){"queue order", state,
                                      "the split of an FC's time into queue and BPU is an estimate", mend});
     free(state);
     free(mend);
 }
 
-static void describe_bpu(struct sheet *sheet)
+static void describe_bpu(struct sheet *sheet, const struct gauges *gauges)
 {
-    char ratio[32];
-    int core = 0;
+    bool has_core = false;
 
-    for (; core < CORE_LIMIT && read_core_file(ratio, sizeof(ratio), core, "ratio"); core++) {
-        sheet_row(sheet, MARK_OK, "BPU", "core %d is %s%% busy", core, PRINTABLE(ratio));
-        check_order(sheet, core, "limit");
-        check_order(sheet, core, "hw_prio_en");
+    for (const struct gauge *gauge = gauges->items; gauge < gauges->items + gauges->count; gauge++) {
+        has_core |= gauge->kind == GAUGE_BPU_LOAD;
+        if (gauge->is_fresh && gauge->kind == GAUGE_BPU_LOAD)
+            sheet_row(sheet, MARK_OK, "BPU", "core %d is %g%% busy", gauge->core,
+                      (double)gauge->thousandths / 1000);
+        if (gauge->is_fresh && gauge->kind == GAUGE_QUEUE_SETTING && gauge->thousandths != 0)
+            check_order(sheet, gauge);
     }
-    if (core == 0)
+    if (!has_core)
         sheet_lack(sheet,
                    &(struct lack){"BPU", "no core under /sys/devices/system/bpu",
                                   "the BPU's clock, and the check against the driver's own times",
                                   "on a board, see whether the driver started:  sudo dmesg | grep -i bpu"});
 }
 
-static void describe_sensors(struct sheet *sheet)
+static void describe_sensors(struct sheet *sheet, const struct gauges *gauges)
 {
-    gauge_array gauges = gauges_find();
-    int64_t thousandths;
+    const char *title = "sensors";
 
-    array_for_each(gauge, &gauges) {
-        if (gauge_read(gauge, &thousandths))
-            sheet_row(sheet, MARK_FACT, gauge == gauges.items ? "sensors" : "", "%s: %g",
-                      PRINTABLE(gauge->name), (double)thousandths / 1000);
+    for (const struct gauge *gauge = gauges->items; gauge < gauges->items + gauges->count; gauge++) {
+        if (!gauge_is_counter(gauge))
+            continue;
+        if (gauge->is_fresh)
+            sheet_row(sheet, MARK_FACT, title, "%s: %g", PRINTABLE(gauge->name),
+                      (double)gauge->thousandths / 1000);
+        else
+            sheet_row(sheet, MARK_FACT, title, "%s: %s", PRINTABLE(gauge->name),
+                      gauge->error == ETIME ? "no answer in 1 s"
+                      : gauge->error        ? strerror(gauge->error)
+                                            : "read only while the BPU works");
+        title = "";
     }
-    gauges_free(&gauges);
 }
 
 enum board_kind examine_board(struct sheet *sheet)
 {
-    sheet_section(sheet, "Board");
+    struct poller *poller = poller_new();
+    const struct poll_result *result =
+        poller && poller_start(poller, (struct poll_request){.finds_gauges = true})
+            ? poller_collect(poller, SENSORS_WAIT_NS)
+            : NULL;
 
-    enum board_kind kind = describe_model(sheet);
+    sheet_section(sheet, "Board");
+    describe_model(sheet);
     describe_system(sheet);
-    describe_sensors(sheet);
-    describe_bpu(sheet);
-    return kind;
+    if (result) {
+        describe_sensors(sheet, &result->gauges);
+        describe_bpu(sheet, &result->gauges);
+    } else {
+        sheet_row(sheet, MARK_UNKNOWN, "sensors", "we could not read the sensors and the BPU's load");
+    }
+    poller_free(poller);
+
+    enum board_kind kind = board_identify();
+    return kind == BOARD_S100 ? BOARD_OTHER : kind;
 }

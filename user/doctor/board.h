@@ -1,15 +1,12 @@
 /* The machine and its BPU. */
 #pragma once
 
+#include "board/gauges.h"
 #include "doctor/sheet.h"
 
-enum board_kind {
-    BOARD_OTHER,
-    BOARD_X3,
-    BOARD_X5,
-};
-
+/* Returns X3, X5 or other, since the advice for S100 is the general one. */
 enum board_kind examine_board(struct sheet *sheet);
 
-/* Reads one of the driver's files for a core; false, with `text` empty, if there is none. */
-bool read_core_file(char *text, size_t size, int core, const char *name);
+/* Reads the driver's list of a core's last FCs. `text` is empty if there is none, or if it is not safe. */
+void read_fc_time(char *text, size_t size, int core);
+bool fc_time_is_safe(void);

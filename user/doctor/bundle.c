@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "doctor/board.h"
 #include "doctor/kernel_config.h"
 #include "doctor/sample.h"
 #include "doctor/tar.h"
@@ -84,7 +85,9 @@ static void compare_cores(struct output *output, struct sheet *sheet, const stru
         any = true;
     }
     if (!any)
-        sheet_row(sheet, MARK_UNKNOWN, "fc_time", "the driver has none to compare our times with");
+        sheet_row(sheet, MARK_UNKNOWN, "fc_time", "%s",
+                  fc_time_is_safe() ? "the driver has none to compare our times with"
+                                    : "not read: on X3 it can overrun a buffer of the kernel");
 }
 
 void bundle_write(struct output *output, struct sheet *sheet, const struct capture_options *options)

@@ -34,7 +34,7 @@ static void take(struct sink *sink, const struct item *item)
 static void read_driver_lists(struct sample *sample)
 {
     for (int core = 0; core < CORE_LIMIT; core++)
-        read_core_file(sample->fc_time[core], FC_TIME_SIZE, core, "fc_time");
+        read_fc_time(sample->fc_time[core], FC_TIME_SIZE, core);
 }
 
 static void run_until(struct session *session, uint64_t deadline)

@@ -100,6 +100,15 @@ struct clock_fall sensors_find_fall(const struct sensors *sensors, struct span s
     return own.sensor ? own : memory;
 }
 
+const char *sensor_alias(const char *name)
+{
+    const char *alias = strstr(name, "hwmon0 temp");
+
+    if (!alias || alias == name)
+        return NULL;
+    return strcmp(alias, "hwmon0 temp2 (C)") == 0 ? "hwmon0 temp2, the BPU on X5 (C)" : alias;
+}
+
 char *clock_fall_text(const struct clock_fall *fall)
 {
     static const char *const names[] = {

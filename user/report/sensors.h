@@ -52,6 +52,12 @@ void sensor_select_reading(struct sensor *sensor, uint64_t wall_clock_ns);
 struct clock_fall sensors_find_fall(const struct sensors *sensors, struct span span, bool of_bpu);
 void sensors_free(struct sensors *sensors);
 
+/*
+ * A sensor that is named by its board also keeps the name that it has on an unknown board, since scripts use
+ * that as a key. NULL for any other sensor.
+ */
+const char *sensor_alias(const char *name);
+
 /* As in "the BPU clock fell from 1000 to 500 MHz". The caller frees it. */
 char *clock_fall_text(const struct clock_fall *fall);
 

@@ -9,6 +9,8 @@
 
 #define NAME_LIMIT 4096
 #define SENSORS_KEPT 64
+/* An idle service reads more often than this, so an older reading is of a sensor that is off. */
+#define READING_LASTS_NS (15 * NS_PER_S)
 
 struct known_name {
     uint64_t ended; /* its process; 0 while that lives */
@@ -122,6 +124,7 @@ void scene_free(struct scene *scene)
 struct retelling {
     uint64_t time;
     struct sink *sink;
+    uint64_t now;
 };
 
 static bool send_name(void *context, uint64_t pid, uint64_t thread, void *value)
@@ -141,7 +144,7 @@ void scene_introduce(struct scene *scene, uint64_t time, struct sink *sink)
     start.time = time;
     start.wall_clock_ns = wall_clock_of(time);
     sink_send(sink, ITEM_START, .start = &start);
-    table_sweep(&scene->names, send_name, &(struct retelling){time, sink});
+    table_sweep(&scene->names, send_name, &(struct retelling){time, sink, scene->now});
 }
 
 static bool send_reading(void *context, uint64_t group, uint64_t name, void *value)
@@ -150,6 +153,8 @@ static bool send_reading(void *context, uint64_t group, uint64_t name, void *val
     struct counter reading = *(struct counter *)value;
 
     (void)group, (void)name;
+    if (elapsed(reading.time, retelling->now) > READING_LASTS_NS)
+        return false;
     reading.time = retelling->time;
     sink_send(retelling->sink, ITEM_COUNTER, .counter = &reading);
     return false;
@@ -157,5 +162,5 @@ static bool send_reading(void *context, uint64_t group, uint64_t name, void *val
 
 void scene_repeat_sensors(struct scene *scene, uint64_t time, struct sink *sink)
 {
-    table_sweep(&scene->sensors, send_reading, &(struct retelling){time, sink});
+    table_sweep(&scene->sensors, send_reading, &(struct retelling){time, sink, scene->now});
 }

@@ -10,6 +10,7 @@
 #include "service/status.h"
 
 #define CHECK_EVERY_NS (200 * NS_PER_MS)
+#define IDLE_WAIT_NS (2500 * NS_PER_MS)
 #define MMAP_THRESHOLD (128 << 10)
 #define CLOCK_STEP_NS NS_PER_S
 /* A trace may be written this long after its end, when the disk is slow. */
@@ -135,6 +136,17 @@ static void refresh_metrics(struct service *service)
         return;
     service->metrics_news = news;
     outputs_write_metrics(service);
+}
+
+uint64_t service_idle_wait_ns(const struct service *service)
+{
+    const uint64_t periods[] = {service->settings.metrics_interval_ns * 5 / 2,
+                                service->watchdog_period_ns / 2};
+    uint64_t wait = is_daemon(service) ? IDLE_WAIT_NS : 0;
+
+    for (size_t i = 0; i < COUNT_OF(periods); i++)
+        wait = periods[i] ? MIN(wait, periods[i]) : wait;
+    return wait;
 }
 
 void service_start(struct service *service)

@@ -28,6 +28,8 @@ void service_free(struct service *service);
 
 /* What to wait for, besides the next tick. Returns how many it filled in. */
 size_t service_fds(const struct service *service, struct pollfd fds[SERVICE_FD_LIMIT]);
+/* How long a wait may be while there is no BPU program; 0 for the usual time. */
+uint64_t service_idle_wait_ns(const struct service *service);
 /* Call it after each wait, from outside the decoder. */
 void service_step(struct service *service, const struct pollfd *fds, size_t fd_count);
 /* Returns whether the signal was for the service: SIGUSR1 to a recorder, or SIGHUP with a configuration. */

@@ -81,8 +81,13 @@ void frame_add_json(const struct live *live, struct json_writer *json)
     json_integer(json, "lost_events", live->frame->lost_events);
     json_statistics(json, live->frame);
     json_open(json, "board", '{');
-    array_for_each(sensor, &live->whole->sensors.list)
+    array_for_each(sensor, &live->whole->sensors.list) {
+        const char *alias = sensor_alias((*sensor)->name);
+
         json_number(json, (*sensor)->name, (*sensor)->last);
+        if (alias)
+            json_number(json, alias, (*sensor)->last);
+    }
     json_close(json, '}');
     json_integer(json, "in_flight", live->flight.tasks);
     if (live->flight.tasks)
