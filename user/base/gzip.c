@@ -2,18 +2,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "base/log.h"
-#include "base/memory.h"
 
-/* Closes `to`. */
-static int compress_file(int from, int to)
+static int compress_file(const void *context, int to)
 {
+    int from = *(const int *)context;
+    struct stat status;
+
+    if (fstat(from, &status) || fchmod(to, status.st_mode & ACCESSPERMS) ||
+        fchown(to, status.st_uid, status.st_gid))
+        say_debug("cannot keep the owner and mode of the output: %m");
+
     gzFile packed = gzdopen(to, "wb1");
     char chunk[1 << 16];
     ssize_t size;
@@ -30,27 +33,14 @@ static int compress_file(int from, int to)
     return error;
 }
 
-int gzip_in_place(const char *path)
+int gzip_in_place(int fd, const struct location *location)
 {
-    int from = open(path, O_RDONLY | O_CLOEXEC);
-    struct stat status;
+    int from = open(descriptor_path(fd).text, O_RDONLY | O_CLOEXEC);
 
     if (from < 0)
         return -errno;
 
-    char *temporary = format_text("%s.XXXXXX", path);
-    int to = mkostemp(temporary, O_CLOEXEC);
-    int error = to < 0 ? -errno : 0;
-    if (to >= 0) {
-        if (fstat(from, &status) || fchmod(to, status.st_mode) || fchown(to, status.st_uid, status.st_gid))
-            say_debug("cannot keep the owner and mode of the output: %m");
-        error = compress_file(from, to);
-        if (!error && rename(temporary, path) != 0)
-            error = -errno;
-        if (error)
-            unlink(temporary);
-    }
-    free(temporary);
+    int error = location_replace(location, compress_file, &from);
     close(from);
     return error;
 }

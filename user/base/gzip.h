@@ -1,7 +1,10 @@
 #pragma once
 
+#include "base/path.h"
+
 /*
- * Replaces a file by its compressed form, or leaves it as it was and returns a negative errno.
+ * Puts the compressed form of the open file `fd` at `location`, or changes nothing and returns a negative
+ * errno.
  * Traces are compressed only on closing, since Perfetto loads nothing from a gzip stream cut short.
  */
-int gzip_in_place(const char *path);
+int gzip_in_place(int fd, const struct location *location);

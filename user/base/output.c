@@ -14,8 +14,8 @@
 #include "base/gzip.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/path.h"
 #include "base/text.h"
-#include "base/units.h"
 
 #define FLUSH_SIZE (128 << 10)
 #define READER_PATIENCE_S 3
@@ -23,6 +23,7 @@
 struct output {
     int fd, error;
     char *name;
+    struct location location; /* if we opened it */
     bool created, regular, compress;
     bool is_live, reader_is_slow;
     uint64_t written;
@@ -43,6 +44,8 @@ static const char *advice_for(int error)
         return "The program that read our output has stopped reading. What it got so far is intact.";
     case ENOENT:
         return "Make its folder first, or choose another place.";
+    case EFOREIGN:
+        return "Remove it, or choose another place.";
     default:
         return "Choose another place.";
     }
@@ -50,7 +53,7 @@ static const char *advice_for(int error)
 
 static void say_cannot_write(const char *name, int error)
 {
-    say("cannot write %s: %s.\n  %s", PRINTABLE(name), strerror(error), advice_for(error));
+    say("cannot write %s: %s.\n  %s", PRINTABLE(name), path_strerror(error), advice_for(error));
 }
 
 static int fail(struct output *output, int error)
@@ -63,25 +66,30 @@ static int fail(struct output *output, int error)
     return output->error;
 }
 
-void give_to_sudo_user(int fd)
-{
-    const char *user = getenv("SUDO_UID"), *group = getenv("SUDO_GID");
-    int64_t uid, gid;
-
-    if (geteuid() == 0 && user && group && parse_integer(user, 0, UINT32_MAX, &uid) &&
-        parse_integer(group, 0, UINT32_MAX, &gid) && fchown(fd, uid, gid) != 0)
-        say_debug("cannot give the output to user %s: %m", user);
-}
-
 struct output *output_adopt(int fd, const char *name)
 {
     struct output *output = allocate(sizeof(*output));
     struct stat status;
 
     output->fd = fd;
+    output->location.folder = -1;
     output->name = name ? copy_text(name) : NULL;
     output->regular = fd != STDOUT_FILENO && fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
     return output;
+}
+
+static int open_existing(const struct location *location)
+{
+    struct stat status;
+    int handle = location_find(location, &status);
+
+    if (handle < 0)
+        return handle;
+
+    int fd = open(descriptor_path(handle).text, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    int result = fd < 0 ? -errno : fd;
+    close(handle);
+    return result;
 }
 
 struct output *output_open(const char *path)
@@ -89,12 +97,14 @@ struct output *output_open(const char *path)
     if (strcmp(path, "-") == 0)
         return output_adopt(STDOUT_FILENO, "standard output");
 
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+    struct location location;
+    int fd = path_locate(path, PATH_FOLLOW_LAST, &location) ?: location_create(&location, 0640);
     bool created = fd >= 0;
-    if (!created && errno == EEXIST)
-        fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd == -EEXIST)
+        fd = open_existing(&location);
     if (fd < 0) {
-        say_cannot_write(path, errno);
+        say_cannot_write(path, -fd);
+        location_close(&location);
         return NULL;
     }
     if (created)
@@ -102,7 +112,9 @@ struct output *output_open(const char *path)
 
     struct output *output = output_adopt(fd, path);
     output->created = created;
-    output->compress = output->regular && (text_ends_with(path, ".gz") || text_ends_with(path, ".tgz"));
+    output->location = location;
+    output->compress = output->regular && !location.is_proc_link &&
+                       (text_ends_with(path, ".gz") || text_ends_with(path, ".tgz"));
     return output;
 }
 
@@ -239,31 +251,37 @@ uint64_t output_size(const struct output *output)
     return output->written + output->used;
 }
 
-int output_close(struct output *output)
+static void output_free(struct output *output)
 {
-    output_flush(output);
-    if (output->fd != STDOUT_FILENO && close(output->fd) != 0)
-        fail(output, errno);
-
-    int error = output->error;
-    if (!error && output->compress && (error = gzip_in_place(output->name)) != 0)
-        say("cannot compress %s: %s.\n  It is whole, but not compressed.", PRINTABLE(output->name),
-            strerror(-error));
+    location_close(&output->location);
     free(output->name);
     free(output);
+}
+
+int output_close(struct output *output)
+{
+    int error = output_flush(output);
+
+    if (!error && output->compress && (error = gzip_in_place(output->fd, &output->location)) != 0)
+        say("cannot compress %s: %s.\n  It is whole, but not compressed.", PRINTABLE(output->name),
+            strerror(-error));
+    if (output->fd != STDOUT_FILENO && close(output->fd) != 0)
+        error = fail(output, errno);
+    output_free(output);
     return error;
 }
 
 void output_abandon(struct output *output)
 {
+    struct stat status;
+
     if (!output)
         return;
-    if (output->created)
-        unlink(output->name);
+    if (output->created && fstat(output->fd, &status) == 0)
+        location_remove(&output->location, status.st_ino);
     if (output->fd != STDOUT_FILENO)
         close(output->fd);
-    free(output->name);
-    free(output);
+    output_free(output);
 }
 
 bool is_same_file(const char *path, const char *other)

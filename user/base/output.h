@@ -10,7 +10,8 @@
 
 struct output;
 
-/* "-" is standard output; a name that ends in .gz is compressed on closing. Says why it fails. */
+/* "-" is standard output; a name that ends in .gz is compressed on closing. Says why it fails.
+ * It follows links as base/path.h does. */
 struct output *output_open(const char *path);
 /* Takes over an open, empty file. `name` is for messages; without one, errors are only returned. */
 struct output *output_adopt(int fd, const char *name);
@@ -37,5 +38,3 @@ void output_abandon(struct output *output);
 uint64_t output_size(const struct output *output);
 /* Whether two names lead to one regular file, so that writing one would destroy the other. */
 bool is_same_file(const char *path, const char *other);
-/* After `sudo bputraced`, the user's own browser must be able to open the file. */
-void give_to_sudo_user(int fd);

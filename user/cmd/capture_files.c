@@ -4,7 +4,9 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -75,9 +77,13 @@ bool capture_files_close(struct capture_files *files)
 void capture_files_print_name(const struct capture_files *files, FILE *to)
 {
     struct stat status;
+    int fd =
+        files->trace_name && strcmp(files->trace_name, "-") != 0 ? path_find(files->trace_name, &status) : -1;
 
-    if (!files->trace_name || strcmp(files->trace_name, "-") == 0 || stat(files->trace_name, &status) != 0 ||
-        !S_ISREG(status.st_mode))
+    if (fd < 0)
+        return;
+    close(fd);
+    if (!S_ISREG(status.st_mode))
         return;
     fprintf(to, "\nTrace: %s (%s). %s\n", PRINTABLE(files->trace_name), format_size(status.st_size).text,
             status.st_size < BROWSER_LIMIT ? "Open it at ui.perfetto.dev"

@@ -1,7 +1,8 @@
 #include "service/control.h"
 
 #include <errno.h>
-#include <libgen.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -11,6 +12,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #define ANSWER_WITHIN_S 60
@@ -21,7 +23,7 @@ struct client {
 };
 
 struct control {
-    struct sockaddr_un address;
+    struct location location;
     ino_t inode;
     int listener;
     struct client clients[CLIENT_LIMIT];
@@ -29,60 +31,65 @@ struct control {
     char request[32];
 };
 
-static bool make_address(struct sockaddr_un *address, const char *path)
+/* bind() and connect() take no descriptor of a file, but a path through /proc does the same. */
+static bool make_address(struct sockaddr_un *address, int fd, const char *name)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     errno = ENAMETOOLONG;
-    return memccpy(address->sun_path, path, 0, sizeof(address->sun_path));
+    return snprintf(address->sun_path, sizeof(address->sun_path), "%s%s%s", descriptor_path(fd).text,
+                    *name ? "/" : "", name) < (int)sizeof(address->sun_path);
 }
 
-/* Returns a descriptor or a negative errno. */
-static int connect_to(const char *path, int flags)
+/* Takes what path_find() returns, and closes it. Returns a descriptor or a negative errno. */
+static int connect_to(int file, int flags)
 {
+    if (file < 0)
+        return file;
+
     struct sockaddr_un address;
-    int fd = make_address(&address, path) ? socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0) : -1;
     struct timeval patience = {.tv_sec = ANSWER_WITHIN_S};
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0), result = fd < 0 ? -errno : fd;
 
-    if (fd < 0)
-        return -errno;
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-    if (connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
-        return fd;
-
-    int error = -errno;
-    close(fd);
-    return error;
+    if (fd >= 0) {
+        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+        if (!make_address(&address, file, "") ||
+            connect(fd, (struct sockaddr *)&address, sizeof(address)) != 0) {
+            result = -errno;
+            close(fd);
+        }
+    }
+    close(file);
+    return result;
 }
 
-static void clear_the_way(const char *path)
+static void remove_dead_socket(const struct location *location)
 {
-    char *copy = copy_text(path);
-    int other = connect_to(path, SOCK_NONBLOCK);
-    struct stat status;
+    struct stat status = {0};
+    int other = connect_to(location_find(location, &status), SOCK_NONBLOCK);
 
-    mkdir(dirname(copy), 0755);
-    free(copy);
     if (other >= 0)
         close(other);
-    else if (other == -ECONNREFUSED && lstat(path, &status) == 0 && S_ISSOCK(status.st_mode))
-        unlink(path);
+    else if (other == -ECONNREFUSED && S_ISSOCK(status.st_mode))
+        location_remove(location, status.st_ino);
 }
 
-static bool start_listening(struct control *control, const char *path)
+static int start_listening(struct control *control)
 {
+    const struct location *at = &control->location;
+    struct sockaddr_un address;
     struct stat status;
 
-    clear_the_way(path);
+    remove_dead_socket(at);
     control->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     /* The file takes its mode from the socket. */
     if (control->listener < 0 || fchmod(control->listener, 0600) != 0 ||
-        !make_address(&control->address, path) ||
-        bind(control->listener, (struct sockaddr *)&control->address, sizeof(control->address)) != 0 ||
-        lstat(path, &status) != 0)
-        return false;
+        !make_address(&address, at->folder, at->name) ||
+        bind(control->listener, (struct sockaddr *)&address, sizeof(address)) != 0 ||
+        fstatat(at->folder, at->name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return -errno;
     control->inode = status.st_ino;
-    return listen(control->listener, 64) == 0;
+    return listen(control->listener, 64) == 0 ? 0 : -errno;
 }
 
 struct control *control_open(const char *path)
@@ -91,11 +98,14 @@ struct control *control_open(const char *path)
 
     for (size_t i = 0; i < CLIENT_LIMIT; i++)
         control->clients[i].fd = -1;
-    if (start_listening(control, path))
+    control->listener = -1;
+
+    int error = path_locate(path, PATH_MAKE_FOLDERS, &control->location) ?: start_listening(control);
+    if (!error)
         return control;
     say("cannot listen on %s: %s.\n  status and dump will not reach this recorder, but SIGUSR1 does. "
         "--socket names another place.",
-        PRINTABLE(path), errno == EADDRINUSE ? "another recorder or file is there" : strerror(errno));
+        PRINTABLE(path), error == -EADDRINUSE ? "another recorder or file is there" : path_strerror(-error));
     control_close(control);
     return NULL;
 }
@@ -109,14 +119,13 @@ static void dismiss(struct client *client)
 
 void control_close(struct control *control)
 {
-    struct stat status;
-
     if (!control)
         return;
     for (size_t i = 0; i < CLIENT_LIMIT; i++)
         dismiss(&control->clients[i]);
-    if (control->inode && lstat(control->address.sun_path, &status) == 0 && status.st_ino == control->inode)
-        unlink(control->address.sun_path);
+    if (control->inode)
+        location_remove(&control->location, control->inode);
+    location_close(&control->location);
     if (control->listener >= 0)
         close(control->listener);
     free(control);
@@ -220,6 +229,8 @@ static void say_unreachable(const char *path, int error)
         say("the service is not running: nothing listens on %s.\n  To start it:  sudo systemctl start "
             "bputraced",
             PRINTABLE(path));
+    else if (error == EFOREIGN)
+        say("cannot use %s: %s.", PRINTABLE(path), path_strerror(error));
     else
         say("the service at %s does not answer: %s.\n  See:  journalctl -u bputraced", PRINTABLE(path),
             strerror(error));
@@ -227,7 +238,8 @@ static void say_unreachable(const char *path, int error)
 
 char *control_ask(const char *path, const char *request)
 {
-    int fd = connect_to(path, 0);
+    struct stat status;
+    int fd = connect_to(path_find(path, &status), 0);
 
     if (fd < 0) {
         say_unreachable(path, -fd);

@@ -12,6 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "service/alarm.h"
@@ -30,33 +31,47 @@ struct trace_file {
 
 typedef ARRAY(struct trace_file) trace_array;
 
-static void make_parents(const char *path)
+static int open_or_make(struct folder *folder, const struct location *at)
 {
-    char *parent = copy_text(path);
+    const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC | (at->is_proc_link ? 0 : O_NOFOLLOW);
 
-    for (char *slash = strchr(parent + 1, '/'); slash && slash[1]; slash = strchr(slash + 1, '/')) {
-        *slash = 0;
-        mkdir(parent, 0755);
-        *slash = '/';
-    }
-    free(parent);
-}
-
-int folder_open(struct folder *folder, const char *path)
-{
-    const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-
-    *folder = (struct folder){.fd = open(path, flags)};
+    folder->fd = openat(at->folder, at->name, flags);
     if (folder->fd < 0 && errno == ENOENT) {
-        make_parents(path);
-        folder->made = mkdir(path, 0750) == 0;
-        folder->fd = folder->made || errno == EEXIST ? open(path, flags) : -1;
+        folder->made = mkdirat(at->folder, at->name, 0750) == 0;
+        folder->fd = folder->made || errno == EEXIST ? openat(at->folder, at->name, flags) : -1;
     }
     if (folder->fd < 0)
         return -errno;
     if (folder->made)
         give_to_sudo_user(folder->fd);
     return 0;
+}
+
+static int open_path(struct folder *folder, const char *path, enum path_flags flags)
+{
+    struct location location;
+
+    *folder = (struct folder){.fd = -1};
+
+    int error = path_locate(path, flags | PATH_MAKE_FOLDERS, &location) ?: open_or_make(folder, &location);
+    location_close(&location);
+    return error;
+}
+
+int folder_open(struct folder *folder, const char *path)
+{
+    return open_path(folder, path, 0);
+}
+
+int folder_resolve(const char *path, char real[PATH_MAX])
+{
+    struct folder folder;
+    int error = open_path(&folder, path, PATH_FOLLOW_LAST);
+    ssize_t length = error ? 0 : readlink(descriptor_path(folder.fd).text, real, PATH_MAX - 1);
+
+    real[MAX(length, 0)] = 0;
+    folder_close(&folder);
+    return error;
 }
 
 void folder_close(struct folder *folder)

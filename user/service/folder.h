@@ -5,6 +5,7 @@
 #pragma once
 
 #include <errno.h>
+#include <limits.h>
 
 #include "service/settings.h"
 
@@ -36,6 +37,8 @@ struct folder {
 /* Makes the folder and those above it, if need be. */
 int folder_open(struct folder *folder, const char *path);
 void folder_close(struct folder *folder);
+/* Makes it too, but follows the user's own link to it. `real` gets its path without links, or "". */
+int folder_resolve(const char *path, char real[PATH_MAX]);
 
 /* Deletes our oldest traces until `size` more bytes fit the budget and the floor; or none, if they cannot. */
 int folder_make_room(struct folder *folder, const struct settings *settings, uint64_t size,

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "base/put.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -197,7 +198,7 @@ static void print_all(const struct figures *figures, FILE *to)
 }
 
 /* Closes `fd`. */
-static int fill(const struct figures *figures, int fd)
+static int fill(const void *figures, int fd)
 {
     /* node_exporter runs as another user. */
     FILE *file = fchmod(fd, 0644) == 0 || errno == EPERM ? fdopen(fd, "w") : NULL;
@@ -217,20 +218,18 @@ static int fill(const struct figures *figures, int fd)
 
 int metrics_write(const struct figures *figures, const char *path)
 {
+    struct location location;
     struct stat status;
+    int error = path_locate(path, 0, &location);
 
+    if (error)
+        return error;
     /* As root, we could rename a file over /dev/null. */
-    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        return -EINVAL;
-
-    /* The collector reads only *.prom, so it never sees this one. */
-    char *draft = format_text("%s.XXXXXX", path);
-    int fd = mkostemp(draft, O_CLOEXEC);
-    int error = fd < 0 ? -errno : fill(figures, fd);
-    if (!error && rename(draft, path) != 0)
-        error = -errno;
-    if (error && fd >= 0)
-        unlink(draft);
-    free(draft);
+    if (fstatat(location.folder, location.name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        !S_ISREG(status.st_mode))
+        error = -EINVAL;
+    else
+        error = location_replace(&location, fill, figures);
+    location_close(&location);
     return error;
 }

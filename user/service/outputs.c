@@ -10,28 +10,25 @@
 #include "service/state.h"
 
 /* The user's own links are followed once, here. A link that takes the folder's place later is not. */
-static const char *resolved(const char *path)
+static int resolve_out_dir(struct settings *settings)
 {
+    size_t length = strlen(settings->out_dir);
     char real[PATH_MAX];
-    size_t length = strlen(path);
 
-    if (realpath(path, real) && strlen(real) < NAME_LENGTH_LIMIT)
-        return name_from(real);
-    while (length > 1 && path[length - 1] == '/')
+    while (length > 1 && settings->out_dir[length - 1] == '/')
         length--;
-    return name_from_bytes(path, length);
+    settings->out_dir = name_from_bytes(settings->out_dir, length);
+
+    int error = folder_resolve(settings->out_dir, real);
+    if (*real && strlen(real) < NAME_LENGTH_LIMIT)
+        settings->out_dir = name_from(real);
+    return error;
 }
 
 char *outputs_prepare(struct settings *settings, bool strict)
 {
-    struct folder folder;
+    int error = settings->out_dir ? resolve_out_dir(settings) : 0;
 
-    if (!settings->out_dir)
-        return NULL;
-
-    int error = folder_open(&folder, resolved(settings->out_dir));
-    folder_close(&folder);
-    settings->out_dir = resolved(settings->out_dir);
     if (!error || !strict || trouble_may_pass(error))
         return NULL;
     return format_text("cannot use %s as out-dir: %s. Choose another folder.", PRINTABLE(settings->out_dir),

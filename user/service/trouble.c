@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "service/folder.h"
 
@@ -24,7 +25,7 @@ const char *trouble_cause(int error)
         return "the disk is full, or would have less free space than min-free";
     if (error == -EOVER_BUDGET)
         return "disk-budget has no room beside the first trace of a storm";
-    return error == -EINVAL ? "it is not a regular file" : strerror(-error);
+    return error == -EINVAL ? "it is not a regular file" : path_strerror(-error);
 }
 
 static const char *advice_for(int error)
@@ -33,6 +34,8 @@ static const char *advice_for(int error)
         return "Free some space; writing resumes by itself.";
     if (error == -EOVER_BUDGET)
         return "Raise disk-budget.";
+    if (error == -EFOREIGN)
+        return "Remove it, or choose another place.";
     /* systemd sets this for every unit. */
     if (error == -EROFS && getenv("INVOCATION_ID"))
         return "If the disk is writable, add the folder to ReadWritePaths= (systemctl edit bputraced) and "
