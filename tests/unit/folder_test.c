@@ -55,6 +55,18 @@ static void only_our_oldest_files_are_deleted(void **state)
     assert_answer("5000", "jq '[.[].args.task_id] | max - 101' $(ls -d traces/bpu-0*part.json | tail -1)");
 }
 
+static void the_growing_part_goes_before_an_old_incident(void **state)
+{
+    (void)state;
+    rig_start("continuous = yes\ndisk-budget = 4M\nbefore = 1s");
+    rig_run("yolo", 20 * NS_PER_S);
+    rig_ask("head -c $((4194304 - $(cat traces/* | wc -c))) /dev/zero "
+            ">traces/bpu-000000-20200101T000000-slow.json");
+    rig_task("yolo", 10 * MS, PART_BPU, STATUS_TIMEOUT);
+    rig_wait(2 * NS_PER_S);
+    assert_answer("slow timeout", "ls traces | sed 's/.*-//; s/.json//' | xargs");
+}
+
 static void numbers_go_on_after_a_restart(void **state)
 {
     (void)state;
@@ -108,6 +120,7 @@ int main(void)
         RIG_TEST(rotation_by_size_loses_and_repeats_no_task),
         RIG_TEST(rotation_by_time_leaves_no_time_out),
         RIG_TEST(only_our_oldest_files_are_deleted),
+        RIG_TEST(the_growing_part_goes_before_an_old_incident),
         RIG_TEST(numbers_go_on_after_a_restart),
         RIG_TEST(below_the_floor_nothing_is_written_or_deleted),
         RIG_TEST(a_deleted_folder_is_made_again_but_a_link_is_not_followed),

@@ -21,6 +21,7 @@
 #define TRACE_COUNT_LIMIT 5000
 #define NAME_ATTEMPTS 100
 #define AUTO_FLOOR_LIMIT (200 << 20)
+#define SPACE_PATIENCE_NS (2 * NS_PER_S)
 #define NEW_FILE (O_WRONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC)
 
 struct trace_file {
@@ -199,7 +200,7 @@ static int delete_oldest(struct folder *folder, const trace_array *files, const 
 static int make_room_among(struct folder *folder, const trace_array *files, const struct settings *settings,
                            uint64_t size, const struct spared *spared)
 {
-    uint64_t deletable = 0, floor = settings->min_free;
+    uint64_t deletable = 0, parts = 0, deletable_parts = 0, floor = settings->min_free;
     struct statvfs disk;
 
     if (fstatvfs(folder->fd, &disk) != 0)
@@ -208,15 +209,25 @@ static int make_room_among(struct folder *folder, const trace_array *files, cons
         return -EROFS;
     if (floor == FLOOR_AUTO)
         floor = MIN(disk.f_blocks * disk.f_frsize / 20, AUTO_FLOOR_LIMIT);
-    array_for_each(file, files)
-        deletable += is_spared(spared, file) ? 0 : file->size;
+    array_for_each(file, files) {
+        uint64_t gain = is_spared(spared, file) ? 0 : file->size;
+
+        deletable += gain;
+        deletable_parts += file->continuous ? gain : 0;
+        parts += file->continuous ? file->size : 0;
+    }
 
     /* A file system of no size, such as ramfs, has no limit. */
-    uint64_t under_floor = disk.f_blocks ? elapsed(disk.f_bavail * disk.f_frsize, floor + size) : 0;
+    uint64_t available = disk.f_blocks ? disk.f_bavail * disk.f_frsize : INT64_MAX;
+    uint64_t under_floor = elapsed(available, floor + size);
     uint64_t over_budget = elapsed(settings->disk_budget, folder->used + size);
-    if (under_floor > deletable)
+    bool has_growing_part = parts > deletable_parts;
+
+    folder->room_for_parts =
+        MIN(elapsed(floor, available + parts), elapsed(folder->used - parts, settings->disk_budget));
+    if (under_floor > (spared->is_for_part ? deletable_parts : deletable))
         return -EBELOW_FLOOR;
-    if (over_budget > deletable)
+    if (over_budget > (has_growing_part ? deletable_parts : deletable))
         return -EOVER_BUDGET;
     return delete_oldest(folder, files, spared, MAX(under_floor, over_budget));
 }
@@ -231,6 +242,16 @@ int folder_make_room(struct folder *folder, const struct settings *settings, uin
         error = make_room_among(folder, &files, settings, size, spared);
     free(files.items);
     return error;
+}
+
+void folder_await_space(const struct folder *folder, uint64_t size)
+{
+    uint64_t deadline = monotonic_ns() + SPACE_PATIENCE_NS;
+    struct statvfs disk;
+
+    while (fstatvfs(folder->fd, &disk) == 0 && disk.f_blocks && disk.f_bavail * disk.f_frsize < size &&
+           monotonic_ns() < deadline)
+        nanosleep(&(struct timespec){0, 50 * NS_PER_MS}, NULL);
 }
 
 static int create(struct folder *folder, const struct trace_name *name)

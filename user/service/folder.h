@@ -20,6 +20,8 @@
 struct spared {
     uint64_t numbers[SPARED_LIMIT];
     size_t count;
+    /* The room is for a part. Incidents then stay, unless they alone fill the budget. */
+    bool is_for_part;
 };
 
 struct trace_name {
@@ -30,8 +32,9 @@ struct trace_name {
 struct folder {
     int fd;
     bool made;            /* it was not there */
-    uint64_t last_number; /* these two: after folder_make_room() */
+    uint64_t last_number; /* these three: after folder_make_room() */
     uint64_t used;
+    uint64_t room_for_parts; /* what they may take in all, beside the incidents */
 };
 
 /* Makes the folder and those above it, if need be. */
@@ -40,9 +43,15 @@ void folder_close(struct folder *folder);
 /* Makes it too, but follows the user's own link to it. `real` gets its path without links, or "". */
 int folder_resolve(const char *path, char real[PATH_MAX]);
 
-/* Deletes our oldest traces until `size` more bytes fit the budget and the floor; or none, if they cannot. */
+/*
+ * Deletes our oldest parts, then incidents, until `size` more bytes fit the budget and the floor; or nothing,
+ * if they cannot.
+ */
 int folder_make_room(struct folder *folder, const struct settings *settings, uint64_t size,
                      const struct spared *spared);
+
+/* A deleted part keeps its space until the service sees that and closes it. Waits a little for that. */
+void folder_await_space(const struct folder *folder, uint64_t size);
 
 /* Each makes a file and returns its descriptor. A draft is hidden, and deleted later if we die meanwhile. */
 int folder_create_trace(struct folder *folder, const char *kind, uint64_t wall_clock_ns,

@@ -63,7 +63,7 @@ static void apply_to_recorder(struct service *service)
     if (!service->recorder)
         service->recorder = recorder_new(&setup);
     recorder_reload(service->recorder);
-    service->disk.wanted = 0;
+    service->disk.wanted = service->disk.wanted_for_part = 0;
     disk_inspect(&service->disk, &service->settings);
 }
 

@@ -4,6 +4,7 @@
  */
 #include "service/ring.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -99,6 +100,8 @@ void ring_resize(struct ring *ring, uint64_t size)
 {
     for (; ring->block_count > size / BLOCK_SIZE; ring->block_count--)
         free(take_oldest(ring)); // NOLINT(clang-analyzer-unix.Malloc): it cannot follow the list's links
+    /* By itself, free() returns only the end of the heap to the kernel. */
+    malloc_trim(0);
     for (; ring->block_count < size / BLOCK_SIZE; ring->block_count++) {
         struct block *block = allocate(sizeof(*block));
 

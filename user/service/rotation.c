@@ -10,10 +10,12 @@
 /* For the item in hand and the trace's end. */
 #define MARGIN (8 << 10)
 
-/* Several files must fit the budget, or each would be deleted for the next. */
+/* Several files must fit the budget and the disk, or each would be deleted for the next. */
 static uint64_t size_limit(const struct rotation *rotation)
 {
-    return MIN(rotation->settings->rotate_size, rotation->settings->disk_budget / 4);
+    uint64_t room = MIN(rotation->settings->disk_budget, MAX(rotation->room_for_parts, 4ULL * ROOM_STEP));
+
+    return MIN(rotation->settings->rotate_size, room / 4);
 }
 
 static bool note_result(struct rotation *rotation, int error)
@@ -32,7 +34,7 @@ void rotation_cut(struct rotation *rotation, const char *reason)
 
     int error = output_close(rotation->output);
     if (error) {
-        rotation->disk->wanted = MARGIN;
+        rotation->disk->wanted_for_part = MARGIN;
         note_result(rotation, error);
     }
     rotation->output = NULL;
@@ -44,9 +46,11 @@ void rotation_cut(struct rotation *rotation, const char *reason)
 static int reserve(struct rotation *rotation, struct folder *folder, uint64_t size)
 {
     uint64_t step = MIN(ROOM_STEP, size_limit(rotation) - size);
+    int error = disk_reserve(rotation->disk, rotation->settings, folder, step);
 
     rotation->room = size + step;
-    return disk_reserve(rotation->disk, rotation->settings, folder, step);
+    rotation->room_for_parts = folder->room_for_parts;
+    return error;
 }
 
 static void begin_file(struct rotation *rotation, uint64_t time)
@@ -84,7 +88,8 @@ static void grow_or_cut(struct rotation *rotation)
     if (!error)
         error = reserve(rotation, &folder, size);
     folder_close(&folder);
-    if (!note_result(rotation, error))
+    /* Once this part is closed, it can make room for the next. */
+    if (error == -EBELOW_FLOOR || error == -EOVER_BUDGET || !note_result(rotation, error))
         rotation_cut(rotation, "disk");
 }
 

@@ -15,8 +15,9 @@ struct rotation {
     struct sink *writer;
     struct excerpt excerpt;
     int fd;
-    uint64_t began, room; /* the size that the file may grow to before we look at the disk again */
-    uint64_t latest;      /* the end of any item so far */
+    uint64_t began, room;    /* the size that the file may grow to before we look at the disk again */
+    uint64_t room_for_parts; /* at that look */
+    uint64_t latest;         /* the end of any item so far */
     uint64_t flushed, retry_at;
 };
 

@@ -174,8 +174,10 @@ void snapshot_write(const struct snapshot *snapshot, struct snapshot_result *res
         find_culprit(snapshot, span, result);
     if (!error)
         error = folder_make_room(&folder, snapshot->settings, size, &snapshot->spared);
-    if (!error)
+    if (!error) {
+        folder_await_space(&folder, size);
         error = store(snapshot, &folder, span, &result->name);
+    }
     result->error = error;
     result->number = folder.last_number;
     result->size = size;
