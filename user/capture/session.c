@@ -323,8 +323,7 @@ void session_close(struct session *session)
 {
     if (!session)
         return;
-    if (session->child.gate >= 0)
-        child_wait(&session->child, -1);
+    child_cancel(&session->child);
     if (session->targets.options)
         targets_close(&session->targets);
     if (session->backend)

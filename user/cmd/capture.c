@@ -22,6 +22,7 @@
 struct capture {
     struct capture_request request;
     int signals;
+    uint64_t deadline; /* 0: none */
     struct session *session;
     struct decoder *decoder;
 
@@ -31,6 +32,7 @@ struct capture {
     struct report *report;   /* of the trace; NULL if a recorder writes none */
     struct service *service; /* NULL unless there is a recorder, or metrics */
     struct progress progress;
+    struct child untraced; /* the command, if it runs on after our output has failed */
 };
 
 static bool open_decoder(struct capture *capture)
@@ -107,12 +109,12 @@ static bool take_signals(struct capture *capture)
 }
 
 /* Returns whether a signal has come. */
-static bool step(struct capture *capture, uint64_t deadline)
+static bool step(struct capture *capture)
 {
     struct pollfd fds[1 + SERVICE_FD_LIMIT] = {{capture->signals, POLLIN, 0}};
     size_t service_count = capture->service ? service_fds(capture->service, fds + 1) : 0;
 
-    session_step(capture->session, fds, 1 + service_count, deadline);
+    session_step(capture->session, fds, 1 + service_count, capture->deadline);
     if (capture->service)
         service_step(capture->service, fds + 1, service_count);
     return fds[0].revents != 0;
@@ -120,15 +122,15 @@ static bool step(struct capture *capture, uint64_t deadline)
 
 static const char *run_until_end(struct capture *capture)
 {
-    uint64_t now = monotonic_ns(),
-             deadline = capture->request.duration_ns ? now + capture->request.duration_ns : 0;
+    uint64_t now = monotonic_ns();
 
+    capture->deadline = capture->request.duration_ns ? now + capture->request.duration_ns : 0;
     for (; capture_files_keep_up(&capture->files, now); now = monotonic_ns()) {
         if (session_is_over(capture->session))
             return REASON_EXIT;
-        if (deadline && now >= deadline)
+        if (capture->deadline && now >= capture->deadline)
             return REASON_DURATION;
-        if (step(capture, deadline) && take_signals(capture))
+        if (step(capture) && take_signals(capture))
             return REASON_SIGNAL;
     }
     return REASON_ERROR;
@@ -143,9 +145,15 @@ static int end_command(struct capture *capture, const char *reason)
         return EXIT_DONE;
 
     bool by_itself = strcmp(reason, REASON_SIGNAL) != 0 && child_has_ended(child);
-    if (!by_itself && strcmp(reason, REASON_SIGNAL) != 0)
-        kill(child->pid, SIGTERM);
-    child_wait(child, capture->signals);
+    /* A request for a dump or a reload would end most programs. */
+    if (is_recorder(&capture->request))
+        sigaddset(&child->kept_signals, SIGUSR1);
+    if (capture->request.config)
+        sigaddset(&child->kept_signals, SIGHUP);
+    if (strcmp(reason, REASON_ERROR) == 0)
+        capture->untraced = *child;
+    else if (strcmp(reason, REASON_EXIT) != 0)
+        child_stop(child, capture->signals);
     return by_itself ? child->status : EXIT_DONE;
 }
 
@@ -188,6 +196,8 @@ int capture_command(int argc, char **argv)
     if (capture.report)
         report_free(capture.report);
     capture_files_free(&capture.files);
+    if (capture.untraced.pid)
+        child_let_run(&capture.untraced, capture.signals, capture.deadline);
     capture_request_free(&capture.request);
     return status;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/units.h"
 #include "cmd/command.h"
 #include "cmd/selectors.h"
@@ -131,6 +132,8 @@ static bool show_frame(struct view *view)
     view->frame_start = now;
 
     bool shown = fclose(to) == 0 && screen_show(&view->screen, text);
+    if (!shown)
+        say("cannot write standard output: %m.");
     free(text);
     return shown && view->screen.frames != (uint64_t)view->count;
 }
@@ -169,7 +172,7 @@ static bool sample(struct view *view)
     if (began)
         show_frames(view, sampler);
     sampler_close(sampler);
-    return began;
+    return began && !ferror(stdout);
 }
 
 int top_functions_run(int argc, char **argv)

@@ -109,6 +109,7 @@ bool watch_begin(struct watch *watch, const char *manner, struct sink *tasks)
         announce(watch, manner);
     if (!set_going(watch, tasks))
         return false;
+    watch->has_run = true;
     if (!has_command(watch))
         announce(watch, manner);
     return true;
@@ -148,12 +149,18 @@ void watch_stop(struct watch *watch)
 
 int watch_end(struct watch *watch, bool succeeded)
 {
-    if (watch->started && !watch->interrupted && !child_has_ended(watch->child))
-        kill(watch->child->pid, SIGTERM);
-    child_wait(watch->child, watch->signals);
-
+    bool is_running = watch->has_run && has_command(watch) && !watch->ended_by_itself;
     int status = watch->ended_by_itself ? watch->child->status : 0;
+
+    child_cancel(watch->child);
+    if (is_running && succeeded)
+        child_stop(watch->child, watch->signals);
+
+    /* The session holds the child, and a command that runs on should be free of our probes. */
+    struct child child = *watch->child;
     session_close(watch->session);
+    if (is_running && !succeeded)
+        child_let_run(&child, watch->signals, watch->duration_ns ? watch->started + watch->duration_ns : 0);
     decoder_free(watch->decoder);
     free(watch->capture.pids.items);
     return status ? status : succeeded ? EXIT_SUCCESS : EXIT_FAILURE;

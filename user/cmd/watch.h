@@ -22,7 +22,7 @@ struct watch {
     struct child own_child, *child; /* a session has its own */
     int signals;
     uint64_t started;
-    bool interrupted, ended_by_itself;
+    bool has_run, interrupted, ended_by_itself;
 };
 
 /* Checks the selection, and forks a command but holds it. This and the next say why they fail. */
@@ -35,5 +35,5 @@ bool watch_begin(struct watch *watch, const char *manner, struct sink *tasks);
 /* Sleeps for a moment, or until `descriptor`, which may be -1, is readable. False when it is time to stop. */
 bool watch_continue(struct watch *watch, int descriptor);
 void watch_stop(struct watch *watch);
-/* Ends a command and returns our exit status. */
+/* Stops a command, or after a failure lets it run to its end. Returns our exit status. */
 int watch_end(struct watch *watch, bool succeeded);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <grp.h>
-#include <poll.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +14,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "system/descendants.h"
 
 #define GROUP_LIMIT 256
 
@@ -76,7 +76,7 @@ static bool become(const struct account *account)
 
 /* The gate closes on exec; an errno comes back through it otherwise. */
 static _Noreturn void run_when_told(int gate, const struct child_options *options,
-                                    const struct account *account)
+                                    const struct account *account, char *marker)
 {
     char go;
 
@@ -87,6 +87,8 @@ static _Noreturn void run_when_told(int gate, const struct child_options *option
         dup2(STDERR_FILENO, STDOUT_FILENO);
     for (char **variable = options->extra_variables; variable && *variable; variable++)
         putenv(*variable);
+    if (marker)
+        putenv(marker);
     if (!options->user || become(account))
         execvp(options->argv[0], options->argv);
 
@@ -105,13 +107,15 @@ bool child_prepare(struct child *child, const struct child_options *options)
         say("there is no user %s in /etc/passwd. Give --user a number instead.", PRINTABLE(options->user));
         return false;
     }
+
+    char *marker = descendants_adopt();
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gates) != 0 || (child->pid = fork()) < 0) {
         say("cannot start a process: %m.");
         return false;
     }
     if (child->pid == 0) {
         close(gates[0]);
-        run_when_told(gates[1], options, &account);
+        run_when_told(gates[1], options, &account, marker);
     }
     close(gates[1]);
     child->gate = gates[0];
@@ -140,35 +144,28 @@ bool child_run(struct child *child)
     return !error;
 }
 
+/* It reaps the orphans that we adopted too. */
 bool child_has_ended(struct child *child)
 {
     int status;
 
-    if (!child->ended && waitpid(child->pid, &status, WNOHANG) == child->pid) {
-        child->ended = true;
-        child->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    for (pid_t pid; child->pid > 0 && (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (pid == child->pid && !child->ended) {
+            child->ended = true;
+            child->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+        }
     }
     return child->ended;
 }
 
-void child_forward(struct child *child, const struct caught_signal *caught)
+void child_cancel(struct child *child)
 {
-    if (caught->number != SIGCHLD && !caught->from_terminal && !child_has_ended(child))
-        kill(child->pid, caught->number);
-}
-
-void child_wait(struct child *child, int signal_fd)
-{
-    struct caught_signal caught;
-
+    if (child->gate < 0)
+        return;
     close_gate(child);
-    for (int seconds = 0; !child_has_ended(child); seconds++) {
-        if (seconds == 3)
-            say("waiting for %s (pid %d) to end.", PRINTABLE(child->name), child->pid);
-        poll(&(struct pollfd){signal_fd, POLLIN, 0}, 1, 1000);
-        while (signals_take(signal_fd, &caught))
-            child_forward(child, &caught);
-    }
+    if (!child->ended)
+        waitpid(child->pid, NULL, 0);
+    child->ended = true;
 }
 
 char *find_program(const char *name)

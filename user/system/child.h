@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "system/proc.h"
 #include "system/signals.h"
 
 struct child_options {
@@ -18,6 +19,10 @@ struct child {
     int gate;
     bool ended;
     int status; /* once ended: its exit status, or 128 + the signal */
+
+    sigset_t kept_signals; /* those that mean something to us, and are not passed on */
+    bool is_stopping;
+    pid_array interrupted; /* the processes that have had their SIGINT */
 };
 
 /* These two say why they fail. Call signals_catch() first. */
@@ -25,10 +30,18 @@ bool child_prepare(struct child *child, const struct child_options *options);
 bool child_run(struct child *child);
 
 bool child_has_ended(struct child *child);
-/* Passes on a signal that we caught, unless the child got it too. */
+/* Ends a child that was never told to run. */
+void child_cancel(struct child *child);
+
+/*
+ * In child_stop.c. A signal that means stop becomes SIGINT for all that the command started, as with Ctrl-C;
+ * call child_stop() later. Other signals go to the command itself.
+ */
 void child_forward(struct child *child, const struct caught_signal *caught);
-/* Waits for the end, passing on signals meanwhile. A child that never ran just goes away. */
-void child_wait(struct child *child, int signal_fd);
+/* Sends that SIGINT unless it was sent, waits for a while, and names each process that is left. */
+void child_stop(struct child *child, int signal_fd);
+/* After a failure of ours: waits for the end. Only a signal or `deadline`, if not 0, stops the command. */
+void child_let_run(struct child *child, int signal_fd, uint64_t deadline);
 
 /* Where exec would find `name`, or NULL. Free the result. */
 char *find_program(const char *name);

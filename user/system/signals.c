@@ -35,11 +35,15 @@ bool signals_take(int fd, struct caught_signal *caught)
 
     if (read(fd, &info, sizeof(info)) != sizeof(info))
         return false;
-    *caught = (struct caught_signal){info.ssi_signo, info.ssi_code == SI_KERNEL};
+    /* A terminal that hangs up signals only the leader of its session. */
+    *caught = (struct caught_signal){info.ssi_signo, info.ssi_code == SI_KERNEL && info.ssi_signo != SIGHUP};
     return true;
 }
 
 void signals_restore(void)
 {
+    /* A shell starts background jobs with SIGINT ignored, and we stop the command with it. */
+    signal(SIGINT, SIG_DFL);
+    sigdelset(&original_mask, SIGINT);
     sigprocmask(SIG_SETMASK, &original_mask, NULL);
 }
