@@ -1,5 +1,6 @@
 """Each incident of a report must have happened. A busy machine adds incidents, but true ones."""
 
+import math
 from collections.abc import Iterator
 from statistics import median
 
@@ -28,7 +29,9 @@ def is_truly_slow(task: TrueTask, cause: str, peers: list[TrueTask]) -> bool:
     parts = {f"{cause}_us", "schedule_us", "pickup_us"}
 
     def growth(one: TrueTask) -> float:
-        return float(sum(max(one[part] - usual[part], 0) for part in parts))
+        shown = one.events[0]["args"].get(f"{cause}_us", math.inf) if one.events else math.inf
+        true = sum(max(one[part] - usual[part], 0) for part in parts)
+        return float(min(true, shown - usual[f"{cause}_us"]))
 
     own = usual["latency_us"] - (0 if cause == "queue" else usual["queue_us"])
     if growth(task) >= NEAR * max(own / 2, min(SLOW_US, 4 * own), QUICK_SLOW_US):
