@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/table.h"
+#include "system/reader.h"
 
 #define ENVIRONMENT_LIMIT (1 << 20)
 
@@ -35,7 +36,7 @@ char *descendants_adopt(void)
 static bool is_marked(pid_t pid)
 {
     char *text = allocate(ENVIRONMENT_LIMIT);
-    ssize_t size = read_small_file(text, ENVIRONMENT_LIMIT, "/proc/%d/environ", proc_live_thread(pid));
+    ssize_t size = proc_read_environment(pid, text, ENVIRONMENT_LIMIT);
     bool marked = size > 0 && memmem(text, size, marker, strlen(marker) + 1);
 
     free(text);
@@ -93,7 +94,8 @@ descendant_array descendants_list(pid_t command)
         const struct process_entry *entry = table_get(&processes, 0, *pid);
         pid_t root = *pid == command ? 0 : find_root(&processes, entry, self);
 
-        if (root && proc_live_thread(*pid) && (root == command || !*marker || is_marked(root)))
+        if (root && !reader_is_helper(root) && proc_live_thread(*pid) &&
+            (root == command || !*marker || is_marked(root)))
             *array_append(&found) = (struct descendant){*pid, entry->group, root};
     }
     table_clear(&processes, free);

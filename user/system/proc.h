@@ -29,6 +29,8 @@ bool proc_name(pid_t pid, char name[COMM_SIZE]);
 
 /* Its arguments, joined by spaces. */
 bool proc_command_line(pid_t pid, char *text, size_t size);
+/* Returns the number of bytes, or a negative errno. Each variable ends in a NUL. */
+ssize_t proc_read_environment(pid_t pid, char *to, size_t size);
 /* Each returns the number of bytes, or a negative errno. The second is quicker, where no file is mapped. */
 ssize_t proc_read_memory(pid_t pid, void *to, size_t size, uint64_t address);
 ssize_t proc_read_stack(pid_t pid, void *to, size_t size, uint64_t address);

@@ -16,6 +16,7 @@
 enum part {
     PART_MAPS,
     PART_COMMAND_LINE,
+    PART_ENVIRONMENT,
     PART_MEMORY,
     PART_STACK,
 };
@@ -26,6 +27,7 @@ static const struct {
 } parts[] = {
     [PART_MAPS] = {"maps", "mappings", RESOURCE_MAPPINGS},
     [PART_COMMAND_LINE] = {"cmdline", "command line", RESOURCE_MEMORY},
+    [PART_ENVIRONMENT] = {"environ", "environment", RESOURCE_MEMORY},
     [PART_MEMORY] = {"mem", "memory", RESOURCE_MEMORY},
     [PART_STACK] = {"mem", "memory", RESOURCE_MEMORY},
 };
@@ -163,6 +165,11 @@ ssize_t proc_read_memory(pid_t pid, void *to, size_t size, uint64_t address)
 ssize_t proc_read_stack(pid_t pid, void *to, size_t size, uint64_t address)
 {
     return read_into(to, pid, PART_STACK, address, size);
+}
+
+ssize_t proc_read_environment(pid_t pid, char *to, size_t size)
+{
+    return read_into(to, pid, PART_ENVIRONMENT, 0, size);
 }
 
 bool proc_command_line(pid_t pid, char *text, size_t size)

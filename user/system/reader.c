@@ -191,6 +191,15 @@ static void expire_stalls(void)
     shared->stall_count = kept;
 }
 
+bool reader_is_helper(pid_t pid)
+{
+    for (size_t i = 0; shared && i < shared->stall_count; i++) {
+        if (shared->stalls[i].helper == pid)
+            return true;
+    }
+    return channel >= 0 && pid == helper;
+}
+
 static int give_up(const char *subject)
 {
     struct stall *stall = &shared->stalls[shared->stall_count++];

@@ -27,6 +27,9 @@ struct reader_call {
  */
 int reader_run(const struct reader_call *call, int *opened);
 
+/* Whether this child of ours is a helper, even an abandoned one. */
+bool reader_is_helper(pid_t pid);
+
 /* What can stall as a whole. */
 enum resource {
     RESOURCE_MEMORY,   /* of a process */
