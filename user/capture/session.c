@@ -68,6 +68,7 @@ static void take_from_backend(struct stream *stream, const struct event *event)
     }
     if (process && !process->first_event_at)
         process_note_first_event(process, event->time);
+    evidence_take_event(&session->targets.evidence, process, event);
     if (process)
         lookups_take(&session->targets, process, event);
     if (process && event->type == EVENT_UCP_OP_START && !event->value[1])
@@ -317,6 +318,11 @@ void session_stop(struct session *session, const char *reason)
     order_release(session->order, UINT64_MAX);
     stream_note(session->stream, reason, .type = NOTE_END, .time = stopped_at,
                 .value = {order_late_count(session->order)});
+}
+
+void session_explain_no_tasks(const struct session *session)
+{
+    no_tasks_explain(&session->targets.evidence, session->options, targets_inject(&session->targets));
 }
 
 void session_close(struct session *session)
