@@ -47,11 +47,18 @@ static int compare(struct comparison comparison, char **paths, const struct repo
                    bool json)
 {
     struct report *old = report_new(options), *new = report_new(options);
-    bool ok = read_file(paths[0], report_sink(old), READ_FOR_REPORT) &&
-              read_file(paths[1], report_sink(new), READ_FOR_REPORT);
+
+    diff_prepare_old(old);
+    bool ok = read_file(paths[0], report_sink(old), READ_FOR_REPORT);
+    diff_prepare_new(new, old);
+    ok = ok && read_file(paths[1], report_sink(new), READ_FOR_REPORT);
 
     comparison.old = old;
     comparison.new = new;
+    if (ok && diff_has_pooled_models(&comparison))
+        say("warning: models after the first %d are compared as one, named " OTHER_NAME ".\n"
+            "  To compare one of them, use --model.",
+            MODEL_LIMIT);
     if (ok)
         (json ? diff_print_json : diff_print_text)(&comparison, stdout);
     ok = ok && passes_gate(&comparison, paths[0]);

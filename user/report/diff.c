@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/json_writer.h"
 #include "report/words.h"
@@ -22,6 +23,26 @@ struct pair {
 
 typedef void pair_visitor(void *context, const struct pair *pair);
 typedef void change_visitor(void *context, const struct change *change);
+
+void diff_prepare_old(struct report *old)
+{
+    if (old->options.model)
+        models_get(&old->models, old->options.model);
+}
+
+void diff_prepare_new(struct report *new, const struct report *old)
+{
+    array_for_each(model, &old->models.list) {
+        if (strcmp((*model)->name, OTHER_NAME) != 0)
+            models_get(&new->models, (*model)->name);
+    }
+}
+
+bool diff_has_pooled_models(const struct comparison *comparison)
+{
+    return models_find(&comparison->old->models, OTHER_NAME) ||
+           models_find(&comparison->new->models, OTHER_NAME);
+}
 
 static void visit_pairs(const struct comparison *comparison, pair_visitor *visit, void *context)
 {
