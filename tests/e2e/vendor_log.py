@@ -11,12 +11,12 @@ import random
 import sys
 from typing import Iterator, NamedTuple
 
-PID = 4000
 BEGINNING = 50_000_000  # 14:02:00 on 1 March
 SCHEDULE, OPERATOR, WAKE, RELEASE = 100, 200, 50, 20
 
 
 class Task(NamedTuple):
+    pid: int
     number: int
     thread: int
     submit: int
@@ -27,7 +27,7 @@ class Task(NamedTuple):
 
 def simulate(options: argparse.Namespace) -> Iterator[Task]:
     chance = random.Random(1)
-    threads = [(BEGINNING + 7 * i, PID + 1 + i) for i in range(options.threads)]
+    threads = [(BEGINNING + options.delay + 7 * i, options.pid + 1 + i) for i in range(options.threads)]
     core_free = 0
     for number in range(1, options.tasks + 1):
         submit, thread = threads[0]
@@ -35,7 +35,7 @@ def simulate(options: argparse.Namespace) -> Iterator[Task]:
         length += options.slow_by if number % options.slow_every == 0 else 0
         core_free = max(core_free, submit + SCHEDULE) + length
         done = core_free + OPERATOR
-        yield Task(number, thread, submit, submit + SCHEDULE, core_free, done)
+        yield Task(options.pid, number, thread, submit, submit + SCHEDULE, core_free, done)
         heapq.heapreplace(threads, (done + WAKE + options.rest, thread))
 
 
@@ -58,7 +58,7 @@ def dnn1_lines(task: Task, name: str) -> Iterator[str]:
                f'"desc":"{"" if event == "TaskRelease" else name}","estimate execute time":1900,'
                f'"execute fc time":{fc_end},"finish task time":{done},"priority":0,"schedule start time":0,'
                f'"submit fc time":{handover},"submit task time":{task.submit},"task_id":{task.number}}}],'
-               f'"name":"{event}","ph":"{phase}","pid":{PID},"tid":{task.number},"ts":{time}}}\n')
+               f'"name":"{event}","ph":"{phase}","pid":{task.pid},"tid":{task.number},"ts":{time}}}\n')
 
 
 def ucp_lines(task: Task, name: str) -> Iterator[str]:
@@ -71,26 +71,28 @@ def ucp_lines(task: Task, name: str) -> Iterator[str]:
               ("hbUCPSubmitTask", "E", task.submit + 9, caller, ""),
               (name + "::Wait", "B", task.submit + 10, caller, ""),
               ("SubmitOp", "I", task.handover - 4, caller, segment),
-              ("OpInfer", "B", task.handover - 2, PID + 100, segment),
-              ("OpInfer", "E", task.handover, PID + 100, handle),
-              ("OpFnish", "I", task.fc_end, PID + 101, segment + handle),
-              ("OpInfer", "B", task.fc_end, PID + 102, operator),
-              ("OpInfer", "E", task.done, PID + 102, ""),
-              ("TaskSetDone", "I", task.done, PID + 102, ""),
+              ("OpInfer", "B", task.handover - 2, task.pid + 100, segment),
+              ("OpInfer", "E", task.handover, task.pid + 100, handle),
+              ("OpFnish", "I", task.fc_end, task.pid + 101, segment + handle),
+              ("OpInfer", "B", task.fc_end, task.pid + 102, operator),
+              ("OpInfer", "E", task.done, task.pid + 102, ""),
+              ("TaskSetDone", "I", task.done, task.pid + 102, ""),
               (name + "::Wait", "E", result, caller, ""),
               ("hbUCPReleaseTask", "B", result + 1, caller, ""),
               ("hbUCPReleaseTask", "E", result + RELEASE, caller, "")]
     for event, phase, time, thread, more in events:
         clock, milliseconds = time_of_day(time)
         yield (f'\033[37m[T][{thread}][03-01][{clock}:{milliseconds:03}][op.cpp:1][app][UCPT] '
-               f'{{"name":"{event}","ph":"{phase}","ts":{time},"pid":{PID},"tid":{task.number},'
+               f'{{"name":"{event}","ph":"{phase}","ts":{time},"pid":{task.pid},"tid":{task.number},'
                f'"args":{{"thid":{thread}{request}{more}}}}}\033[m\n')
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("generation", choices=["dnn1", "ucp"])
-    parser.add_argument("--name", default="net")
+    parser.add_argument("--name", default="net", help="a # in it stands for the task's number")
+    parser.add_argument("--pid", type=int, default=4000)
+    parser.add_argument("--delay", type=int, default=0, help="before the first task")
     parser.add_argument("--tasks", type=int, default=200)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--bpu", type=int, default=2000, help="a segment's length")
@@ -103,7 +105,7 @@ def main() -> None:
     name = json.dumps(options.name, ensure_ascii=False)[1:-1]
     print("[UCPT]: log level = 0" if options.generation == "ucp" else "[DNN] Runtime version = 1")
     for task in simulate(options):
-        sys.stdout.writelines(lines(task, name))
+        sys.stdout.writelines(lines(task, name.replace("#", str(task.number))))
 
 
 if __name__ == "__main__":

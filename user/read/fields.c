@@ -22,6 +22,9 @@ static const struct key {
     {"tid", FIELD_TID},
     {"ts", FIELD_TIME},
     {"dur", FIELD_DURATION},
+    {"MESSAGE", FIELD_MESSAGE},
+    {"log", FIELD_MESSAGE},
+    {"__CURSOR", FIELD_JOURNAL_CURSOR},
     {"name", ARG_NAME},
     {"pid", ARG_PID},
     {"task_id", ARG_TASK_ID},
@@ -145,6 +148,18 @@ static char *put_unescaped(char *to, const char **text, const char *end, uint32_
     return put_utf16_unit(to, strtoul(digits, NULL, 16) & 0xffff, high_surrogate);
 }
 
+/* Stops once it has written `limit` bytes, or a few more. */
+static char *put_string(char *to, size_t limit, const char *text, const char *end)
+{
+    uint32_t high_surrogate = 0;
+
+    for (const char *start = to; text < end && (size_t)(to - start) < limit;) {
+        *to = *text++;
+        to = *to == '\\' ? put_unescaped(to, &text, end, &high_surrogate) : to + 1;
+    }
+    return to;
+}
+
 const char *field_text(const struct fields *fields, enum field field)
 {
     if (!has_field(fields, field) || fields->tokens[field].length == 0)
@@ -154,13 +169,8 @@ const char *field_text(const struct fields *fields, enum field field)
     if (!memchr(text, '\\', end - text))
         return name_from_bytes(text, end - text);
 
-    char plain[NAME_LENGTH_LIMIT + 8], *to = plain;
-    uint32_t high_surrogate = 0;
-    while (text < end && to < plain + NAME_LENGTH_LIMIT) {
-        *to = *text++;
-        to = *to == '\\' ? put_unescaped(to, &text, end, &high_surrogate) : to + 1;
-    }
-    return name_from_bytes(plain, to - plain);
+    char plain[NAME_LENGTH_LIMIT + 8];
+    return name_from_bytes(plain, put_string(plain, NAME_LENGTH_LIMIT, text, end) - plain);
 }
 
 static inline bool is_digit(char character)
@@ -173,6 +183,27 @@ static inline const char *read_digits(const char *text, uint64_t *number)
     for (*number = 0; is_digit(*text); text++)
         *number = 10 * *number + (*text - '0');
     return text;
+}
+
+char *field_put_message(const struct fields *fields, char *to)
+{
+    const struct token *token = &fields->tokens[FIELD_MESSAGE];
+    const char *text = token->text, *end = text + token->length;
+
+    if (text[-1] == '"')
+        return put_string(to, SIZE_MAX, text, end);
+    /* journalctl writes a line with colour escapes as an array of bytes. */
+    while (text < end) {
+        uint64_t byte;
+
+        if (is_digit(*text)) {
+            text = read_digits(text, &byte);
+            *to++ = (char)byte;
+        } else {
+            text++;
+        }
+    }
+    return to;
 }
 
 /* For what other programs make of numbers: exponents, and more decimals. */

@@ -16,6 +16,8 @@ enum field {
     FIELD_TID,
     FIELD_TIME,
     FIELD_DURATION,
+    FIELD_MESSAGE, /* of an entry in the JSON log of journalctl or Docker */
+    FIELD_JOURNAL_CURSOR,
 
     FIRST_ARG,
     ARG_NAME = FIRST_ARG,
@@ -112,6 +114,8 @@ static inline char event_phase(const struct fields *fields)
 
 /* From base/names.h; NULL if absent or empty. */
 const char *field_text(const struct fields *fields, enum field field);
+/* Writes FIELD_MESSAGE as plain bytes, and returns their end. `to` may be in the same text, before it. */
+char *field_put_message(const struct fields *fields, char *to);
 /* Numbers may be in quotes. */
 int64_t field_integer(const struct fields *fields, enum field field, int64_t otherwise);
 /* 0 if absent, no number, or too large for sums of two. */

@@ -6,30 +6,23 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <unistr.h>
 
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "read/foreign.h"
 #include "stream/saved.h"
 
 #define CHUNK_SIZE (128 << 10)
 #define PADDING 16
+#define BYTE_ORDER_MARK 0xfeff
+#define SWAPPED_BYTE_ORDER_MARK 0xfffe
 #define ESCAPE '\033'
 #define PROGRESS_AFTER_NS (500 * NS_PER_MS)
 #define PROGRESS_EVERY_NS (100 * NS_PER_MS)
 #define BAR "##############################"
-
-static const struct {
-    const char *magic, *what;
-} foreign_formats[] = {
-    {"PK\3\4", "a zip archive.\n  Unpack it first."},
-    {"\3757zXZ", "compressed with xz.\n  Unpack it first; only gzip is read directly."},
-    {"\x28\xb5\x2f\xfd", "compressed with zstd.\n  Unpack it first; only gzip is read directly."},
-    {"BZh9", "compressed with bzip2.\n  Unpack it first; only gzip is read directly."},
-    {"\177ELF", "a program or library, not a trace.\n  To trace a program:  sudo bputraced -- PROGRAM"},
-    {"PERFILE2", "another tool's recording (perf).\n  Read it with perf report."},
-};
 
 static size_t read_bytes(struct input *input, void *to, size_t size)
 {
@@ -47,30 +40,55 @@ static size_t read_bytes(struct input *input, void *to, size_t size)
     return MAX(count, 0);
 }
 
-static char *convert_utf16(struct input *input, char *to, const unsigned char *bytes, size_t size)
+static bool is_high_surrogate(const struct input *input, const char *unit)
 {
-    size_t high = input->encoding == ENCODING_UTF16_LE;
+    return (unit[input->byte_order_mark == BYTE_ORDER_MARK] & 0xfc) == 0xd8;
+}
 
-    for (size_t i = 0; i + 1 < size; i += 2)
-        to = put_utf16_unit(to, bytes[i + high] << 8 | bytes[i + !high], &input->high_surrogate);
-    return to;
+/* Converts the `size` bytes at the end of the text, and returns their new size. */
+static size_t convert_utf16(struct input *input, size_t size)
+{
+    /* A chunk must end with a whole character. */
+    if (size >= 2 && !input->ended && is_high_surrogate(input, input->end + size - 2))
+        size += read_bytes(input, input->end + size, 2);
+    size -= size % 2;
+    if (size >= 2 && input->ended && is_high_surrogate(input, input->end + size - 2))
+        size -= 2;
+
+    uint16_t *units = allocate(size + 2);
+    size_t length = 2 * (size_t)CHUNK_SIZE - PADDING;
+    if (input->byte_order_mark == BYTE_ORDER_MARK)
+        memcpy(units, input->end, size);
+    else
+        swab(input->end, units, size);
+    /* Events in UTF-8 would pass for Chinese text, and be lost without a word. */
+    if (memmem(input->end, size, "\"ph\":", 5) ||
+        !u16_to_u8(units, size / 2, (uint8_t *)input->end, &length)) {
+        say("%s starts as UTF-16, but a part of it is damaged or in another encoding.\n"
+            "  Save each part as UTF-8 before you join them.",
+            PRINTABLE(input->name));
+        input->failed = input->ended = true;
+        length = 0;
+    }
+    free(units);
+    return length;
 }
 
 /* JSON spells its own escape characters out, so a raw one is always a terminal's. */
-static char *strip_escapes(struct input *input, char *text, char *end)
+char *strip_escapes(char *escape, char *text, char *end)
 {
-    char *to = input->escape ? text : memchr(text, ESCAPE, end - text);
+    char *to = *escape ? text : memchr(text, ESCAPE, end - text);
 
     if (!to)
         return end;
     for (const char *next = to; next < end; next++) {
-        bool opens = *next == ESCAPE || (input->escape == ESCAPE && (*next == '[' || *next == '('));
-        bool within = input->escape && input->escape != ESCAPE && *next >= '0' && *next <= 'z';
+        bool opens = *next == ESCAPE || (*escape == ESCAPE && (*next == '[' || *next == '('));
+        bool within = *escape && *escape != ESCAPE && *next >= '0' && *next <= 'z';
 
         if (opens)
-            input->escape = *next;
+            *escape = *next;
         else if (!within || *next >= '@')
-            input->escape = 0;
+            *escape = 0;
         if (!opens && !within)
             *to++ = *next;
     }
@@ -80,15 +98,9 @@ static char *strip_escapes(struct input *input, char *text, char *end)
 /* Takes in `size` bytes that were read to the end of the text. */
 static void decode_chunk(struct input *input, size_t size)
 {
-    char *end = input->end + size;
-
-    if (input->encoding != ENCODING_UTF8) {
-        unsigned char *raw = memcpy(allocate(size + 1), input->end, size);
-
-        end = convert_utf16(input, input->end, raw, size);
-        free(raw);
-    }
-    input->end = strip_escapes(input, input->end, end);
+    if (input->byte_order_mark)
+        size = convert_utf16(input, size);
+    input->end = strip_escapes(&input->escape, input->end, input->end + size);
     memset(input->end, 0, PADDING);
 }
 
@@ -117,16 +129,6 @@ void input_refill(struct input *input, const char *keep)
     input_show_progress(input);
 }
 
-/* Without a byte order mark, the zero halves of ASCII characters tell. */
-static enum encoding encoding_of(const char *text, size_t size)
-{
-    if (text_starts_with(text, "\xff\xfe") || (size >= 4 && text[0] && !text[1] && text[2] && !text[3]))
-        return ENCODING_UTF16_LE;
-    if (text_starts_with(text, "\xfe\xff") || (size >= 4 && !text[0] && text[1] && !text[2] && text[3]))
-        return ENCODING_UTF16_BE;
-    return ENCODING_UTF8;
-}
-
 static bool read_first_chunk(struct input *input)
 {
     size_t size = read_bytes(input, input->text, strlen(SAVED_MAGIC));
@@ -137,15 +139,19 @@ static bool read_first_chunk(struct input *input)
             gzungetc(input->text[--size], input->file);
         return true;
     }
-    for (size_t i = 0; i < COUNT_OF(foreign_formats); i++) {
-        if (text_starts_with(input->text, foreign_formats[i].magic)) {
-            say("%s is %s", PRINTABLE(input->name), foreign_formats[i].what);
-            return false;
-        }
-    }
     if (!input->ended)
         size += read_bytes(input, input->text + size, CHUNK_SIZE - size);
-    input->encoding = encoding_of(input->text, size);
+
+    const char *what = foreign_binary_format(input->text, size);
+    if (what) {
+        say("%s is %s", PRINTABLE(input->name), what);
+        return false;
+    }
+
+    uint16_t first;
+    memcpy(&first, input->text, sizeof(first));
+    if (first == BYTE_ORDER_MARK || first == SWAPPED_BYTE_ORDER_MARK)
+        input->byte_order_mark = first;
     decode_chunk(input, size);
     return !input->failed;
 }

@@ -1,4 +1,4 @@
-/* A file as plain UTF-8, whatever its compression, encoding or colour escapes. */
+/* A file as plain UTF-8, without its gzip compression or colour escapes. UTF-16 needs a byte order mark. */
 #pragma once
 
 #include <zlib.h>
@@ -17,13 +17,8 @@ struct input {
     bool cut_short;       /* the gzip stream */
     bool is_saved_events; /* so `file` is still at its start, and there is no text */
 
-    enum encoding {
-        ENCODING_UTF8,
-        ENCODING_UTF16_LE,
-        ENCODING_UTF16_BE
-    } encoding;
-    uint32_t high_surrogate;
-    char escape; /* the last mark of a colour escape that goes on in the next chunk */
+    uint16_t byte_order_mark; /* of UTF-16, as this machine reads it; else 0 */
+    char escape;              /* the last mark of a colour escape that goes on in the next chunk */
     uint64_t size, next_progress;
 };
 
@@ -33,4 +28,6 @@ bool input_open(struct input *input, const char *path);
 void input_refill(struct input *input, const char *keep);
 /* A bar on the terminal, once reading has taken a while. Refilling shows it too. */
 void input_show_progress(struct input *input);
+/* Takes colour escapes out of a text in place, and returns its new end. `*escape` is 0 at first. */
+char *strip_escapes(char *escape, char *text, char *end);
 void input_close(struct input *input);

@@ -75,11 +75,23 @@ static inline const char *parse_word(struct parser *parser, const char *text, st
 
 static const char *parse_container(struct parser *parser, const char *text, enum level level);
 
+static const char *parse_byte_array(struct parser *parser, const char *text)
+{
+    const char *end = parse_container(parser, text, LEVEL_IGNORED);
+    size_t length = 1 + strspn(text + 1, "0123456789, \t\r\n");
+
+    parser->fields->present[FIELD_MESSAGE] = !end || text + length + 1 == end;
+    parser->fields->tokens[FIELD_MESSAGE] = (struct token){text, length};
+    return end;
+}
+
 static inline const char *parse_value(struct parser *parser, const char *text, enum field field,
                                       enum level level)
 {
     struct token *token = &parser->fields->tokens[field];
 
+    if (*text == '[' && field == FIELD_MESSAGE)
+        return parse_byte_array(parser, text);
     if (*text == '{' || *text == '[')
         return parse_container(parser, text, level);
     parser->fields->present[field] = *text != 'n';

@@ -4,6 +4,9 @@
 #include <time.h>
 
 #define PREFIX_LIMIT 256
+/* Reading a date is slow, so in a long log only some are read. */
+#define FIRST_LINES 50000
+#define THEN_ONE_IN 64
 #define DAY_S 86400
 #define LAST_YEAR 2100
 
@@ -36,6 +39,9 @@ static time_t seconds_of(struct tm date)
 
 void log_clock_learn(struct log_clock *clock, struct token prefix, uint64_t time)
 {
+    if (++clock->lines > FIRST_LINES && clock->lines % THEN_ONE_IN)
+        return;
+
     const char *end = prefix.text + prefix.length, *line_end = memrchr(prefix.text, '\n', prefix.length);
     size_t length = MIN(end - (line_end ? line_end : prefix.text), PREFIX_LIMIT);
     char line[PREFIX_LIMIT + 1];

@@ -6,6 +6,7 @@
 /* All zeros knows nothing. */
 struct log_clock {
     bool known;
+    uint64_t lines;
     int64_t offset_ns; /* local time, as if it were UTC, less the events' time */
 };
 

@@ -229,6 +229,10 @@ static struct logged_task *task_for(struct logged *logged, const struct mark *ma
 {
     struct logged_task *live = table_get(&logged->tasks, mark->pid, mark->id);
 
+    if (live && mark->kind == MARK_SUBMIT && mark->phase == 'B' && live->is_submitted && !live->done &&
+        (live->is_ucp || mark->submitted != live->task.start) &&
+        (!live->steps.count || logged_has_open_fc(live)))
+        logged->clashes++;
     /* The number is in use again, as after a restart with the same pid. */
     if (live && mark->kind == MARK_SUBMIT && mark->phase == 'B' && live->is_submitted &&
         (live->is_ucp || mark->submitted != live->task.start) && live->steps.count) {
@@ -247,8 +251,26 @@ static struct logged_task *task_for(struct logged *logged, const struct mark *ma
     return live;
 }
 
+/* A line is there twice if two loggers wrote it, or if joined parts overlap. */
+static bool is_copy(struct logged *logged, const struct mark *mark)
+{
+    if (mark->time != logged->alike[0].time || mark_rank(mark) != mark_rank(&logged->alike[0]))
+        logged->alike_count = 0;
+    for (const struct mark *other = logged->alike; other < logged->alike + logged->alike_count; other++) {
+        if (other->pid == mark->pid && other->id == mark->id && other->thread == mark->thread &&
+            other->phase == mark->phase && other->core == mark->core && other->handle == mark->handle &&
+            other->name == mark->name && other->model == mark->model)
+            return true;
+    }
+    if (logged->alike_count < COUNT_OF(logged->alike))
+        logged->alike[logged->alike_count++] = *mark;
+    return false;
+}
+
 void logged_take_mark(struct logged *logged, const struct mark *mark)
 {
+    if (!logged->has_runs && is_copy(logged, mark))
+        return;
     logged->now = MAX(logged->now, mark->time);
 
     struct logged_task *live = task_for(logged, mark);

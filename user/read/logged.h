@@ -11,6 +11,9 @@ struct logged {
     struct sink *sink;
     bool has_runs; /* the file is our `--layout vendor`, with BPU rows and counters of its own */
     uint64_t now, task_count;
+    uint64_t clashes;     /* submits of a task that was still running */
+    struct mark alike[8]; /* the latest marks, which differ in neither time nor rank */
+    size_t alike_count;
     struct table tasks, last_results, in_flight;
     struct core cores[CORE_LIMIT];
     int64_t queued[CORE_LIMIT];

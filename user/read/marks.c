@@ -18,12 +18,9 @@ static struct mark begin_mark(const struct fields *fields)
     };
 }
 
-/* The logs count whole microseconds, so ties are common: they are broken by the order of a task's life. */
 static void add_mark(struct window *window, const struct mark *mark)
 {
-    uint32_t rank = (2 * mark->kind + (mark->phase == 'E')) << 24 | (mark->id & 0xffffff);
-
-    window_add(window, RECORD_MARK, mark->time, rank, mark, sizeof(*mark));
+    window_add(window, RECORD_MARK, mark->time, mark_rank(mark), mark, sizeof(*mark));
 }
 
 bool is_dnn1_event(const struct fields *fields)

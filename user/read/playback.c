@@ -10,10 +10,14 @@
 #include "read/join.h"
 #include "read/log_clock.h"
 #include "read/logged.h"
+#include "read/pids.h"
 #include "trace/writer.h"
 
 /* A task's line may come this long after its time without being out of place. */
 #define LATE_AFTER_NS (10 * NS_PER_S)
+/* A few lines may be late because their task was stuck, and a restart may cut off a few tasks. */
+#define TOLERATED_LATE_MARKS 100
+#define TOLERATED_CLASHES 8
 
 struct playback {
     struct sink *sink;
@@ -24,9 +28,10 @@ struct playback {
     struct capture_start start;
     struct capture_end end;
     struct span seen;
-    uint64_t now, task_count, lost_events, misplaced;
+    uint64_t now, task_count, lost_events, misplaced, late_marks;
 
     struct log_clock clock;
+    struct pids pids;
     struct window window;
     struct join join;
     struct logged logged;
@@ -58,6 +63,8 @@ static void play(void *context, const struct window_entry *entry)
 
     if (entry->kind == RECORD_MARK || entry->kind == RECORD_TASK) {
         playback->misplaced += elapsed(entry->time, playback->now) > LATE_AFTER_NS;
+        playback->late_marks +=
+            !playback->is_ours && entry->time < playback->now && record->mark.kind != MARK_WHOLE_FC;
         playback->now = MAX(playback->now, entry->time);
     }
     switch ((enum record_kind)entry->kind) {
@@ -172,6 +179,8 @@ static void take_timed_event(struct playback *playback, const struct fields *fie
     else
         playback->is_ours |= lanes_read_event(&playback->window, fields, playback->everything);
 
+    for (size_t i = records; is_vendors && !playback->is_ours && i < playback->window.entries.count; i++)
+        pids_assign(&playback->pids, &playback->window.entries.items[i].record->mark);
     playback->is_vendors |= is_vendors;
     if (is_vendors && !playback->started)
         log_clock_learn(&playback->clock, prefix, event_time(fields));
@@ -185,12 +194,13 @@ bool playback_take(struct playback *playback, const struct fields *fields, struc
         name_read_event(&playback->window, fields);
     else if (has_field(fields, FIELD_TIME))
         take_timed_event(playback, fields, prefix);
+    window_compact(&playback->window);
     if (!window_is_full(&playback->window))
         return playback->format <= TRACE_FORMAT;
     if (!is_readable(playback))
         return false;
-    release(playback, playback->window.entries.count / 2);
-    return true;
+    release(playback, window_count(&playback->window) / 2);
+    return playback->late_marks <= TOLERATED_LATE_MARKS;
 }
 
 static void say_unreadable(const struct playback *playback)
@@ -205,13 +215,31 @@ static void say_unreadable(const struct playback *playback)
             PRINTABLE(playback->name));
 }
 
+/* Says why, if the tasks of joined logs could not be kept apart. */
+static bool refuse_mixed_logs(const struct playback *playback)
+{
+    if (playback->late_marks > TOLERATED_LATE_MARKS)
+        say("%s is too large to put in order: its time goes back after too many tasks.\n"
+            "  Give each log as a file of its own, or sort the lines by `ts`.",
+            PRINTABLE(playback->name));
+    else if (!playback->is_ours && playback->logged.clashes > TOLERATED_CLASHES)
+        say("%s mixes processes that have the same pid and task numbers.\n"
+            "  Keep a log for each process, from its start, and join those with cat.",
+            PRINTABLE(playback->name));
+    else
+        return false;
+    return true;
+}
+
 bool playback_finish(struct playback *playback)
 {
     if (!is_readable(playback)) {
         say_unreadable(playback);
         return false;
     }
-    release(playback, playback->window.entries.count);
+    release(playback, window_count(&playback->window));
+    if (refuse_mixed_logs(playback))
+        return false;
     join_finish(&playback->join);
     logged_finish(&playback->logged);
     if (!playback->has_end)
@@ -221,6 +249,9 @@ bool playback_finish(struct playback *playback)
     playback->end.time = MAX(playback->end.time, playback->start.time);
     playback->end.tasks = playback->task_count + playback->logged.task_count;
     sink_send(playback->sink, ITEM_END, .end = &playback->end);
+    if (playback->pids.shared_pid)
+        say("%s has several processes with pid %u. The second is shown as %u.", PRINTABLE(playback->name),
+            playback->pids.shared_pid, playback->pids.shared_pid + PID_ALIAS_STEP);
     if (playback->misplaced)
         say("warning: %s is too large to put in order, and %s events lie far from their place.\n"
             "  Steps and incidents may be wrong. Sort its lines by `ts`.",
@@ -245,6 +276,7 @@ void playback_free(struct playback *playback)
     playback->join.sink = playback->logged.sink = &nowhere;
     join_finish(&playback->join);
     logged_finish(&playback->logged);
+    pids_free(&playback->pids);
     window_free(&playback->window);
     free(playback);
 }

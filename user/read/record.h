@@ -49,6 +49,18 @@ struct mark {
     uint64_t submitted, handed_over, done; /* DNN 1.x repeats these in every event */
 };
 
+/* Its place in the life of a task. */
+static inline unsigned mark_stage(const struct mark *mark)
+{
+    return 2 * mark->kind + (mark->phase == 'E');
+}
+
+/* The logs count whole microseconds, so ties are common: they are broken by the order of a task's life. */
+static inline uint32_t mark_rank(const struct mark *mark)
+{
+    return mark_stage(mark) << 24 | (mark->id & 0xffffff);
+}
+
 struct owned_step {
     struct step step;
     int64_t task_id; /* or NO_TASK */

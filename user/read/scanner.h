@@ -1,7 +1,7 @@
 /* Finds the trace events in a text, and passes over whatever stands around and between them. */
 #pragma once
 
-#include "read/fields.h"
+#include "read/damage.h"
 #include "read/input.h"
 
 struct scanner {
@@ -9,9 +9,11 @@ struct scanner {
     const char *line; /* where the text that is no event began, or its last line */
     const char *next;
     struct token prefix; /* what stood before the latest event */
-    uint64_t damaged;    /* things that began as events */
-    bool cut;            /* the text ended inside one */
-    bool failed;         /* and said why */
+    struct token latest; /* that event's text */
+    char kept[4096];     /* the same, once the input has moved on */
+    struct damage damage;
+    bool cut;    /* the text ended inside an event */
+    bool failed; /* and said why */
 };
 
 void scanner_init(struct scanner *scanner, struct input *input);

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "base/memory.h"
-#include "read/record.h"
+#include "read/packed.h"
 
 #define WINDOW_SIZE (40 << 20)
 
@@ -20,7 +19,8 @@ struct window_entry {
 /* All zeros is an empty one. */
 struct window {
     ARRAY(struct window_entry) entries;
-    size_t size;
+    size_t size, loose_marks;             /* the marks among `entries` */
+    ARRAY(struct packed_marks *) batches; /* the other marks, oldest batch first */
     /* The memory of those last released, to spare malloc() a heap full of holes. */
     ARRAY(union record *) spares[RECORD_KINDS];
 };
@@ -28,6 +28,10 @@ struct window {
 /* Copies the member of `union record` that goes with `kind`. */
 void window_add(struct window *window, enum record_kind kind, uint64_t time, uint32_t rank,
                 const void *record, size_t size);
+
+/* Packs the marks among the entries, once they are many. */
+void window_compact(struct window *window);
+size_t window_count(const struct window *window);
 
 static inline bool window_is_full(const struct window *window)
 {
