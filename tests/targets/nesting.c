@@ -3,7 +3,12 @@
 #include <stdint.h>
 #include <string.h>
 
+/* GCC would make a function call itself directly, and the agent sees only calls through the PLT. */
+#if __has_attribute(noipa)
 #define EXPORTED __attribute__((noipa))
+#else
+#define EXPORTED
+#endif
 
 struct model {
     const char *name;
