@@ -169,11 +169,13 @@ for line in sys.stdin.buffer: print(json.dumps({'MESSAGE': list(line[:-1]), '_PI
 }
 
 @test "a filtered log gives what the raw one does, but for the time of day" {
-    diff <("$BPUTRACED" report --json dnn1 | grep -v wall_clock) <("$BPUTRACED" report --json filtered)
+    reports '.tasks > 0' filtered
+    "$BPUTRACED" report --json dnn1 | grep -v wall_clock | diff report.json -
 }
 
 @test "traces joined with cat are read as the two files are" {
-    diff <("$BPUTRACED" report --json trace trace) <(cat trace trace | "$BPUTRACED" report --json -)
+    reports '.tasks > 0' trace trace
+    cat trace trace | "$BPUTRACED" report --json - | diff report.json -
     cat trace trace >both
     fails_with 1 'holds 2 captures' convert both -o out.json
 }
