@@ -14,6 +14,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "system/descendants.h"
 
 #define BLOCKED_AFTER_NS NS_PER_S
 #define CHECK_EVERY_MS 50
@@ -122,6 +123,7 @@ static bool start_child(struct poller *poller)
         close(ends[0]);
         return false;
     }
+    descendants_exclude(child, true);
     poller->child = child;
     poller->socket = ends[0];
     return true;
@@ -129,7 +131,10 @@ static bool start_child(struct poller *poller)
 
 static bool has_ended(pid_t child)
 {
-    return waitpid(child, NULL, WNOHANG) != 0;
+    bool ended = waitpid(child, NULL, WNOHANG) != 0;
+
+    descendants_exclude(child, !ended);
+    return ended;
 }
 
 static pid_t kill_child(struct poller *poller)

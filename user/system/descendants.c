@@ -17,6 +17,7 @@ struct process_entry {
 };
 
 static char marker[40];
+static struct table own_children;
 
 /*
  * A shell that execs us leaves us its children, as with -o >(gzip), and a container's first process gets
@@ -31,6 +32,14 @@ char *descendants_adopt(void)
         return NULL;
     snprintf(marker, sizeof(marker), "BPUTRACED_PARENT=%d", getpid());
     return marker;
+}
+
+void descendants_exclude(pid_t pid, bool excluded)
+{
+    if (excluded)
+        table_put(&own_children, 0, pid, &own_children);
+    else
+        table_remove(&own_children, 0, pid);
 }
 
 static bool is_marked(pid_t pid)
@@ -94,7 +103,7 @@ descendant_array descendants_list(pid_t command)
         const struct process_entry *entry = table_get(&processes, 0, *pid);
         pid_t root = *pid == command ? 0 : find_root(&processes, entry, self);
 
-        if (root && !reader_is_helper(root) && proc_live_thread(*pid) &&
+        if (root && !reader_is_helper(root) && !table_get(&own_children, 0, root) && proc_live_thread(*pid) &&
             (root == command || !*marker || is_marked(root)))
             *array_append(&found) = (struct descendant){*pid, entry->group, root};
     }

@@ -15,5 +15,7 @@ typedef ARRAY(struct descendant) descendant_array;
  * command's environment must hold.
  */
 char *descendants_adopt(void);
+/* For a child that works for us, and is none of the command's. Undo it once the child is reaped. */
+void descendants_exclude(pid_t pid, bool excluded);
 /* Those that live. `command` is 0 once it was reaped. Free `items`. */
 descendant_array descendants_list(pid_t command);
