@@ -141,6 +141,7 @@ setup() {
         and .["hwmon0 temp2, the BPU on X5 (C)"] == 2 and .["hwmon0 temp1 (C)"] == 1'
     "$BPUTRACED" -p "$app" -d 1s --metrics metrics.prom
     grep -F 'sensor="DDR temperature, hwmon0 temp1 (C)"} 1' metrics.prom
+    grep -F 'sensor="hwmon0 temp1 (C)"} 1' metrics.prom
 }
 
 @test "a file that fails is read ever more rarely" {
@@ -164,6 +165,12 @@ setup() {
     wait "$tracer"
     (($(grep -c 'thermal_zone0/temp took more than 1 s' tracer.log) == 1))
     holds 'length > 10'
+}
+
+@test "the process that reads the sensors does not count as one that the command started" {
+    "$BPUTRACED" -d 500ms -o trace.json -- ucp/app --rate 50 >tracer.log 2>&1
+    run -1 grep -E 'board-poller|waiting for' tracer.log
+    holds 'length > 0'
 }
 
 @test "an idle service finds a driver, a clock and a sensor that come after its start" {

@@ -114,6 +114,8 @@ static bool step(struct capture *capture)
     struct pollfd fds[1 + SERVICE_FD_LIMIT] = {{capture->signals, POLLIN, 0}};
     size_t service_count = capture->service ? service_fds(capture->service, fds + 1) : 0;
 
+    if (capture->service)
+        session_allow_long_wait(capture->session, service_idle_wait_ns(capture->service));
     session_step(capture->session, fds, 1 + service_count, capture->deadline);
     if (capture->service)
         service_step(capture->service, fds + 1, service_count);

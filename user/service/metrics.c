@@ -13,6 +13,7 @@
 #include "base/put.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/sensors.h"
 
 /* One or two, as in: model="yolo",part="bpu" */
 struct labels {
@@ -130,11 +131,13 @@ struct sensor_printer {
 
 static void print_sensor(struct sink *sink, const struct item *item)
 {
+    const char *names[] = {item->counter->name, sensor_alias(item->counter->name)};
     char name[LABEL_SIZE];
 
-    sample(CONTAINER_OF(sink, struct sensor_printer, sink)->family,
-           labels_of("sensor", text_for_terminal(name, sizeof(name), item->counter->name), NULL, NULL),
-           item->counter->thousandths / 1000.0);
+    for (size_t i = 0; i < COUNT_OF(names) && names[i]; i++)
+        sample(CONTAINER_OF(sink, struct sensor_printer, sink)->family,
+               labels_of("sensor", text_for_terminal(name, sizeof(name), names[i]), NULL, NULL),
+               item->counter->thousandths / 1000.0);
 }
 
 static void print_board(const struct figures *figures, FILE *to)
