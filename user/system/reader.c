@@ -43,7 +43,7 @@ struct header {
 };
 
 static struct shared *shared;
-static pid_t helper, owner;
+static pid_t helper;
 static int channel = -1;
 
 static bool send_message(struct header header, const void *data, size_t size, int fd)
@@ -143,7 +143,8 @@ static void hang_up(void)
 /* Between calls the helper waits only for us, so it ends at once. */
 static void stop_helper(void)
 {
-    if (channel < 0 || owner != getpid())
+    /* If it is no running child of this process, its pid may be another's by now. */
+    if (channel < 0 || waitpid(helper, NULL, WNOHANG) != 0)
         return;
     kill(helper, SIGKILL);
     hang_up();
@@ -164,7 +165,6 @@ static int start_helper(void)
     }
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return -errno;
-    owner = getpid();
     helper = fork();
 
     int error = helper < 0 ? -errno : 0;
