@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A target's files where they are hard to reach: behind a server that stalls, on overlayfs, in a container.
-# shellcheck disable=SC2154,SC2016 # lib sets app, pid and tracer; inner shells expand their own words
+# shellcheck disable=SC2154,SC2016,SC2030,SC2031 # lib and bats set variables; inner shells expand their own words
 load lib
 
 setup_file() {
