@@ -173,6 +173,10 @@ static int run(struct capture *capture)
     session_stop(capture->session, reason);
     bool written = capture_files_close(&capture->files);
     written &= !capture->service || service_finish(capture->service);
+    /* A service that never had work is no surprise. */
+    if (!capture->progress.tasks && strcmp(reason, REASON_ERROR) != 0 &&
+        (capture->report || !capture->request.config))
+        session_explain_no_tasks(capture->session);
     int status = end_command(capture, reason);
 
     if (capture->report)
