@@ -12,7 +12,7 @@
 #include "event.h"
 
 #define CHANNEL_NAME "bputraced-channel"
-#define CHANNEL_MAGIC 0x3130545550426863ULL /* changes with this layout */
+#define CHANNEL_MAGIC 0x3130545550426863ULL /* changes when a field moves */
 #define CHANNEL_HEADER_SIZE 65536           /* the largest page */
 #define CHANNEL_SEATS 4
 #define RING_SIZE_LEAST 4096
@@ -45,12 +45,16 @@ enum agent_news {
     TROUBLE_TOO_MANY_HOOKS = 1 << 1,
     TROUBLE_DIRECT_CALLS = 1 << 2,
     NEWS_HOOKED_RUNTIME = 1 << 3,
+    /* Older agents set none of the rest. */
+    NEWS_KNOWS_CLOCK = 1 << 4,
 };
 
 struct channel {
     uint64_t magic;
     uint32_t pid;  /* in the process's own namespace */
     uint32_t news; /* enum agent_news */
+    int64_t
+        clock_offset; /* of the process's time namespace, with NEWS_KNOWS_CLOCK; the rings use its clock */
     struct seat seats[CHANNEL_SEATS] OWN_CACHE_LINE;
     struct ring rings[CHANNEL_SEATS];
 };

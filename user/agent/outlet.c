@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "agent/clock.h"
 #include "agent/knock.h"
 #include "agent/shared_file.h"
 #include "agent/system.h"
@@ -30,7 +31,8 @@ static void open_with(const struct seat *seats, uint32_t news)
             channel->seats[i] = (struct seat){seats[i].tracer, MIN(seats[i].ring_size, file.room_for_ring)};
     }
     channel->pid = QUIETLY(getpid, 0);
-    channel->news = news;
+    channel->news =
+        clock_read_offset(&channel->clock_offset) ? news | NEWS_KNOWS_CLOCK : news & ~NEWS_KNOWS_CLOCK;
     SHARED_STORE(&channel->magic, CHANNEL_MAGIC);
 }
 

@@ -1,21 +1,12 @@
 #include "agent/record.h"
 
-#include <time.h>
-
+#include "agent/clock.h"
 #include "agent/outlet.h"
 #include "agent/system.h"
 #include "agent/thread.h"
 
 #define WORD_SIZE sizeof(uint64_t)
 #define DATA_WORDS (EVENT_DATA_LIMIT / WORD_SIZE)
-
-static uint64_t time_now(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
 
 static inline uint64_t source_of(const struct call *call, const struct wanted *wanted)
 {
@@ -100,7 +91,7 @@ void record_saves(struct call *call)
 
     /* Only a load needs to know the thread, and the time. */
     for (size_t i = 0; i < SAVED_VALUES && wanted[i].source != WANT_NOTHING; i++)
-        call->saved[i] = fetch(wanted[i].loads ? thread_at(time_now()) : NULL, call, &wanted[i]);
+        call->saved[i] = fetch(wanted[i].loads ? thread_at(clock_now()) : NULL, call, &wanted[i]);
 }
 
 static size_t data_size_of(const struct wants *wants)
@@ -120,7 +111,7 @@ void record_event(const struct call *call, const struct wants *wants, int type)
     event->data_size = data_size_of(wants);
     event->lost = 0;
     event->frame = (uintptr_t)call->stack;
-    event->time = time_now();
+    event->time = clock_now();
 
     struct thread *thread = thread_at(event->time);
     event->pid = 0; /* the tracer knows whose ring it is */

@@ -8,6 +8,9 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/log.h"
+#include "base/time_namespace.h"
+
 struct unit {
     const char *name;
     uint64_t factor;
@@ -140,9 +143,24 @@ static uint64_t read_clock(clockid_t clock)
     return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
+static int64_t own_clock_offset;
+
+/* Before main(), so that no thread reads the clock meanwhile. */
+__attribute__((constructor)) static void find_clock_offset(void)
+{
+    if (!time_namespace_offset(0, &own_clock_offset))
+        say("warning: we run in a time namespace whose offset /proc does not show, so times may be wrong.\n"
+            "  Start bputraced from a shell inside that namespace, or from outside it.");
+}
+
+int64_t monotonic_offset_ns(void)
+{
+    return own_clock_offset;
+}
+
 uint64_t monotonic_ns(void)
 {
-    return read_clock(CLOCK_MONOTONIC);
+    return read_clock(CLOCK_MONOTONIC) - own_clock_offset;
 }
 
 uint64_t wall_clock_ns(void)

@@ -22,5 +22,8 @@ struct short_text format_count(uint64_t count);         /* 1,188 */
 struct short_text format_size(uint64_t bytes);          /* 1.6 MB */
 struct short_text format_wall_clock(uint64_t epoch_ns); /* ISO 8601, local, with microseconds and offset */
 
+/* The kernel's CLOCK_MONOTONIC, as in BPF and perf events, even if we are in a time namespace. */
 uint64_t monotonic_ns(void);
+/* How far the clock of our time namespace is ahead of that. */
+int64_t monotonic_offset_ns(void);
 uint64_t wall_clock_ns(void);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/units.h"
@@ -13,7 +14,9 @@
 #define SWITCHES_A_SECOND_LIMIT 5000
 #define RATE_WINDOW_NS (200 * NS_PER_MS)
 #define PAUSE_NS (30 * NS_PER_S)
+/* For each CPU. A process has a ring on each, so with many CPUs they are smaller. */
 #define RING_PAGES 32
+#define RING_PAGES_MANY_CPUS 8
 #define RING_PAGES_ALWAYS 256
 
 struct switch_record {
@@ -78,8 +81,9 @@ static void resume(struct switches *switches, struct stream *stream)
         .use_clockid = true,
         .clockid = CLOCK_MONOTONIC,
     };
+    size_t pages = sysconf(_SC_NPROCESSORS_CONF) > 2 ? RING_PAGES_MANY_CPUS : RING_PAGES;
 
-    switches->events = perf_events_new(&attr, switches->always ? RING_PAGES_ALWAYS : RING_PAGES);
+    switches->events = perf_events_new(&attr, switches->always ? RING_PAGES_ALWAYS : pages);
 
     int error = perf_events_add_process(switches->events, switches->pid);
     if (error) {

@@ -10,14 +10,11 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/time_namespace.h"
 #include "base/units.h"
 #include "channel/door.h"
 #include "channel/ring.h"
 #include "channel/tids.h"
-
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23 /* Linux 5.14; an older kernel just refuses */
-#endif
 
 struct link {
     struct channel *channel;
@@ -25,7 +22,7 @@ struct link {
     ino_t inode;
     struct seat *seat, ours;
     struct ring_reader reader;
-    bool is_on, is_allocated, has_gap, is_in_other_namespace;
+    bool is_on, has_gap, is_in_other_namespace;
     uint32_t news_said;
 
     struct tids tids;
@@ -74,6 +71,21 @@ static void translate(struct stream *stream, const struct event *event)
     stream_send(link->next, &head, event->data, event->data_size);
 }
 
+/* The agent's word comes first, since its process may have ended. */
+static int64_t clock_offset_of(const struct channel *channel, pid_t pid)
+{
+    int64_t offset = monotonic_offset_ns();
+
+    if (SHARED_LOAD(&channel->news) & NEWS_KNOWS_CLOCK)
+        return SHARED_LOAD(&channel->clock_offset);
+    if (!time_namespace_offset(pid, &offset))
+        say("warning: process %d is in a time namespace whose offset /proc does not show, so its times may "
+            "be "
+            "wrong.",
+            pid);
+    return offset;
+}
+
 static int sit_down(struct link *link, pid_t pid)
 {
     struct channel *channel = link->channel;
@@ -88,9 +100,9 @@ static int sit_down(struct link *link, pid_t pid)
 
     int number = link->seat - channel->seats;
     link->ours.ring_size = MIN(link->ours.ring_size, link->room_for_ring);
-    link->reader =
-        (struct ring_reader){&channel->rings[number], channel_words(channel, link->room_for_ring, number),
-                             link->ours.ring_size / sizeof(uint64_t), .pid = pid};
+    link->reader = (struct ring_reader){
+        &channel->rings[number], channel_words(channel, link->room_for_ring, number),
+        link->ours.ring_size / sizeof(uint64_t), .pid = pid, .clock_offset = clock_offset_of(channel, pid)};
     link->is_in_other_namespace = SHARED_LOAD(&channel->pid) != (uint32_t)pid;
     link->is_on = is_inherited && SHARED_LOAD(&link->seat->ring_size);
     if (!link->is_on)
@@ -190,20 +202,11 @@ static void say_news(struct link *link)
             link_pid(link));
 }
 
-/* Spares the program's threads the allocation of pages, once it is plain that they will be used. */
-static void allocate_ring(struct link *link)
-{
-    link->is_allocated = true;
-    madvise((void *)link->reader.words, link->ours.ring_size, MADV_POPULATE_WRITE);
-}
-
 void link_drain(struct link *link, bool is_last, struct stream *stream)
 {
     link->next = stream;
     ring_read(&link->reader, is_last, link->is_in_other_namespace ? &link->translator : stream);
     say_news(link);
-    if (link->reader.last_time && link->is_on && !is_last && !link->is_allocated)
-        allocate_ring(link);
     if (link->reader.is_held_up)
         stream_note(stream, NULL, .type = NOTE_BEHIND, .time = link->reader.last_time, .pid = link_pid(link));
 

@@ -1,16 +1,55 @@
 #include "channel/ring.h"
 
+#include <sys/mman.h>
+
 #include "base/units.h"
 
 /* A writer that takes longer has been stopped or killed, and must not hold up the others. */
 #define PATIENCE_NS (500 * NS_PER_MS)
+/* Pages are given back 64 KB at a time, which is a whole number of pages on any kernel. */
+#define CHUNK_WORDS (65536 / sizeof(uint64_t))
+#define CHUNKS_LEAST 8
+/* A program that fills chunks faster than this keeps its pages, so that it does not fault on each anew. */
+#define FAST_CHUNK_NS (50 * NS_PER_MS)
+
+static bool has_chunks(const struct ring_reader *reader)
+{
+    return reader->capacity >= CHUNKS_LEAST * CHUNK_WORDS;
+}
+
+/* Writers must not learn of room before its pages are freed, so they learn of whole chunks only. */
+static uint64_t releasable(const struct ring_reader *reader)
+{
+    return has_chunks(reader) ? reader->tail - reader->tail % CHUNK_WORDS : reader->tail;
+}
+
+static void free_chunks(const struct ring_reader *reader, uint64_t count, uint64_t now)
+{
+    bool is_slow = now - reader->released_at > count * FAST_CHUNK_NS;
+
+    for (uint64_t i = 0; is_slow && i < count; i++) {
+        uint64_t first = (reader->released + i * CHUNK_WORDS) & (reader->capacity - 1);
+
+        madvise((void *)&reader->words[first], CHUNK_WORDS * sizeof(uint64_t), MADV_REMOVE);
+    }
+    /* The pages that stay are the program's, and need not count as our resident memory too. */
+    madvise((void *)reader->words, reader->capacity * sizeof(uint64_t), MADV_DONTNEED);
+}
+
+static void release(struct ring_reader *reader, uint64_t tail, uint64_t now)
+{
+    if (tail != reader->released)
+        reader->released_at = now;
+    reader->released = tail;
+    SHARED_STORE(&reader->ring->tail, tail);
+    SHARED_STORE(&reader->ring->read_at, now + reader->clock_offset);
+}
 
 void ring_skip_all(struct ring_reader *reader)
 {
     reader->tail = SHARED_LOAD(&reader->ring->head);
     reader->lost = SHARED_LOAD(&reader->ring->lost);
-    SHARED_STORE(&reader->ring->tail, reader->tail);
-    SHARED_STORE(&reader->ring->read_at, monotonic_ns());
+    release(reader, releasable(reader), monotonic_ns());
 }
 
 static const uint64_t *word_at(const struct ring_reader *reader, uint64_t position)
@@ -33,9 +72,10 @@ static void copy_words(const struct ring_reader *reader, union event_buffer *buf
 static bool copy_event(const struct ring_reader *reader, uint64_t head, uint64_t now,
                        union event_buffer *buffer)
 {
-    const struct event *event = &buffer->event;
+    struct event *event = &buffer->event;
 
     copy_words(reader, buffer, 0, EVENT_WORDS(0));
+    event->time -= reader->clock_offset;
     if (event->data_size > EVENT_DATA_LIMIT || 1 + EVENT_WORDS(event->data_size) > head - reader->tail ||
         event_is_note(event) || event->time > now || event->tid == 0 || event->tid >= FOREIGN_PID)
         return false;
@@ -110,6 +150,9 @@ void ring_read(struct ring_reader *reader, bool is_last, struct stream *stream)
     reader->is_held_up = reader->tail != head;
     if (!reader->is_held_up)
         catch_up_with_losses(reader, lost, stream);
-    SHARED_STORE(&reader->ring->tail, reader->tail);
-    SHARED_STORE(&reader->ring->read_at, now);
+
+    uint64_t tail = releasable(reader);
+    if (has_chunks(reader) && tail != reader->released)
+        free_chunks(reader, MIN(tail - reader->released, reader->capacity) / CHUNK_WORDS, now);
+    release(reader, tail, now);
 }

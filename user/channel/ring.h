@@ -6,12 +6,14 @@
 
 struct ring_reader {
     struct ring *ring;
-    const uint64_t *words;
-    uint64_t capacity; /* in words, a power of two */
+    const uint64_t *words; /* a shared mapping: a large ring's pages are freed once they are read */
+    uint64_t capacity;     /* in words, a power of two */
     uint32_t pid;
+    int64_t clock_offset; /* how far the writer's clock is ahead of the kernel's */
 
     uint64_t tail;
-    uint32_t lost; /* of the ring's count, what has been told */
+    uint64_t released, released_at; /* the tail that the writers know, and since when */
+    uint32_t lost;                  /* of the ring's count, what has been told */
     uint64_t last_time, stuck_at, stuck_since;
     bool is_held_up; /* the last read stopped at a record that was still being written */
 };
