@@ -16,7 +16,11 @@
 #define CHANNEL_HEADER_SIZE 65536           /* the largest page */
 #define CHANNEL_SEATS 4
 #define RING_SIZE_LEAST 4096
+#define RING_SIZE_USUAL (8 << 20)
 #define RING_SIZE_MOST (32 << 20)
+
+/* A tracer that waits for new programs also listens at one of the numbers from 1 to this. */
+#define PUBLIC_ADDRESSES 8
 
 /* "TRACER:RING SIZE" in hexadecimal, for a program that is traced from its start. */
 #define TRACER_VARIABLE "BPUTRACED_TRACER"
@@ -28,7 +32,7 @@
 #define OWN_CACHE_LINE __attribute__((aligned(64)))
 
 struct seat {
-    uint64_t tracer;    /* a random number that names its socket; 0 if the seat is free */
+    uint64_t tracer;    /* the number that names its socket; 0 if the seat is free */
     uint64_t ring_size; /* in bytes, a power of two; 0 while asleep */
 };
 
@@ -47,6 +51,8 @@ enum agent_news {
     NEWS_HOOKED_RUNTIME = 1 << 3,
     /* Older agents set none of the rest. */
     NEWS_KNOWS_CLOCK = 1 << 4,
+    NEWS_GREETS = 1 << 5,       /* it tells the public addresses when its process gets the runtime */
+    NEWS_NO_CALLS_YET = 1 << 6, /* a tracer that wakes it now misses nothing */
 };
 
 struct channel {

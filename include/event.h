@@ -66,7 +66,7 @@ enum event_type {
     NOTE_START = 128, /* the wall clock; back end, command and host, each ending in a NUL */
     NOTE_END = 129,   /* late events; the reason */
     NOTE_TICK = 130,
-    NOTE_LOSS = 131,         /* events */
+    NOTE_LOSS = 131,         /* events, processes that could not be traced */
     NOTE_PROCESS = 132,      /* is chosen, was seen from its start, the parent that forked it; its name */
     NOTE_EXIT = 133,         /* goes on as another program, when it began to exit */
     NOTE_GAP = 134,          /* some of the process's probes were missing until now */

@@ -135,7 +135,8 @@ go_public() {
 
 @test "a preloaded agent sleeps until a tracer comes, and after it has left or been killed" {
     start_preloaded dnn1 --threads 2
-    is_asleep "$app"
+    # Another test's tracer may be slow to decline it.
+    eventually is_asleep "$app"
     for signal in INT KILL INT; do
         listen
         [[ $(awake_seats "$app") == 1 ]]

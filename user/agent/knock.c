@@ -1,9 +1,16 @@
 #include "agent/knock.h"
 
+#include <poll.h>
+#include <sys/prctl.h>
+
+#include "agent/clock.h"
 #include "agent/system.h"
 #include "channel.h"
 
-/* Anyone can take the address of a tracer that has ended. */
+/* For all tracers together, and once in the life of a program. */
+#define GREETING_LIMIT_NS (100 * NS_PER_MS)
+
+/* Anyone can take a public address, or that of a tracer that has ended. */
 static bool is_trusted(int connection)
 {
     struct ucred peer = {.uid = -1};
@@ -13,33 +20,79 @@ static bool is_trusted(int connection)
     return peer.uid == 0 || peer.uid == QUIETLY(geteuid, 0);
 }
 
-static void pass_descriptor(int connection, int fd)
+static bool pass_descriptor(int connection, int fd)
 {
     union {
         struct cmsghdr header;
         char bytes[CMSG_SPACE(sizeof(fd))];
     } control = {{.cmsg_len = CMSG_LEN(sizeof(fd)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
-    struct msghdr message = {.msg_iov = &(struct iovec){"", 1},
+    char name[EVENT_NAME_SIZE] = "";
+    struct msghdr message = {.msg_iov = &(struct iovec){name, sizeof(name)},
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = sizeof(control)};
 
     __builtin_memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
-    QUIETLY(sendmsg, connection, &message, MSG_NOSIGNAL);
+    QUIETLY(prctl, PR_GET_NAME, name);
+    return QUIETLY(sendmsg, connection, &message, MSG_NOSIGNAL) > 0;
 }
 
-bool knock(uint64_t tracer, int fd)
+/* Returns a descriptor or a negative errno. */
+static int connect_to(uint64_t tracer)
 {
     struct sockaddr_un address;
     socklen_t size = tracer_address(tracer, &address);
     int connection = QUIETLY(socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int error = connection < 0 ? 0 : QUIETLY(connect, connection, &address, size);
+
+    if (error)
+        QUIETLY(close, connection);
+    return error ? error : connection;
+}
+
+bool knock(uint64_t tracer, int fd)
+{
+    int connection = connect_to(tracer);
 
     if (connection < 0)
-        return true;
-
-    int result = QUIETLY(connect, connection, &address, size);
-    if (result == 0 && fd >= 0 && is_trusted(connection))
+        return connection != -ECONNREFUSED;
+    if (fd >= 0 && is_trusted(connection))
         pass_descriptor(connection, fd);
     QUIETLY(close, connection);
-    return result != -ECONNREFUSED;
+    return true;
+}
+
+/* A tracer answers by closing the connection. */
+static bool await_answer(int connection, uint64_t deadline)
+{
+    int result;
+
+    do {
+        struct timespec left = {0, elapsed(clock_now(), deadline)};
+
+        result = QUIETLY(ppoll, &(struct pollfd){connection, POLLIN, 0}, 1, &left, NULL, 0);
+    } while (result == -EINTR);
+    return result > 0;
+}
+
+unsigned greet_tracers(int fd)
+{
+    int connections[PUBLIC_ADDRESSES + 1];
+    unsigned silent = 0;
+
+    for (int number = 1; number <= PUBLIC_ADDRESSES; number++) {
+        int connection = connections[number] = connect_to(number);
+
+        if (connection >= 0 && is_trusted(connection) && pass_descriptor(connection, fd))
+            silent |= 1U << number;
+    }
+
+    uint64_t deadline = clock_now() + GREETING_LIMIT_NS;
+    for (int number = 1; number <= PUBLIC_ADDRESSES; number++) {
+        if ((silent & 1U << number) && await_answer(connections[number], deadline))
+            silent &= ~(1U << number);
+        if (connections[number] >= 0)
+            QUIETLY(close, connections[number]);
+    }
+    return silent;
 }

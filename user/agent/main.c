@@ -20,6 +20,10 @@ static void hook_new_libraries(void)
         return;
     outlet_report(NEWS_HOOKED_RUNTIME);
     outlet_announce();
+    /* The tracer that injects us cannot answer until we return. */
+    if (!agent_was_injected())
+        outlet_greet();
+    outlet_expect_calls();
 }
 
 /*
@@ -50,7 +54,7 @@ __attribute__((constructor)) static void start(void)
     if (bputraced_agent_is_loaded)
         return;
     bputraced_agent_is_loaded = true;
-    outlet_open(secure_getenv(TRACER_VARIABLE));
+    outlet_open(secure_getenv(TRACER_VARIABLE), agent_was_injected());
     pthread_atfork(NULL, NULL, start_in_child);
     SHARED_STORE(&is_started, true);
     hook_new_libraries();

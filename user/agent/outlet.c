@@ -29,6 +29,7 @@ static void open_with(const struct seat *seats, uint32_t news)
         own_seats[i] = (struct own_seat){0};
         if (seats[i].ring_size)
             channel->seats[i] = (struct seat){seats[i].tracer, MIN(seats[i].ring_size, file.room_for_ring)};
+        channel->rings[i].read_at = clock_now();
     }
     channel->pid = QUIETLY(getpid, 0);
     channel->news =
@@ -44,14 +45,14 @@ static const char *parse_hexadecimal(const char *text, uint64_t *number)
     return text;
 }
 
-void outlet_open(const char *tracer)
+void outlet_open(const char *tracer, bool is_late)
 {
     struct seat seats[CHANNEL_SEATS] = {0};
     const char *rest = tracer ? parse_hexadecimal(tracer, &seats[0].tracer) : "";
 
     if (*rest == ':')
         parse_hexadecimal(rest + 1, &seats[0].ring_size);
-    open_with(seats, 0);
+    open_with(seats, is_late ? NEWS_GREETS : NEWS_GREETS | NEWS_NO_CALLS_YET);
 }
 
 void outlet_reopen(void)
@@ -71,6 +72,37 @@ void outlet_announce(void)
         if (SHARED_LOAD(&seat->ring_size))
             knock(SHARED_LOAD(&seat->tracer), shared_file_descriptor(&file));
     }
+}
+
+/* The tracer takes the seat over when it gets to our greeting, or frees it. */
+static void reserve_seat(uint64_t public_number)
+{
+    for (int i = 0; i < CHANNEL_SEATS; i++) {
+        if (SHARED_REPLACE(&channel->seats[i].tracer, &(uint64_t){0}, public_number)) {
+            SHARED_STORE(&channel->rings[i].read_at, clock_now());
+            SHARED_REPLACE(&channel->seats[i].ring_size, &(uint64_t){0},
+                           MIN(RING_SIZE_USUAL, file.room_for_ring));
+            /* It may have dealt with the greeting just now. */
+            knock(public_number, shared_file_descriptor(&file));
+            return;
+        }
+    }
+}
+
+void outlet_greet(void)
+{
+    int fd = channel == &no_channel ? -1 : shared_file_descriptor(&file);
+    unsigned silent = fd >= 0 ? greet_tracers(fd) : 0;
+
+    for (int number = 1; number <= PUBLIC_ADDRESSES; number++) {
+        if (silent & 1U << number)
+            reserve_seat(number);
+    }
+}
+
+void outlet_expect_calls(void)
+{
+    __atomic_fetch_and(&channel->news, ~NEWS_NO_CALLS_YET, __ATOMIC_SEQ_CST);
 }
 
 bool outlet_is_awake(void)

@@ -113,15 +113,21 @@ static int survey_under_lock(struct dl_phdr_info *info, size_t size, void *conte
     return 1;
 }
 
+bool agent_was_injected(void)
+{
+    Dl_info agent;
+
+    return dladdr(hook_stubs, &agent) && strncmp(agent.dli_fname, "/proc/", 6) == 0;
+}
+
 bool survey_new_objects(void)
 {
     struct survey survey = {0};
-    Dl_info agent;
 
     /* An object is listed before it is relocated. dladdr waits for any dlopen of another thread to end. */
     while (!survey.is_done) {
         dl_iterate_phdr(read_load_count, &survey.loads);
-        survey.was_injected = dladdr(hook_stubs, &agent) && strncmp(agent.dli_fname, "/proc/", 6) == 0;
+        survey.was_injected = agent_was_injected();
         dl_iterate_phdr(survey_under_lock, &survey);
     }
     return survey.found_runtime;

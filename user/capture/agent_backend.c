@@ -13,7 +13,6 @@
 #include "channel/links.h"
 #include "inject/inject.h"
 
-#define USUAL_RING_SIZE (8 << 20)
 /* The libraries are mapped some time before the agent's constructor runs. */
 #define START_UP_LIMIT_NS (5 * NS_PER_S)
 #define AWAITED_LIMIT 256
@@ -69,6 +68,35 @@ static void say_why_not(const struct capture_options *options, pid_t pid, int er
         say("cannot connect to the agent in process %d: %s.", pid, strerror(-error));
 }
 
+static void refuse(struct links *links, pid_t pid, int error)
+{
+    struct agent_backend *agent = CONTAINER_OF(links, struct agent_backend, links);
+    struct missed *missed = &agent->backend.missed;
+
+    if (missed_add_if_no_descriptor(missed, pid, error))
+        return;
+    if (error == -ENOSPC) {
+        char *reason = format_text("the agent's back end traces at most %d processes at a time.\n"
+                                   "  Choose fewer, with --name or --pid.",
+                                   LINK_LIMIT);
+
+        missed_add(missed, pid, reason);
+        free(reason);
+    } else if (!missed_has(missed, pid)) {
+        say_why_not(agent->options, pid, error);
+        /* Without an agent, or without our rights, it was never ours to trace. */
+        if (error == -EBUSY || error == -EPROTO || error == -ENOMEM)
+            missed_add(missed, pid, NULL);
+    }
+}
+
+static bool is_wanted(struct links *links, pid_t pid, const char *name)
+{
+    struct backend *backend = &CONTAINER_OF(links, struct agent_backend, links)->backend;
+
+    return backend->admit(backend->admit_context, pid, name);
+}
+
 /* -EAGAIN counts as success: the agent is there, and only not ready. */
 static bool reach(struct agent_backend *agent, pid_t pid)
 {
@@ -85,7 +113,7 @@ static bool reach(struct agent_backend *agent, pid_t pid)
     /* One that has ended may have handed over its channel first. */
     if (!error || error == -EAGAIN || !proc_live_thread(pid))
         return true;
-    say_why_not(agent->options, pid, error);
+    refuse(&agent->links, pid, error);
     return false;
 }
 
@@ -111,7 +139,15 @@ static void leave(struct backend *backend, pid_t pid)
 
 static void enable(struct backend *backend, bool on)
 {
-    links_switch(&agent_of(backend)->links, on);
+    struct agent_backend *agent = agent_of(backend);
+
+    links_switch(&agent->links, on);
+    /* A command's programs find us by their environment. */
+    if (on && !agent->options->command && !links_publish(&agent->links))
+        say("warning: the first tasks of new programs may be missed, since we cannot listen at any of the "
+            "agent's %d public addresses.\n  End another tracer. To list them:  ss -xlp | grep "
+            "bputraced-agent",
+            PUBLIC_ADDRESSES);
 }
 
 /* Until the agent has hooked the runtime that we know the process to have. */
@@ -126,7 +162,7 @@ static bool is_still_awaited(struct agent_backend *agent, const struct awaited *
     if ((!error || error == -EAGAIN) && monotonic_ns() < awaited->until)
         return true;
     if (error != -ENOENT && proc_live_thread(pid))
-        say_why_not(agent->options, pid, error);
+        refuse(&agent->links, pid, error);
     return false;
 }
 
@@ -141,6 +177,7 @@ static void drain(struct backend *backend, struct stream *stream)
             agent->awaited.items[kept++] = *awaited;
     }
     agent->awaited.count = kept;
+    missed_send(&backend->missed, stream); /* now, since this drain may be the last */
 }
 
 static void free_backend(struct backend *backend)
@@ -148,6 +185,7 @@ static void free_backend(struct backend *backend)
     struct agent_backend *agent = agent_of(backend);
 
     links_close(&agent->links);
+    missed_free(&backend->missed);
     for (char **variable = agent->variables; *variable; variable++)
         free(*variable);
     free(agent->awaited.items);
@@ -193,7 +231,7 @@ static uint64_t ring_size_for(uint64_t wish)
 {
     uint64_t size = RING_SIZE_LEAST;
 
-    while (size < MIN(wish ? wish : USUAL_RING_SIZE, RING_SIZE_MOST))
+    while (size < MIN(wish ? wish : RING_SIZE_USUAL, RING_SIZE_MOST))
         size *= 2;
     return size;
 }
@@ -212,6 +250,8 @@ struct backend *agent_backend_open(const struct capture_options *options)
     if (!links_open(&agent->links, ring_size_for(options->buffer_size))) {
         say("cannot open a Unix socket for the agent: %m.");
     } else if (options->command ? prepare_for_command(agent) : enter_named_early(agent)) {
+        agent->links.is_wanted = is_wanted;
+        agent->links.on_refusal = refuse;
         agent->backend.wake_fd = door_descriptor(agent->links.door);
         return &agent->backend;
     }

@@ -1,6 +1,7 @@
 /* A way to get events out of other processes. Whatever fails here says why. */
 #pragma once
 
+#include "capture/missed.h"
 #include "capture/options.h"
 #include "probe/library.h"
 #include "stream/stream.h"
@@ -10,6 +11,14 @@ struct backend {
     const char *why;        /* `auto` took it; or NULL */
     int wake_fd;            /* readable when it should be drained early; or -1 */
     char **child_variables; /* NAME=VALUE for `-- CMD`, up to a NULL; may be NULL */
+    struct missed missed;   /* the back end and its caller both add to it */
+
+    /*
+     * The caller's, for `drain` to ask about a process that has just got the runtime and offers itself under
+     * `name`. It may call `enter`.
+     */
+    bool (*admit)(void *context, pid_t pid, const char *name);
+    void *admit_context;
 
     /*
      * For a back end that works on files; else NULL. Probes the sites of an open file, in the one process

@@ -55,8 +55,12 @@ struct perf_events *lifecycle_new(bool inherit)
         .use_clockid = true,
         .clockid = CLOCK_MONOTONIC,
     };
+    struct perf_events *events = perf_events_new(&attr, RING_PAGES);
 
-    return perf_events_new(&attr, RING_PAGES);
+    /* Those cost a descriptor for each thread and CPU, and /proc can be read instead. */
+    if (inherit)
+        perf_events_use_spare_descriptors(events);
+    return events;
 }
 
 struct perf_events *lifecycle_new_wakeup(void)

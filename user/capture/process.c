@@ -102,17 +102,30 @@ static struct probed_file *follow_copy_up(struct process *process, struct files 
     return known;
 }
 
+/* Without them a library would pass for one of no interest, so the process is looked at again later. */
+static bool has_descriptors(struct process *process, struct files *files)
+{
+    bool has = missed_check_descriptors(&files->backend->missed, process->pid);
+
+    process->needs_scan |= !has;
+    return has;
+}
+
 uint64_t process_add_mapping(struct process *process, struct files *files, const struct mapping *mapping)
 {
     struct target_file source;
     struct probed_mapping new = {mapping->start, mapping->end, mapping->offset, NULL};
 
+    if (!has_descriptors(process, files))
+        return 0;
     if (target_file_find_mapped(&source, process->pid, mapping) == 0)
         new.file = files_probe(files, &source, mapping->path);
     if (!new.file || has_mapping(process, &new))
         return 0;
     if (reach_is_missed(new.file, process->pid, mapping))
         new.file = follow_copy_up(process, files, new.file, mapping);
+    if (new.file->withdrawn && files->backend->attach)
+        missed_add(&files->backend->missed, process->pid, "one of its libraries could not be probed.");
     forget_overlapping(process, &new);
     keep(process, new);
     return new.file->attached_at;
@@ -137,7 +150,8 @@ uint64_t process_scan(struct process *process, struct files *files)
     struct scan scan = {process, files, 0};
 
     process->needs_scan = false;
-    proc_visit_code(process->pid, scan_mapping, &scan);
+    if (has_descriptors(process, files))
+        proc_visit_code(process->pid, scan_mapping, &scan);
     return scan.latest;
 }
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "perf/events.h"
 #include "system/proc.h"
 
 /* Shorter stretches count as running: they explain nothing, and would be most of a trace. */
@@ -40,7 +41,11 @@ static int open_sums(pid_t pid, pid_t thread)
     char path[64];
 
     snprintf(path, sizeof(path), "/proc/%d/task/%d/schedstat", pid, thread);
-    return open(path, O_RDONLY | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || descriptor_is_spare(fd))
+        return fd;
+    close(fd);
+    return -1;
 }
 
 /* The file holds the time on a CPU, the time waiting for one, and the number of turns; or zeros. */

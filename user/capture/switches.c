@@ -1,5 +1,6 @@
 #include "capture/switches.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -68,6 +69,19 @@ static void start_afresh(struct switches *switches, struct stream *stream)
                 .value = {true});
 }
 
+static void say_no_descriptors(pid_t pid)
+{
+    static bool said;
+
+    if (!said)
+        say("thread states are left out for process %d, and maybe for later ones: they need a file "
+            "descriptor "
+            "for each thread and CPU, and too few are left.\n"
+            "  Raise the limit (ulimit -n, or LimitNOFILE for the service).",
+            pid);
+    said = true;
+}
+
 static void resume(struct switches *switches, struct stream *stream)
 {
     struct perf_event_attr attr = {
@@ -84,8 +98,11 @@ static void resume(struct switches *switches, struct stream *stream)
     size_t pages = sysconf(_SC_NPROCESSORS_CONF) > 2 ? RING_PAGES_MANY_CPUS : RING_PAGES;
 
     switches->events = perf_events_new(&attr, switches->always ? RING_PAGES_ALWAYS : pages);
+    perf_events_use_spare_descriptors(switches->events);
 
     int error = perf_events_add_process(switches->events, switches->pid);
+    if (error == -EMFILE || error == -ENFILE)
+        say_no_descriptors(switches->pid);
     if (error) {
         say_debug("no thread states for process %d: %s", switches->pid, strerror(-error));
         close_events(switches);

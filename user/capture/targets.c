@@ -285,6 +285,7 @@ static bool retire_if_ended(void *targets, uint64_t group, uint64_t pid, void *v
 void targets_remove_ended(struct targets *targets)
 {
     table_sweep(&targets->processes, retire_if_ended, targets);
+    missed_send(&targets->files.backend->missed, targets->notes);
 }
 
 /* We do not know which files it maps, so any probes that went live since its event may be on one of them. */
@@ -312,6 +313,30 @@ struct process *targets_find_maker(struct targets *targets, const struct event *
         lifecycle_drain(targets->lifecycle, take_change, targets);
     process = find(targets, event->pid);
     return process ? process : add_maker(targets, event);
+}
+
+/* The process waits meanwhile, so even one that is about to end can be looked into. */
+static bool admit(void *context, pid_t pid, const char *name)
+{
+    struct targets *targets = context;
+
+    if (targets->lifecycle)
+        lifecycle_drain(targets->lifecycle, take_change, targets);
+
+    struct process *process = find(targets, pid);
+    bool is_alive = proc_live_thread(pid);
+    if (!process &&
+        (is_wanted(targets, pid) || (!is_alive && choice_name_matches(targets->options->name, name))))
+        process = add(
+            targets, pid, true,
+            (struct origin){.time = targets->swept_at, .from_start = true, .name = is_alive ? NULL : name});
+    if (!process || !process->chosen)
+        return false;
+    if (is_alive && !process->runtime_found_at) {
+        process->needs_scan = true;
+        tend(&(struct round){targets, monotonic_ns(), false}, 0, pid, process);
+    }
+    return true;
 }
 
 static bool watch_process(void *context, uint64_t group, uint64_t pid, void *value)
@@ -345,6 +370,8 @@ bool targets_open(struct targets *targets, const struct capture_options *options
                   struct stream *notes, pid_t command)
 {
     *targets = (struct targets){.options = options, .notes = notes};
+    backend->admit = admit;
+    backend->admit_context = targets;
     files_init(&targets->files, backend, options->no_return_probes);
     if (!user_probes_init(&targets->user_probes, options, backend, notes, command))
         return false;
@@ -375,6 +402,7 @@ static bool free_process(void *backend, uint64_t group, uint64_t pid, void *proc
 void targets_close(struct targets *targets)
 {
     table_sweep(&targets->processes, free_process, targets->files.backend);
+    missed_free(&targets->files.backend->missed);
     user_probes_clear(&targets->user_probes);
     files_free(&targets->files);
     perf_events_free(targets->lifecycle);

@@ -99,32 +99,65 @@ static int sit_down(struct link *link, pid_t pid)
         return -EBUSY;
 
     int number = link->seat - channel->seats;
-    link->ours.ring_size = MIN(link->ours.ring_size, link->room_for_ring);
+    uint64_t size_in_use = is_inherited ? SHARED_LOAD(&link->seat->ring_size) : 0;
+    link->is_on = size_in_use >= RING_SIZE_LEAST && !(size_in_use & (size_in_use - 1));
+    link->ours.ring_size = MIN(link->is_on ? size_in_use : link->ours.ring_size, link->room_for_ring);
     link->reader = (struct ring_reader){
         &channel->rings[number], channel_words(channel, link->room_for_ring, number),
         link->ours.ring_size / sizeof(uint64_t), .pid = pid, .clock_offset = clock_offset_of(channel, pid)};
     link->is_in_other_namespace = SHARED_LOAD(&channel->pid) != (uint32_t)pid;
-    link->is_on = is_inherited && SHARED_LOAD(&link->seat->ring_size);
     if (!link->is_on)
         link_switch(link, false);
     return 0;
 }
 
-int link_open(struct link **result, pid_t pid, int fd, struct seat wanted)
+static int map_channel(struct link *link, int fd)
 {
     struct stat status;
-    size_t room = find_room(fd, &status);
 
-    if (!room)
+    link->room_for_ring = find_room(fd, &status);
+    if (!link->room_for_ring)
         return -EPROTO;
+    link->inode = status.st_ino;
+    link->channel = mmap(NULL, channel_size(link->room_for_ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return link->channel == MAP_FAILED ? -errno : 0;
+}
 
-    void *memory = mmap(NULL, channel_size(room), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (memory == MAP_FAILED)
-        return -errno;
+static void free_seat(const struct link *link, int number)
+{
+    SHARED_STORE(&link->channel->seats[number].ring_size, 0);
+    madvise(channel_words(link->channel, link->room_for_ring, number), link->room_for_ring, MADV_REMOVE);
+    SHARED_STORE(&link->channel->seats[number].tracer, 0);
+}
 
+void link_pass_seat(pid_t pid, int fd, uint64_t from, uint64_t to, uint64_t since)
+{
+    struct link link = {0};
+
+    if (!from || map_channel(&link, fd) != 0)
+        return;
+    for (int i = 0; i < CHANNEL_SEATS; i++) {
+        if (SHARED_LOAD(&link.channel->seats[i].tracer) != from)
+            continue;
+        if (to && SHARED_LOAD(&link.channel->rings[i].read_at) - clock_offset_of(link.channel, pid) >= since)
+            SHARED_STORE(&link.channel->seats[i].tracer, to);
+        else
+            free_seat(&link, i);
+    }
+    munmap(link.channel, channel_size(link.room_for_ring));
+}
+
+int link_open(struct link **result, pid_t pid, int fd, struct seat wanted)
+{
     struct link *link = allocate(sizeof(*link));
-    *link = (struct link){memory, room, status.st_ino, .ours = wanted, .translator.take = translate};
-    int error = sit_down(link, pid);
+
+    *link = (struct link){.ours = wanted, .translator.take = translate};
+    int error = map_channel(link, fd);
+    if (error) {
+        free(link);
+        return error;
+    }
+    error = sit_down(link, pid);
     if (error)
         link_close(link);
     else
@@ -139,11 +172,8 @@ static bool is_still_ours(const struct link *link)
 
 void link_close(struct link *link)
 {
-    if (is_still_ours(link)) {
-        link_switch(link, false);
-        madvise((void *)link->reader.words, link->room_for_ring, MADV_REMOVE);
-        SHARED_STORE(&link->seat->tracer, 0);
-    }
+    if (is_still_ours(link))
+        free_seat(link, link->seat - link->channel->seats);
     munmap(link->channel, channel_size(link->room_for_ring));
     tids_free(&link->tids);
     free(link);
@@ -169,9 +199,22 @@ bool link_is_on(const struct link *link)
     return link->is_on;
 }
 
-void link_note_gap(struct link *link)
+void link_wake_late(struct link *link)
 {
-    link->has_gap = true;
+    static bool said;
+
+    link_switch(link, true);
+    /* The agent must see the seat before we see that it has made no call. */
+    uint32_t news = __atomic_fetch_or(&link->channel->news, 0, __ATOMIC_SEQ_CST);
+    link->has_gap = !(news & NEWS_NO_CALLS_YET);
+    if (said || (news & NEWS_GREETS))
+        return;
+    said = true;
+    say("process %d has an older agent, so its first tasks may be missing, and short programs with that "
+        "agent "
+        "may not be seen.\n"
+        "  Preload the libbputraced-agent.so of this version.",
+        link_pid(link));
 }
 
 void link_switch(struct link *link, bool on)

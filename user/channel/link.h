@@ -16,14 +16,20 @@ struct link;
 int link_open(struct link **result, pid_t pid, int fd, struct seat wanted);
 /* Gives up the seat; the agent sleeps if it was the last. */
 void link_close(struct link *link);
+/*
+ * Gives the seat that an agent keeps for the number `from` to the tracer `to`. It is freed instead if `to`
+ * is 0, or if it was kept before the time `since`, for an earlier tracer at the same public address.
+ */
+void link_pass_seat(pid_t pid, int fd, uint64_t from, uint64_t to, uint64_t since);
 
 pid_t link_pid(const struct link *link);
 ino_t link_inode(const struct link *link);
 
 void link_switch(struct link *link, bool on);
+/* Switches it on during a capture. If the process may have used the runtime unseen, the next drain says so.
+ */
+void link_wake_late(struct link *link);
 /* Also says what the agent could not hook, once. */
 void link_drain(struct link *link, bool is_last, struct stream *stream);
-/* For a process that may have used the runtime unseen: the next drain says so. */
-void link_note_gap(struct link *link);
 bool link_has_hooks(const struct link *link);
 bool link_is_on(const struct link *link);

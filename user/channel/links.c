@@ -5,11 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/log.h"
 #include "base/units.h"
 #include "channel/find.h"
 
-#define LINK_LIMIT 256
 #define SWEEP_NS NS_PER_S
 
 bool links_open(struct links *links, uint64_t ring_size)
@@ -18,6 +16,13 @@ bool links_open(struct links *links, uint64_t ring_size)
     if (links->door)
         links->seat = (struct seat){door_number(links->door), ring_size};
     return links->door;
+}
+
+bool links_publish(struct links *links)
+{
+    links->published_at = monotonic_ns();
+    links->public_number = door_publish(links->door);
+    return links->public_number;
 }
 
 static bool has_link(const struct links *links, ino_t inode)
@@ -29,27 +34,65 @@ static bool has_link(const struct links *links, ino_t inode)
     return false;
 }
 
+static int open_link(struct links *links, struct link **link, pid_t pid, int fd)
+{
+    link_pass_seat(pid, fd, links->public_number, links->seat.tracer, links->published_at);
+
+    int error = link_open(link, pid, fd, links->seat);
+    if (!error && links->is_on && !link_is_on(*link))
+        link_wake_late(*link);
+    else if (!error)
+        link_switch(*link, links->is_on);
+    return error;
+}
+
 static int add(struct links *links, pid_t pid, int fd)
 {
     struct link *link;
-    int error = links->open.count < LINK_LIMIT ? link_open(&link, pid, fd, links->seat) : -EMFILE;
+    int error = links->open.count < LINK_LIMIT ? open_link(links, &link, pid, fd) : -ENOSPC;
 
-    if (error)
-        return error;
-    if (links->is_on && !link_is_on(link))
-        link_note_gap(link);
-    link_switch(link, links->is_on);
-    *array_append(&links->open) = link;
-    return 0;
+    if (!error)
+        *array_append(&links->open) = link;
+    return error;
 }
 
-static void take_channel(void *links, pid_t pid, int fd)
+struct draining {
+    struct links *links;
+    struct stream *stream;
+};
+
+/* A process that has ended needs no place among the links. */
+static int take_channel(const struct draining *draining, pid_t pid, int fd)
 {
     struct stat status;
-    int error = fstat(fd, &status) != 0 || has_link(links, status.st_ino) ? 0 : add(links, pid, fd);
+    struct link *link;
 
+    if (fstat(fd, &status) != 0 || has_link(draining->links, status.st_ino))
+        return 0;
+    if (proc_live_thread(pid))
+        return add(draining->links, pid, fd);
+
+    int error = open_link(draining->links, &link, pid, fd);
+    if (!error) {
+        link_drain(link, true, draining->stream);
+        link_close(link);
+    }
+    return error;
+}
+
+static void take_handover(void *context, const struct handover *handover)
+{
+    struct links *links = ((struct draining *)context)->links;
+    pid_t pid = handover->pid;
+    int fd = handover->fd, error = 0;
+
+    if (!handover->is_public || links->is_wanted(links, pid, handover->name))
+        error = fd < 0 ? fd : take_channel(context, pid, fd);
     if (error)
-        say_debug("process %d handed over a channel in vain: error %d", pid, -error);
+        links->on_refusal(links, pid, error);
+    /* The agent must not fill a ring that nobody reads. */
+    if (fd >= 0 && (error || handover->is_public))
+        link_pass_seat(pid, fd, handover->is_public ? links->public_number : links->seat.tracer, 0, 0);
 }
 
 int links_add(struct links *links, pid_t pid)
@@ -117,7 +160,7 @@ void links_drain(struct links *links, struct stream *stream)
     bool sweeps = now - links->swept_at >= SWEEP_NS;
     size_t kept = 0, leaving = links->leaving.count;
 
-    door_answer(links->door, take_channel, links);
+    door_answer(links->door, take_handover, &(struct draining){links, stream});
     array_for_each(link, &links->open) {
         bool deserted = is_deserted(links, *link, sweeps);
 

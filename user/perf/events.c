@@ -12,6 +12,8 @@
 
 #include "system/proc.h"
 
+#define KEPT_DESCRIPTORS 1024
+
 struct ring {
     int fd;
     struct perf_event_mmap_page *control; /* NULL until the CPU has an event */
@@ -24,6 +26,7 @@ struct perf_events {
     ARRAY(int) descriptors;
     uint64_t wrapped[(UINT16_MAX + 1) / sizeof(uint64_t)]; /* a record that goes round a ring's end */
     int wakeups;                                           /* an epoll descriptor, or -1 */
+    bool spare_only;
     int cpu_count;
     struct ring rings[];
 };
@@ -47,6 +50,15 @@ void raise_descriptor_limit(void)
     }
 }
 
+/* The kernel gives out the lowest free number, so a high one shows that few are left. */
+bool descriptor_is_spare(int fd)
+{
+    struct rlimit limit = {0};
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return (rlim_t)fd < limit.rlim_cur - MIN(limit.rlim_cur / 2, KEPT_DESCRIPTORS);
+}
+
 struct perf_events *perf_events_new(const struct perf_event_attr *attr, size_t ring_pages)
 {
     int cpu_count = sysconf(_SC_NPROCESSORS_CONF);
@@ -58,6 +70,11 @@ struct perf_events *perf_events_new(const struct perf_event_attr *attr, size_t r
     events->wakeups = -1;
     events->cpu_count = cpu_count;
     return events;
+}
+
+void perf_events_use_spare_descriptors(struct perf_events *events)
+{
+    events->spare_only = true;
 }
 
 void perf_events_set_attributes(struct perf_events *events, const struct perf_event_attr *attr)
@@ -89,6 +106,8 @@ static int add_on_cpu(struct perf_events *events, pid_t thread, int cpu)
     if (fd < 0)
         return fd;
     *array_append(&events->descriptors) = fd;
+    if (events->spare_only && !descriptor_is_spare(fd))
+        return -EMFILE;
     if (ring->control)
         return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0 ? 0 : -errno;
 

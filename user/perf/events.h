@@ -15,6 +15,9 @@ struct perf_events;
 struct perf_events *perf_events_new(const struct perf_event_attr *attr, size_t ring_pages);
 void perf_events_free(struct perf_events *events);
 
+/* From now on, adding fails with -EMFILE rather than take a descriptor that is not spare. */
+void perf_events_use_spare_descriptors(struct perf_events *events);
+
 /* For the events that are added from now on. Their records must have the same layout and clock. */
 void perf_events_set_attributes(struct perf_events *events, const struct perf_event_attr *attr);
 
@@ -44,3 +47,5 @@ int perf_events_descriptor(struct perf_events *events);
 int perf_event_open(const struct perf_event_attr *attr, pid_t thread, int cpu);
 /* A probe or thread costs descriptors, and the usual soft limit is 1024. Call it after forking a child. */
 void raise_descriptor_limit(void);
+/* False for the last descriptors below our limit, which are kept for what a capture cannot do without. */
+bool descriptor_is_spare(int fd);

@@ -65,6 +65,7 @@ static const struct key {
     {"FCs", ARG_VALUE},
     {"own_samples", ARG_VALUE},
     {"events", ARG_EVENTS},
+    {"processes", ARG_PROCESSES},
     {"format", ARG_FORMAT},
     {"layout", ARG_LAYOUT},
     {"backend", ARG_BACKEND},

@@ -57,6 +57,7 @@ enum field {
     ARG_FILE,
     ARG_VALUE, /* a counter's, or a stack's samples */
     ARG_EVENTS,
+    ARG_PROCESSES,
     ARG_FORMAT,
     ARG_LAYOUT,
     ARG_BACKEND,

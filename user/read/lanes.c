@@ -179,7 +179,8 @@ static void read_counter(struct window *window, const struct fields *fields, boo
 
 static void read_loss(struct window *window, const struct fields *fields)
 {
-    struct loss loss = {event_time(fields), field_integer(fields, ARG_EVENTS, 0)};
+    struct loss loss = {event_time(fields), field_integer(fields, ARG_EVENTS, 0),
+                        MAX(field_integer(fields, ARG_PROCESSES, 0), 0)};
 
     window_add(window, RECORD_LOSS, loss.time, 0, &loss, sizeof(loss));
 }

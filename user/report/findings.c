@@ -311,6 +311,11 @@ caveat_list report_caveats(const struct report *report)
         split_partial += model->split_partial;
         name_guessed += model->name_guessed;
     }
+    if (report->missed_processes)
+        *array_append(&caveats) = format_text(
+            "%s could not be traced, or only in part, so tasks may be missing. The tracer said why "
+            "when it ran.",
+            format_counted(report->missed_processes, "process", "processes").text);
     if (report->lost_events)
         *array_append(&caveats) =
             copy_text("Events were lost, so counts and rates are too low and some tasks "

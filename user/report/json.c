@@ -249,6 +249,7 @@ void report_print_json(const struct report *report, FILE *to)
     if (report->cut_tasks)
         json_integer(json, "cut_tasks", report->cut_tasks);
     json_integer(json, "lost_events", report->lost_events);
+    json_integer(json, "missed_processes", report->missed_processes);
     add_findings(json, report);
     json_statistics(json, report);
     add_probes(json, report);

@@ -187,6 +187,13 @@ static void take_end(struct report *report, const struct capture_end *end)
     }
 }
 
+static void take_loss(struct report *report, const struct loss *loss)
+{
+    report->missed_processes += loss->processes;
+    if (loss->events || !loss->processes)
+        judge_take_loss(&report->judge, loss->time);
+}
+
 static void take(struct sink *sink, const struct item *item)
 {
     struct report *report = CONTAINER_OF(sink, struct report, sink);
@@ -207,7 +214,7 @@ static void take(struct sink *sink, const struct item *item)
     else if (item->kind == ITEM_NAME)
         take_name(report, item->naming);
     else if (item->kind == ITEM_LOSS)
-        judge_take_loss(&report->judge, item->loss->time);
+        take_loss(report, item->loss);
     else if (item->kind == ITEM_START)
         take_start(report, item->start);
     else if (item->kind == ITEM_END)

@@ -18,7 +18,7 @@ struct report {
     struct span selected; /* the same, within the current capture */
     struct span extent;   /* from the first selected instant to the last */
     uint64_t length_ns;   /* without the time between captures */
-    uint64_t tasks, lost_events;
+    uint64_t tasks, lost_events, missed_processes;
     uint64_t cut_tasks; /* among `tasks`, but of no model */
     struct table processes, thread_names;
 

@@ -32,6 +32,7 @@ char *summary_of_capture(const struct report *report)
     if (report->options.deadline_ns)
         text_append(&text, ", %s over the deadline", format_count(over_deadline).text);
     text_append(&text, ", %s lost", format_counted(report->lost_events, "event", "events").text);
+    add_count(&text, report->missed_processes, "process missed", "processes missed");
     return text;
 }
 

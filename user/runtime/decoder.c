@@ -108,11 +108,12 @@ static bool note_loss(void *context, uint64_t group, uint64_t pid, void *program
     return false;
 }
 
-static void take_loss(struct decoder *decoder, uint64_t events)
+static void take_loss(struct decoder *decoder, uint64_t events, uint64_t processes)
 {
     decoder->lost_events += events;
-    sink_send(decoder->sink, ITEM_LOSS, .loss = &(struct loss){decoder->now, events});
-    table_sweep(&decoder->programs, note_loss, NULL);
+    sink_send(decoder->sink, ITEM_LOSS, .loss = &(struct loss){decoder->now, events, processes});
+    if (events || !processes)
+        table_sweep(&decoder->programs, note_loss, NULL);
 }
 
 static bool tend_program(void *sweeps, uint64_t group, uint64_t pid, void *value)
@@ -197,7 +198,7 @@ static void take_note(struct decoder *decoder, const struct event *event)
     else if (event->type == NOTE_TICK)
         take_tick(decoder);
     else if (event->type == NOTE_LOSS)
-        take_loss(decoder, event->value[0]);
+        take_loss(decoder, event->value[0], event->value[1]);
     else if (event->type == NOTE_CORES_UNSURE)
         decoder->cores_unsure_until = decoder->now + event->value[0];
     else if (event->type == NOTE_PROCESS)

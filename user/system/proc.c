@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -75,10 +76,12 @@ bool proc_list_descriptors(pid_t pid, pid_array *fds)
 char proc_state(pid_t tid)
 {
     char text[512];
-    const char *name_end = read_small_file(text, sizeof(text), "/proc/%d/task/%d/stat", tid, tid) > 0
-                               ? strrchr(text, ')')
-                               : NULL;
+    ssize_t length = read_small_file(text, sizeof(text), "/proc/%d/task/%d/stat", tid, tid);
+    const char *name_end = strrchr(text, ')');
 
+    /* Our lack of descriptors must not pass for its end. */
+    if ((length == -EMFILE || length == -ENFILE) && (kill(tid, 0) == 0 || errno == EPERM))
+        return 'S';
     return name_end && name_end[1] ? name_end[2] : 'X';
 }
 

@@ -107,6 +107,7 @@ struct stack_bar {
 
 struct loss {
     uint64_t time, events;
+    uint64_t processes; /* that should have been traced and were not, or only in part */
 };
 
 struct process_exit {

@@ -72,7 +72,8 @@ static void write_loss(struct writer *writer, const struct loss *loss)
         line_begin(writer->output, "\"ph\":\"i\",\"cat\":\"loss\",\"s\":\"g\",\"name\":\"events_lost\"",
                    (struct row){0}, loss->time);
 
-    args_end(writer->output, put_integer_member(args_begin(to), "events", loss->events));
+    to = put_integer_member(args_begin(to), "events", loss->events);
+    args_end(writer->output, loss->processes ? put_integer_member(to, "processes", loss->processes) : to);
 }
 
 static void write_run(struct writer *writer, const struct run *run)
