@@ -27,15 +27,19 @@ static void say_why_not(const struct capture_options *options, enum backend_kind
     else if (is_denied(error))
         say("no permission to load BPF programs: we are root, but lack CAP_SYS_ADMIN or the kernel is locked "
             "down.\n  In a container, use --privileged, or trace from the host.");
-    else if (error == -ENOSYS && options->pids.count > 0)
+    else if (error == -ERROR_NO_UPROBES && options->pids.count > 0)
         say("this kernel has no uprobes (CONFIG_UPROBE_EVENTS is off).\n"
             "  To trace without them:  sudo bputraced --pid %d --inject\n"
             "  To enable them:         bputraced doctor",
             options->pids.items[0]);
-    else if (error == -ENOSYS)
+    else if (error == -ERROR_NO_UPROBES)
         say("this kernel has no uprobes (CONFIG_UPROBE_EVENTS is off).\n"
             "  To trace without them, add:  --backend agent\n"
             "  To enable them:              bputraced doctor");
+    else if (error == -ERROR_NO_TRACEFS)
+        say("cannot write uprobe_events in tracefs, and this kernel has no other way to attach uprobes.\n"
+            "  Mount it:  sudo mount -t tracefs tracefs /sys/kernel/tracing\n"
+            "  In a container, use --privileged, or trace from the host.");
     else if (error == -ENOMEM)
         say("the kernel has no memory for the event buffer.\n  Choose a smaller --buffer.");
     else if (kind == BACKEND_RINGBUF && error == -EINVAL)
@@ -46,14 +50,23 @@ static void say_why_not(const struct capture_options *options, enum backend_kind
             backend_names[kind], strerror(-error));
 }
 
+static const char *reason_for_agent(int error)
+{
+    if (error == -ERROR_NO_UPROBES)
+        return "the kernel has no uprobes";
+    if (error == -ERROR_NO_TRACEFS)
+        return "we cannot write uprobe_events in tracefs";
+    if (is_denied(error))
+        return geteuid() == 0 ? "we may not load BPF programs" : "we may not load BPF programs without root";
+    return "the kernel refused our BPF programs";
+}
+
 static struct backend *fall_back_to_agent(const struct capture_options *options, int error)
 {
     struct backend *backend = agent_backend_open(options);
 
     if (backend)
-        backend->why = error == -ENOSYS   ? "the kernel has no uprobes"
-                       : is_denied(error) ? "we may not load BPF programs"
-                                          : "the kernel refused our BPF programs";
+        backend->why = reason_for_agent(error);
     return backend;
 }
 
@@ -69,7 +82,7 @@ struct backend *backend_open(const struct capture_options *options)
     int error = uprobe_backend_open(&backend, kind, options->buffer_size);
 
     /* Before 5.11, EPERM may only mean that the locked-memory limit is too low. */
-    if (automatic && error && error != -ENOSYS) {
+    if (automatic && error && error != -ERROR_NO_UPROBES && error != -ERROR_NO_TRACEFS) {
         kind = BACKEND_PERFBUF;
         why = "the kernel has uprobes but no ring buffer";
         error = uprobe_backend_open(&backend, kind, options->buffer_size);

@@ -109,13 +109,17 @@ static enum link_method first_method(enum backend_kind kind)
 static int open_parts(struct uprobe_backend *self, enum backend_kind kind, size_t size)
 {
     bool ring = kind == BACKEND_RINGBUF;
-    int error = programs_load(&self->programs, ring ? size : 0);
 
+    /* This comes first, so that nobody is sent to sudo for uprobes that are not there. */
+    if (uprobe_support() == UPROBES_ABSENT)
+        return -ERROR_NO_UPROBES;
+
+    int error = programs_load(&self->programs, ring ? size : 0);
     if (error)
-        return error == -EPERM || error == -EACCES || kernel_has_uprobes() ? error : -ENOSYS;
+        return error;
     self->method = links_choose_method(self->programs, first_method(kind));
     if (self->method == LINK_NONE)
-        return -ENOSYS;
+        return geteuid() == 0 ? -ERROR_NO_TRACEFS : -EPERM;
     self->buffer = (ring ? buffer_open_ring : buffer_open_perf)(programs_events_map(self->programs), size);
     return self->buffer ? 0 : -errno;
 }

@@ -44,15 +44,18 @@ static bool find_runtimes(const struct request *request, runtime_array *runtimes
 static void give_verdict(struct sheet *sheet, enum backend_kind backend)
 {
     sheet_section(sheet, "Verdict");
-    if (backend != BACKEND_AGENT)
+    if (backend == BACKEND_AUTO)
+        sheet_print(sheet, "  Without root, tracing works with the agent back end. Uprobes need root.\n"
+                           "  To start a program:     bputraced -- CMD\n"
+                           "  For one that runs now:  sudo bputraced --pid PID\n"
+                           "  To check uprobes:       sudo bputraced doctor\n");
+    else if (backend != BACKEND_AGENT)
         sheet_print(sheet, "  Tracing works, with the %s back end:  sudo bputraced --pid PID\n",
                     backend_names[backend]);
     else
-        sheet_print(sheet,
-                    "  Tracing works, with the agent back end%s.\n"
-                    "  To start a program:     bputraced -- CMD\n"
-                    "  For one that runs now:  sudo bputraced --pid PID --inject\n",
-                    geteuid() == 0 ? "" : "; root may have more choice");
+        sheet_print(sheet, "  Tracing works, with the agent back end.\n"
+                           "  To start a program:     bputraced -- CMD\n"
+                           "  For one that runs now:  sudo bputraced --pid PID --inject\n");
 }
 
 static bool pack(const struct request *request, struct output *output, struct sheet *sheet,

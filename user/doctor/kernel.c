@@ -19,7 +19,7 @@
     "    CONFIG_BPF_EVENTS=y\n"    \
     "    CONFIG_BPF_JIT=y\n"
 
-static const char *const uprobe_mends[] = {
+static const char *const uprobe_fixes[] = {
     [BOARD_OTHER] = "none is needed, since the agent gives the same trace. For uprobes,\n"
                     "build the kernel with\n" CONFIG_FRAGMENT "On an RDK X5, in the vendor's x5-rdk-gen:\n"
                     "    ./mk_kernel.sh menuconfig; ./mk_kernel.sh; ./mk_debs.sh hobot-boot",
@@ -35,11 +35,19 @@ static const char *const uprobe_mends[] = {
                  "Then install that package on the board with dpkg -i, and reboot.",
 };
 
+/* Returns false only if the kernel surely has none. */
 static bool check_uprobes(struct sheet *sheet, enum board_kind board, const char *config)
 {
-    /* Before 4.17 only root can ask the kernel itself. */
-    bool found = kernel_has_uprobes() || kernel_config_has(config, "CONFIG_UPROBE_EVENTS");
+    enum uprobe_support support = uprobe_support();
 
+    if (support == UPROBES_UNKNOWN && !config) {
+        sheet_row(sheet, MARK_UNKNOWN, "uprobes", "only tracefs can tell, and %s",
+                  geteuid() == 0 ? "we cannot write to it" : "that needs root");
+        return true;
+    }
+
+    bool found = support == UPROBES_UNKNOWN ? kernel_config_has(config, "CONFIG_UPROBE_EVENTS")
+                                            : support == UPROBES_PRESENT;
     sheet_check(sheet, found, "yes",
                 &(struct lack){"uprobes",
                                !config ? "this kernel has no uprobes"
@@ -48,11 +56,11 @@ static bool check_uprobes(struct sheet *sheet, enum board_kind board, const char
                                    : "this kernel has no uprobes: CONFIG_FTRACE is off",
                                "the ringbuf and perfbuf back ends: attaching to a running program\n"
                                "without --inject, --probe, and seeing who else holds the BPU",
-                               uprobe_mends[board]});
+                               uprobe_fixes[board]});
     return found;
 }
 
-static const char *mend_for(enum backend_kind kind, int error)
+static const char *fix_for(enum backend_kind kind, int error)
 {
     if (error == -ENOSYS)
         return "build the kernel with\n" CONFIG_FRAGMENT;
@@ -60,24 +68,34 @@ static const char *mend_for(enum backend_kind kind, int error)
                                    : "for the kernel's reason:  sudo BPUTRACED_DEBUG=1 bputraced doctor";
 }
 
-static bool try_backend(struct sheet *sheet, enum backend_kind kind, const char *topic)
+static bool lacks_rights(int error)
 {
+    return error == -EPERM || (error == -EACCES && geteuid() != 0);
+}
+
+/* Returns what uprobe_backend_open() did. */
+static int try_backend(struct sheet *sheet, enum backend_kind kind, const char *topic)
+{
+    const char *lost = kind == BACKEND_RINGBUF ? "--backend ringbuf" : "--backend perfbuf";
     struct backend *backend;
     int error = uprobe_backend_open(&backend, kind, TRIAL_BUFFER_SIZE);
 
     if (!error) {
         sheet_row(sheet, MARK_OK, topic, "--backend %s loads", backend->name);
         backend->free(backend);
-    } else if (error == -EPERM || (error == -EACCES && geteuid() != 0)) {
+    } else if (lacks_rights(error)) {
         sheet_row(sheet, MARK_UNKNOWN, topic, "we lack the rights to try it");
+    } else if (error == -ERROR_NO_TRACEFS) {
+        sheet_lack(sheet, &(struct lack){topic, "we cannot write uprobe_events in tracefs", lost,
+                                         "sudo mount -t tracefs tracefs /sys/kernel/tracing\n"
+                                         "In a container, use --privileged"});
     } else {
         bool too_old = kind == BACKEND_RINGBUF && error == -EINVAL;
 
-        sheet_lack(sheet, &(struct lack){topic, too_old ? "this kernel has none" : strerror(-error),
-                                         kind == BACKEND_RINGBUF ? "--backend ringbuf" : "--backend perfbuf",
-                                         mend_for(kind, error)});
+        sheet_lack(sheet, &(struct lack){topic, too_old ? "this kernel has none" : strerror(-error), lost,
+                                         fix_for(kind, error)});
     }
-    return !error;
+    return error;
 }
 
 static void check_bpf_extras(struct sheet *sheet, const char *config)
@@ -126,10 +144,15 @@ enum backend_kind examine_kernel(struct sheet *sheet, enum board_kind board)
 
     sheet_section(sheet, "Kernel");
     if (check_uprobes(sheet, board, config)) {
-        bool ring = try_backend(sheet, BACKEND_RINGBUF, "ring buffer");
-        bool perf = try_backend(sheet, BACKEND_PERFBUF, "perf buffer");
+        int ring_error = try_backend(sheet, BACKEND_RINGBUF, "ring buffer");
+        int perf_error = try_backend(sheet, BACKEND_PERFBUF, "perf buffer");
 
-        best = ring ? BACKEND_RINGBUF : perf ? BACKEND_PERFBUF : BACKEND_AGENT;
+        if (!ring_error)
+            best = BACKEND_RINGBUF;
+        else if (!perf_error)
+            best = BACKEND_PERFBUF;
+        else if (lacks_rights(perf_error) && geteuid() != 0)
+            best = BACKEND_AUTO;
         check_bpf_extras(sheet, config);
     }
     check_perf_events(sheet);

@@ -4,5 +4,5 @@
 #include "capture/options.h"
 #include "doctor/board.h"
 
-/* Returns the back end that `auto` takes with our rights. */
+/* Returns the back end that `auto` takes with our rights, or BACKEND_AUTO if only root can try uprobes. */
 enum backend_kind examine_kernel(struct sheet *sheet, enum board_kind board);

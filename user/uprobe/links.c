@@ -14,7 +14,8 @@
 #include "system/proc.h"
 #include "uprobe/tracefs.h"
 
-#define PMU_FOLDER "/sys/bus/event_source/devices/uprobe"
+#define PMUS_FOLDER "/sys/bus/event_source/devices"
+#define PMU_FOLDER PMUS_FOLDER "/uprobe"
 #define CLOSING_THREADS 48
 
 /* Sites that share a program. */
@@ -180,9 +181,14 @@ void links_detach(link_array *links)
     *links = (link_array){0};
 }
 
-bool kernel_has_uprobes(void)
+enum uprobe_support uprobe_support(void)
 {
-    return access(PMU_FOLDER, F_OK) == 0 || tracefs_is_usable();
+    if (access(PMU_FOLDER, F_OK) == 0 || tracefs_is_usable())
+        return UPROBES_PRESENT;
+
+    /* Uprobe events need tracepoints, whose PMU every user can see. */
+    bool lacks_tracepoints = access("/sys/bus", F_OK) == 0 && access(PMUS_FOLDER "/tracepoint", F_OK) != 0;
+    return lacks_tracepoints || tracefs_lacks_uprobes() ? UPROBES_ABSENT : UPROBES_UNKNOWN;
 }
 
 /* A kernel that has them gets as far as finding that "/" is no regular file. */

@@ -21,8 +21,13 @@ struct link {
 
 typedef ARRAY(struct link) link_array;
 
-/* Whether the kernel has uprobes at all. This needs no rights, except on kernels before 4.17. */
-bool kernel_has_uprobes(void);
+enum uprobe_support {
+    UPROBES_ABSENT,
+    UPROBES_PRESENT,
+    UPROBES_UNKNOWN, /* before Linux 4.17 only tracefs can tell, and we cannot write to it */
+};
+
+enum uprobe_support uprobe_support(void);
 /* The first from `first` on that we can use. */
 enum link_method links_choose_method(struct programs *programs, enum link_method first);
 

@@ -19,6 +19,7 @@
 #define GROUP_PREFIX "bputraced_"
 
 static int root = -1;
+static bool lacks_uprobes;
 
 /* The namespace ends with the thread, and the mount with its last descriptor. */
 static void *mount_in_own_namespace(void *folder)
@@ -40,12 +41,26 @@ static int mount_privately(void)
     return folder;
 }
 
+static int open_events(int folder)
+{
+    return openat(folder, "uprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC);
+}
+
 static void try_root(int folder)
 {
-    if (folder >= 0 && faccessat(folder, "uprobe_events", W_OK, 0) == 0)
+    if (folder < 0)
+        return;
+
+    int events = open_events(folder);
+    if (events >= 0) {
         root = folder;
-    else if (folder >= 0)
-        close(folder);
+        close(events);
+        return;
+    }
+    /* A mount point with nothing mounted on it has no README. */
+    if (errno == ENOENT && faccessat(folder, "README", F_OK, 0) == 0)
+        lacks_uprobes = true;
+    close(folder);
 }
 
 bool tracefs_is_usable(void)
@@ -57,6 +72,11 @@ bool tracefs_is_usable(void)
     if (root < 0)
         try_root(mount_privately());
     return root >= 0;
+}
+
+bool tracefs_lacks_uprobes(void)
+{
+    return !tracefs_is_usable() && lacks_uprobes;
 }
 
 static FILE *open_for_reading(const char *name)
@@ -82,7 +102,7 @@ bool tracefs_can_group(void)
 /* Frees `command`. */
 static int send_command(char *command)
 {
-    int fd = openat(root, "uprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC);
+    int fd = open_events(root);
     int error = fd < 0 || write(fd, command, strlen(command)) < 0 ? -errno : 0;
 
     if (fd >= 0)

@@ -5,6 +5,8 @@
 
 /* Whether `uprobe_events` can be reached; if nobody has mounted tracefs, we do so privately. */
 bool tracefs_is_usable(void);
+/* Whether we could look into tracefs, and it has no `uprobe_events`. */
+bool tracefs_lacks_uprobes(void);
 /* From Linux 5.4 an event can have many probes, which are then removed in one go. */
 bool tracefs_can_group(void);
 
