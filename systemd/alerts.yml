@@ -42,7 +42,7 @@ groups:
         expr: increase(bputraced_lost_events_total[10m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "bputraced on {{ $labels.instance }} falls behind; raise buffer, or the unit's CPUQuota"
+          summary: "bputraced on {{ $labels.instance }} falls behind; raise buffer in /etc/bputraced.conf"
 
       - alert: BputracedCannotWrite
         expr: increase(bputraced_trace_write_failures_total[1h]) > 0

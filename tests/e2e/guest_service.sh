@@ -33,15 +33,30 @@ reconfigure() {
     printf '%s\n' '[bputraced]' "$@" >>/etc/bputraced.conf
 }
 
+# note_probes NAME: once the survivor is traced, the back end and the probes that went through tracefs.
+note_probes() {
+    eventually status_has '"survivor", "tasks": [1-9]'
+    bputraced status --json >"/t/out/$1.json"
+    cat /tmp/tracefs/uprobe_events >"/t/out/$1.probes"
+}
+
+# Our own view of tracefs, which the service does not look for.
+mkdir /tmp/tracefs
+mount -t tracefs tracefs /tmp/tracefs
+
 mkdir -p /home/robot
 mv /t/ucp /home/robot
 chown -R nobody /home/robot
 chmod 700 /home/robot
 reconfigure 'slow = off' 'silent = off'
-systemctl show -p CPUQuotaPerSecUSec -p MemoryMax -p Nice bputraced >/t/out/limits
-# Under emulation, systemd takes seconds of that quota to build each sandbox.
-systemctl set-property --runtime bputraced CPUQuota=
+# systemd 245.4 lacks these in its list of system calls.
+mkdir /etc/systemd/system/bputraced.service.d
+printf '%s\n' '[Service]' 'SystemCallFilter=~faccessat2 close_range openat2 epoll_pwait2 rseq' \
+    >/etc/systemd/system/bputraced.service.d/245.conf
 systemctl enable --now bputraced
+systemctl show -p MemoryMax -p Nice bputraced >/t/out/limits
+cat /sys/fs/cgroup/cgroup.controllers >/t/out/controllers-offered
+cat /sys/fs/cgroup/cgroup.subtree_control >/t/out/controllers-on
 bputraced status --json >/t/out/started.json
 grep -E '^(CapBnd|Seccomp|NoNewPrivs):' "/proc/$(property MainPID)/status" >/t/out/sandbox
 
@@ -73,12 +88,40 @@ eventually was_fed
 
 run_app survivor --rate 10
 survivor=$app
+note_probes normal
+
+# As on an RDK X3, from here on tracefs is the only way to attach.
+pmus=/sys/bus/event_source/devices
+mkdir /tmp/pmus
+cp -d "$pmus"/* /tmp/pmus
+rm /tmp/pmus/uprobe
+mount -o bind /tmp/pmus "$pmus"
 reconfigure 'backend = perfbuf'
 systemctl kill -s KILL bputraced
 eventually is_new "$first"
-eventually status_has '"survivor", "tasks": [1-9]'
+note_probes perfbuf
 bputraced dump >/t/out/restarted
-bputraced status --json >/t/out/perfbuf.json
+
+systemctl stop bputraced sys-kernel-tracing.mount sys-kernel-debug.mount
+systemctl start bputraced
+note_probes unmounted
+
+systemctl stop bputraced sys-kernel-tracing.mount
+systemctl mask sys-kernel-tracing.mount
+systemctl start sys-kernel-debug.mount
+cp /proc/mounts /t/out/debugfs.mounts
+systemctl start bputraced
+note_probes debugfs
+
+systemctl stop bputraced
+umount -l /sys/kernel/debug
+reconfigure 'backend = auto'
+systemctl start bputraced
+bputraced status --json >/t/out/unreachable.json
+
+umount "$pmus"
+systemctl restart bputraced
+note_probes pmu
 
 reconfigure 'backend = agent' 'inject = yes'
 systemctl restart bputraced
@@ -91,4 +134,4 @@ bputraced status --json >/t/out/agent.json
 
 systemctl stop bputraced
 systemctl show -p Result -p ExecMainStatus -p ActiveState bputraced >/t/out/stopped
-cat /sys/kernel/tracing/uprobe_events >/t/out/probes-left
+cat /tmp/tracefs/uprobe_events >/t/out/probes-left
