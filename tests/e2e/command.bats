@@ -92,8 +92,8 @@ END
 
 @test "when an output fails, the command runs to its end" {
     # It goes on only after the message, so the failure came while it ran.
-    printf '%s\n' './ucp/app --model z=bpu:100us --tasks 500 >/dev/null' \
-        'until grep -q "tracing has stopped" tracer.log; do :; done; touch ended' >program
+    printf '%s\n' 'until grep -q "tracing has stopped" tracer.log; do' \
+        './ucp/app --model z=bpu:1ms --tasks 500 >/dev/null; done; touch ended' >program
     while read -r line; do
         rm -f ended
         run -1 timeout 60 bash -o pipefail -c "$line 2>tracer.log -- sh program | true" "$BPUTRACED"
