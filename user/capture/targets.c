@@ -257,6 +257,8 @@ void targets_update(struct targets *targets)
 {
     struct round round = {targets, monotonic_ns(), false};
 
+    targets->previous_update_at = targets->updated_at;
+    targets->updated_at = round.now;
     if (targets->lifecycle)
         lifecycle_drain(targets->lifecycle, take_change, targets);
     round.sweeps = round.now - targets->swept_at >= (targets->lifecycle ? SWEEP_NS : POLLING_SWEEP_NS);
@@ -324,12 +326,14 @@ static bool admit(void *context, pid_t pid, const char *name)
         lifecycle_drain(targets->lifecycle, take_change, targets);
 
     struct process *process = find(targets, pid);
-    bool is_alive = proc_live_thread(pid);
-    if (!process &&
-        (is_wanted(targets, pid) || (!is_alive && choice_name_matches(targets->options->name, name))))
-        process = add(
-            targets, pid, true,
-            (struct origin){.time = targets->swept_at, .from_start = true, .name = is_alive ? NULL : name});
+    bool wanted = process || is_wanted(targets, pid), is_alive = proc_live_thread(pid);
+    /* If we were slow it has made events already, and it must be known as chosen before the first. */
+    struct origin origin = {targets->previous_update_at, true, is_alive ? NULL : name, NULL};
+
+    if (process && process->since >= targets->updated_at)
+        note_process(targets, process, &origin);
+    if (!process && (wanted || (!is_alive && choice_name_matches(targets->options->name, name))))
+        process = add(targets, pid, true, origin);
     if (!process || !process->chosen)
         return false;
     if (is_alive && !process->runtime_found_at) {

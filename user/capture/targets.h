@@ -15,7 +15,7 @@ struct targets {
     struct table processes;
     size_t chosen_count;
     struct perf_events *lifecycle; /* NULL if we may not have it; /proc is then read more often */
-    uint64_t swept_at;
+    uint64_t swept_at, updated_at, previous_update_at;
     bool changes_lost, has_failed;
     struct evidence evidence;
     bool announces; /* each process that gets the runtime from now on */

@@ -130,21 +130,23 @@ static void free_seat(const struct link *link, int number)
     SHARED_STORE(&link->channel->seats[number].tracer, 0);
 }
 
-void link_pass_seat(pid_t pid, int fd, uint64_t from, uint64_t to, uint64_t since)
+bool link_pass_seat(pid_t pid, int fd, uint64_t from, uint64_t to, uint64_t since)
 {
     struct link link = {0};
+    bool given = false;
 
     if (!from || map_channel(&link, fd) != 0)
-        return;
+        return false;
     for (int i = 0; i < CHANNEL_SEATS; i++) {
         if (SHARED_LOAD(&link.channel->seats[i].tracer) != from)
             continue;
         if (to && SHARED_LOAD(&link.channel->rings[i].read_at) - clock_offset_of(link.channel, pid) >= since)
-            SHARED_STORE(&link.channel->seats[i].tracer, to);
+            given |= SHARED_REPLACE(&link.channel->seats[i].tracer, &(uint64_t){from}, to);
         else
             free_seat(&link, i);
     }
     munmap(link.channel, channel_size(link.room_for_ring));
+    return given;
 }
 
 int link_open(struct link **result, pid_t pid, int fd, struct seat wanted)
@@ -199,7 +201,7 @@ bool link_is_on(const struct link *link)
     return link->is_on;
 }
 
-void link_wake_late(struct link *link)
+bool link_wake_late(struct link *link)
 {
     static bool said;
 
@@ -208,13 +210,14 @@ void link_wake_late(struct link *link)
     uint32_t news = __atomic_fetch_or(&link->channel->news, 0, __ATOMIC_SEQ_CST);
     link->has_gap = !(news & NEWS_NO_CALLS_YET);
     if (said || (news & NEWS_GREETS))
-        return;
+        return link->has_gap;
     said = true;
     say("process %d has an older agent, so its first tasks may be missing, and short programs with that "
         "agent "
         "may not be seen.\n"
         "  Preload the libbputraced-agent.so of this version.",
         link_pid(link));
+    return link->has_gap;
 }
 
 void link_switch(struct link *link, bool on)

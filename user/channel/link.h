@@ -18,17 +18,19 @@ int link_open(struct link **result, pid_t pid, int fd, struct seat wanted);
 void link_close(struct link *link);
 /*
  * Gives the seat that an agent keeps for the number `from` to the tracer `to`. It is freed instead if `to`
- * is 0, or if it was kept before the time `since`, for an earlier tracer at the same public address.
+ * is 0, or if it was kept before the time `since`, for an earlier tracer at the same public address. True if
+ * one was given.
  */
-void link_pass_seat(pid_t pid, int fd, uint64_t from, uint64_t to, uint64_t since);
+bool link_pass_seat(pid_t pid, int fd, uint64_t from, uint64_t to, uint64_t since);
 
 pid_t link_pid(const struct link *link);
 ino_t link_inode(const struct link *link);
 
 void link_switch(struct link *link, bool on);
-/* Switches it on during a capture. If the process may have used the runtime unseen, the next drain says so.
+/* Switches it on during a capture. If the process may have used the runtime unseen, it returns true, and the
+ * next drain says so.
  */
-void link_wake_late(struct link *link);
+bool link_wake_late(struct link *link);
 /* Also says what the agent could not hook, once. */
 void link_drain(struct link *link, bool is_last, struct stream *stream);
 bool link_has_hooks(const struct link *link);

@@ -34,16 +34,26 @@ static bool has_link(const struct links *links, ino_t inode)
     return false;
 }
 
+static bool take_kept_seat(const struct links *links, pid_t pid, int fd)
+{
+    return link_pass_seat(pid, fd, links->public_number, links->seat.tracer, links->published_at);
+}
+
 static int open_link(struct links *links, struct link **link, pid_t pid, int fd)
 {
-    link_pass_seat(pid, fd, links->public_number, links->seat.tracer, links->published_at);
+    take_kept_seat(links, pid, fd);
 
     int error = link_open(link, pid, fd, links->seat);
-    if (!error && links->is_on && !link_is_on(*link))
-        link_wake_late(*link);
-    else if (!error)
+    if (error)
+        return error;
+    if (!links->is_on || link_is_on(*link)) {
         link_switch(*link, links->is_on);
-    return error;
+    } else if (link_wake_late(*link) && take_kept_seat(links, pid, fd)) {
+        /* The agent stopped waiting just now, and its first calls are in the seat that it kept for us. */
+        link_close(*link);
+        return link_open(link, pid, fd, links->seat);
+    }
+    return 0;
 }
 
 static int add(struct links *links, pid_t pid, int fd)
