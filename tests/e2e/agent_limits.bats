@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The agent's back end at its edges: short programs, tracers that do not answer, and scarce resources.
-# shellcheck disable=SC2154,SC2016 # lib.bash sets pid; inner shells expand their own variables
+# shellcheck disable=SC2154,SC2016,SC2030,SC2031 # lib.bash sets pid; inner shells expand their own variables
 load agent
 
 # Each test has its own processes and abstract sockets, so --all and the public addresses meet no others.
@@ -120,7 +120,7 @@ while True:
                 pids="$pids $!"
                 until grep -qs ^ready "app$i.log"; do sleep 0.02; done
                 kill -USR1 $!
-                until grep -q ok=40 "app$i.log"; do sleep 0.02; done
+                until grep -q ^tasks=40 "app$i.log"; do sleep 0.02; done
             done
             dnn1/app --model s=bpu:100us --tasks 30
             kill -KILL $pids; rm app?.log' >tracer.log 2>&1
