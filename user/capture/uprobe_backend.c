@@ -46,7 +46,11 @@ static void *attach(struct backend *backend, int fd, const site_array *sites, pi
     int error = links_attach(links, self->programs, self->method, (struct link_target){fd, pid}, sites);
     if (!error)
         return links;
-    if (error != -ESRCH)
+    if (error == -EMFILE || error == -ENFILE)
+        say("cannot probe %s: we have run out of file descriptors.\n"
+            "  Raise the limit (ulimit -n, or LimitNOFILE for the service).",
+            PRINTABLE(name));
+    else if (error != -ESRCH)
         say("cannot probe %s: %s.\n  %s", PRINTABLE(name), strerror(-error),
             error == -EPERM || error == -EACCES
                 ? "Uprobes need root (CAP_SYS_ADMIN): run the same command with sudo."
