@@ -58,7 +58,7 @@ static void enter_submit(struct program *program, struct thread *thread, const s
     if (event_int(event, CTRL_MORE))
         return;
     task_start(program, task, thread);
-    habits_note_cause(&program->dnn1->habits, (struct cause){task->models_key, NO_STEP, now_of(program)});
+    transitions_note_cause(&program->dnn1->transitions, (struct cause){task->models_key, NO_STEP});
 }
 
 static void leave_submit(struct program *program, struct thread *thread, const struct event *event)
@@ -110,11 +110,10 @@ static void leave_operator(struct program *program, struct thread *thread, const
     if (!work) {
         dnn1_note_stray(program);
         phantom_begin(program);
-        habits_note_cause(&program->dnn1->habits, (struct cause){0, STEP_OPERATOR, now_of(program)});
+        transitions_note_cause(&program->dnn1->transitions, (struct cause){0, STEP_OPERATOR});
     } else if (event->frame == thread->operator_frame) {
         thread->last_operator_task = work->task ? work->task->task.id : NO_TASK;
-        habits_note_cause(&program->dnn1->habits,
-                          (struct cause){work->place, STEP_OPERATOR, now_of(program)});
+        transitions_note_cause(&program->dnn1->transitions, (struct cause){work->place, STEP_OPERATOR});
         work_end(work, now_of(program));
     }
 }
@@ -153,12 +152,12 @@ void dnn1_note_loss(struct dnn1 *dnn1)
 {
     memset(dnn1->prepared, 0, sizeof(dnn1->prepared));
     dnn1->leading_estimate_ns = 0;
-    dnn1->habits.cause_count = 0;
+    dnn1->transitions.cause_count = 0;
 }
 
 void dnn1_free(struct dnn1 *dnn1)
 {
     if (dnn1)
-        table_clear(&dnn1->habits.tallies, NULL);
+        transitions_clear(&dnn1->transitions);
     free(dnn1);
 }

@@ -1,7 +1,7 @@
 /* DNN 1.x. No call below libdnn carries the task, so the owner of each FC and operator is inferred. */
 #pragma once
 
-#include "runtime/dnn1_habits.h"
+#include "runtime/dnn1_transitions.h"
 
 #define LIVE_TASK_LIMIT 32 /* the runtime's */
 #define PREPARED_LIMIT 64
@@ -23,13 +23,13 @@ struct dnn1 {
     uint64_t last_end[CORE_LIMIT];
     uint32_t cores_seen; /* a bit each */
 
-    struct habits habits;
+    struct transitions transitions;
     bool inputs_are_shared;
     int custom_id_trust;
     int64_t last_custom_id;
 
     uint64_t latest_finished_start;
-    uint32_t results_out_of_step, shifts_left; /* see dnn1_review.c */
+    uint32_t results_out_of_step; /* see dnn1_review.c */
 };
 
 void dnn1_take(struct program *program, struct thread *thread, const struct event *event);

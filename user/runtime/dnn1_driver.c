@@ -160,7 +160,7 @@ static void take_read(struct program *program, struct thread *thread, const stru
     dnn1->cores_seen |= 1U << core;
     if (core != fc->step.core)
         work_set_core(fc, core);
-    habits_note_cause(&dnn1->habits, (struct cause){fc->place, STEP_FC, now_of(program)});
+    transitions_note_cause(&dnn1->transitions, (struct cause){fc->place, STEP_FC});
     /* A reader gets its core's completions in order, however late a write followed its probe. */
     dnn1->last_end[core] = MAX(end, dnn1->last_end[core]);
     work_end(fc, dnn1->last_end[core]);

@@ -48,7 +48,7 @@ uint64_t dnn1_done_at(const struct program *program, const struct live_task *tas
     size_t count = task->works.count;
 
     if (count == 0 || task_has_running_work(task) ||
-        habits_judge(&program->dnn1->habits, place_of(task, count), TASK_END) == UNLIKELY)
+        transitions_judge(&program->dnn1->transitions, place_of(task, count), TASK_END) == UNLIKELY)
         return 0;
     return dnn1_ready_at(task, count);
 }
@@ -58,7 +58,7 @@ static enum fit fit_of(const struct dnn1 *dnn1, const struct candidate *candidat
     const struct live_task *task = candidate->task;
     size_t count = task->works.count;
     uint64_t place = place_of(task, count);
-    enum likelihood likelihood = habits_judge(&dnn1->habits, place, work->signature);
+    enum likelihood likelihood = transitions_judge(&dnn1->transitions, place, work->signature);
     bool ready = candidate->ready_at <= work->step.begin;
 
     if (task->task.start > work->step.begin ||

@@ -105,7 +105,7 @@ static void make_room(struct program *program, struct live_task *task, const str
 {
     const struct dnn1 *dnn1 = program->dnn1;
     size_t count = task->works.count, kept = count;
-    enum likelihood as_it_is = habits_judge(&dnn1->habits, place_of(task, count), work->signature);
+    enum likelihood as_it_is = transitions_judge(&dnn1->transitions, place_of(task, count), work->signature);
 
     if ((as_it_is == LIKELY && !task_has_running_work(task)) ||
         dnn1_trade_for(program, task, work->signature, DEEPEST_TRADE))
@@ -113,7 +113,8 @@ static void make_room(struct program *program, struct live_task *task, const str
     while (kept > 0 && !task->works.items[kept - 1]->pinned)
         kept--;
 
-    enum likelihood without_guesses = habits_judge(&dnn1->habits, place_of(task, kept), work->signature);
+    enum likelihood without_guesses =
+        transitions_judge(&dnn1->transitions, place_of(task, kept), work->signature);
     /* The caller's input is mostly read by a model's first step. */
     if (without_guesses > as_it_is || (work->by_input && kept == 0 && without_guesses == UNKNOWN))
         dnn1_reassign(program, task, kept);
@@ -132,7 +133,7 @@ static bool assign_by_link(struct program *program, struct work *work, const str
         return false;
     work->continues = true;
     work->by_input = before->by_input;
-    habits_note_begin(&program->dnn1->habits, work, before->place);
+    transitions_note_begin(&program->dnn1->transitions, work, before->place);
     give(work, before->task, before->pairing, before->pinned);
     return true;
 }
@@ -140,8 +141,8 @@ static bool assign_by_link(struct program *program, struct work *work, const str
 static bool is_ready_for(const struct program *program, const struct live_task *task, const struct work *work)
 {
     return !task_has_running_work(task) &&
-           habits_judge(&program->dnn1->habits, place_of(task, task->works.count), work->signature) !=
-               UNLIKELY;
+           transitions_judge(&program->dnn1->transitions, place_of(task, task->works.count),
+                             work->signature) != UNLIKELY;
 }
 
 /* Operators of one kind race on their threads, and the step after one can show that we mixed two up. */
@@ -169,7 +170,7 @@ static void assign_by_guess(struct program *program, struct work *work, const st
         dnn1_note_stray(program);
     if (!task && phantoms_are_expected(program))
         task = phantom_begin(program);
-    habits_note_begin(&program->dnn1->habits, work, 0);
+    transitions_note_begin(&program->dnn1->transitions, work, 0);
     work->by_input = false;
     give(work, task, PAIRING_ORDER, false);
 }
@@ -187,10 +188,11 @@ void dnn1_assign(struct program *program, struct work *work, const struct clues 
     if (assign_by_link(program, work, clues))
         return;
     if (working == 1 && !program->maybe_unseen) {
-        habits_note_begin(&program->dnn1->habits, work, dnn1_sure_place(only));
+        transitions_note_begin(&program->dnn1->transitions, work, dnn1_sure_place(only));
         give(work, only, PAIRING_EXACT, true);
     } else if (named) {
-        habits_note_begin(&program->dnn1->habits, work, work->by_input ? dnn1_sure_place(named) : 0);
+        transitions_note_begin(&program->dnn1->transitions, work,
+                               work->by_input ? dnn1_sure_place(named) : 0);
         make_room(program, named, work);
         give(work, named, PAIRING_INPUT, true);
     } else {

@@ -28,24 +28,20 @@ static void end_phantom(struct program *program, struct live_task *phantom)
     task_close(program, phantom);
 }
 
+/* Of those with no running step, the one that was done last; if none seems done, the oldest. */
 bool phantoms_account_for_one(struct program *program)
 {
-    struct live_task *latest = NULL;
-    uint64_t latest_at = 0;
+    struct live_task *best = NULL;
 
     array_for_each(task, &program->tasks) {
-        uint64_t ready_at = dnn1_ready_at(*task, (*task)->works.count);
-
-        if ((*task)->is_phantom && !(*task)->closed && ready_at != UINT64_MAX && ready_at >= latest_at &&
-            ((*task)->works.count == 0 || dnn1_done_at(program, *task) || !latest)) {
-            latest = *task;
-            latest_at = dnn1_done_at(program, *task);
-        }
+        if (!(*task)->is_phantom || (*task)->closed || task_has_running_work(*task))
+            continue;
+        if (!best || dnn1_done_at(program, *task) > dnn1_done_at(program, best))
+            best = *task;
     }
-    if (!latest)
-        return false;
-    end_phantom(program, latest);
-    return true;
+    if (best)
+        end_phantom(program, best);
+    return best != NULL;
 }
 
 void phantoms_end_all(struct program *program)

@@ -1,4 +1,4 @@
-/* A task's last step ends before its wait returns, so a guess that breaks this is wrong, and is mended. */
+/* A task's last step ends before its wait returns, so a guess that breaks this is wrong, and is fixed. */
 #include "runtime/dnn1_guess.h"
 #include "runtime/dnn1_owner.h"
 #include "runtime/dnn1_phantoms.h"
@@ -6,7 +6,7 @@
 #include "runtime/tasks.h"
 #include "runtime/works.h"
 
-#define SHIFT_EVIDENCE 12
+#define SHIFT_EVIDENCE 24
 #define UNSEEN_LIFE_NS (2 * NS_PER_S)
 
 static void shed_running_works(struct program *program, struct live_task *task, bool succeeded)
@@ -29,7 +29,7 @@ static void doubt_if_unusual(struct program *program, struct live_task *task)
 
     array_for_each(work, &task->works) {
         unusual |= program->unseen_at && elapsed(program->unseen_at, task->task.start) < UNSEEN_LIFE_NS &&
-                   habits_judge(&program->dnn1->habits, place, (*work)->signature) == UNLIKELY;
+                   transitions_judge(&program->dnn1->transitions, place, (*work)->signature) == UNLIKELY;
         place = place_after(place, *work);
     }
     if (unusual)
@@ -37,8 +37,9 @@ static void doubt_if_unusual(struct program *program, struct live_task *task)
 }
 
 /*
- * If one task took an unseen task's steps, each after it takes those of the one before, and no rule is
- * broken. But then, at every result, another task seems to be done while its caller goes on waiting.
+ * If one task took the steps of an unseen or a delayed task, each after it takes those of the one before,
+ * and no rule is broken. But then, at every result, another task seems to be done while its caller goes on
+ * waiting. Callers that are kept from the CPU look the same for a while, so it takes a long run of those.
  */
 static void undo_shift(struct program *program, struct live_task *task)
 {
@@ -46,8 +47,6 @@ static void undo_shift(struct program *program, struct live_task *task)
     uint64_t done_at = dnn1_done_at(program, task);
     bool is_out_of_step = false;
 
-    if (!program->maybe_unseen || dnn1->shifts_left == 0)
-        return;
     array_for_each(other, &program->tasks) {
         is_out_of_step |= done_at && task_is_working(*other) && (*other)->task.asked &&
                           dnn1_done_at(program, *other) > done_at;
@@ -56,7 +55,6 @@ static void undo_shift(struct program *program, struct live_task *task)
     if (dnn1->results_out_of_step < SHIFT_EVIDENCE || task->works.items[task->works.count - 1]->pinned)
         return;
     dnn1->results_out_of_step = SHIFT_EVIDENCE / 2;
-    dnn1->shifts_left--;
     while (task->works.count > 0 && !task->works.items[task->works.count - 1]->pinned)
         work_give(task->works.items[task->works.count - 1], NULL);
 }
@@ -72,11 +70,8 @@ void dnn1_review(struct program *program, struct live_task *task, bool succeeded
     bool is_stranger = task->unseen || task->damaged;
 
     if (succeeded)
-        habits_note_result(&dnn1->habits,
-                           program->maybe_unseen || !is_exact(task) ? 0 : dnn1_sure_place(task),
-                           now_of(program));
-    if (is_stranger)
-        dnn1->shifts_left = LIVE_TASK_LIMIT;
+        transitions_note_result(&dnn1->transitions,
+                                program->maybe_unseen || !is_exact(task) ? 0 : dnn1_sure_place(task));
     if (is_stranger && phantoms_account_for_one(program))
         return;
     if (succeeded && !is_stranger)

@@ -26,34 +26,36 @@ static struct work *first_of(struct tail tail)
     return tail.task->works.items[tail.point];
 }
 
-static bool could_replace(const struct habits *habits, struct tail tail, struct tail replaced)
+static bool could_replace(const struct transitions *transitions, struct tail tail, struct tail replaced)
 {
     return length_of(tail) == 0 ||
            (!first_of(tail)->continues &&
             dnn1_ready_at(replaced.task, replaced.point) <= first_of(tail)->step.begin &&
-            habits_judge(habits, place_of(replaced.task, replaced.point), first_of(tail)->signature) !=
-                UNLIKELY);
+            transitions_judge(transitions, place_of(replaced.task, replaced.point),
+                              first_of(tail)->signature) != UNLIKELY);
 }
 
-static bool would_lead_to(const struct habits *habits, const struct trade *trade, uint64_t signature)
+static bool would_lead_to(const struct transitions *transitions, const struct trade *trade,
+                          uint64_t signature)
 {
     uint64_t place = place_of(trade->own.task, trade->own.point);
 
     for (size_t i = trade->other.point; i < trade->other.task->works.count; i++)
         place = place_after(place, trade->other.task->works.items[i]);
-    return habits_judge(habits, place, signature) >= (signature == TASK_END ? UNKNOWN : LIKELY);
+    return transitions_judge(transitions, place, signature) >= (signature == TASK_END ? UNKNOWN : LIKELY);
 }
 
 /* Of trades of one size, the tail that ended last most likely led to what happens now. */
-static void consider(const struct habits *habits, struct trade trade, uint64_t signature, struct trade *best)
+static void consider(const struct transitions *transitions, struct trade trade, uint64_t signature,
+                     struct trade *best)
 {
     trade.cost = length_of(trade.own) + length_of(trade.other);
     trade.ready_at = dnn1_ready_at(trade.other.task, trade.other.task->works.count);
     if (best->cost &&
         (trade.cost > best->cost || (trade.cost == best->cost && trade.ready_at <= best->ready_at)))
         return;
-    if (could_replace(habits, trade.other, trade.own) && could_replace(habits, trade.own, trade.other) &&
-        would_lead_to(habits, &trade, signature))
+    if (could_replace(transitions, trade.other, trade.own) &&
+        could_replace(transitions, trade.own, trade.other) && would_lead_to(transitions, &trade, signature))
         *best = trade;
 }
 
@@ -88,8 +90,8 @@ bool dnn1_trade_for(struct program *program, struct live_task *task, uint64_t si
             continue;
         for (size_t theirs = earliest_point(other, depth); theirs < other->works.count; theirs++) {
             for (size_t own = earliest_point(task, depth); own <= task->works.count; own++)
-                consider(&program->dnn1->habits, (struct trade){.own = {task, own}, .other = {other, theirs}},
-                         signature, &best);
+                consider(&program->dnn1->transitions,
+                         (struct trade){.own = {task, own}, .other = {other, theirs}}, signature, &best);
         }
     }
     if (best.cost)

@@ -30,7 +30,7 @@ struct work {
     /* DNN 1.x. */
     uint32_t driver_priority;
     uint64_t signature;   /* the same for the same step of a model */
-    uint64_t place;       /* see dnn1_habits.h */
+    uint64_t place;       /* see dnn1_transitions.h */
     int64_t run_instance; /* libhbrt's */
     bool continues;       /* the run instance of the FC before it, so the two have one owner */
     bool by_input;
