@@ -51,11 +51,6 @@ static void prepare(struct dnn1 *dnn1, struct thread *thread, const struct event
     dnn1->prepared[dnn1->next_prepared++ % PREPARED_LIMIT] = prepared;
 }
 
-static int core_of(uint64_t mask)
-{
-    return __builtin_popcountll(mask) == 1 && mask < 1U << CORE_LIMIT ? __builtin_ctzll(mask) : NO_CORE;
-}
-
 /* Of those with that id, the one on that core if there is one. */
 static struct work *find_running(const struct program *program, uint32_t id, int core)
 {
@@ -71,7 +66,7 @@ static struct work *find_running(const struct program *program, uint32_t id, int
 static void take_write(struct program *program, struct thread *thread, const struct driver_record *record)
 {
     struct dnn1 *dnn1 = program->dnn1;
-    int core = core_of(record->run_core_mask ? record->run_core_mask : record->core_mask);
+    int core = core_from_mask(record->run_core_mask ? record->run_core_mask : record->core_mask);
 
     dnn1->leading_estimate_ns +=
         record->process_time < LONGEST_ESTIMATE_US ? record->process_time * NS_PER_US : 0;
@@ -79,7 +74,7 @@ static void take_write(struct program *program, struct thread *thread, const str
         return;
 
     if (core == NO_CORE) /* it may go to any, so if only one has ever served, to that one */
-        core = core_of(dnn1->cores_seen);
+        core = core_from_mask(dnn1->cores_seen);
 
     struct prepared_fc *prepared = find_prepared(dnn1, record->id);
     struct work *same_id = find_running(program, record->id, core);
@@ -142,18 +137,48 @@ static struct work *make_up_write(struct program *program, struct thread *thread
     return fc;
 }
 
+/* A thread's write is over when it makes its next one. */
+static uint64_t latest_write_time(const struct program *program, const struct work *fc)
+{
+    array_for_each(other, &program->running) {
+        const struct step *step = &(*other)->step;
+
+        if (step->kind == STEP_FC && step->thread == fc->step.thread && step->begin > fc->step.begin)
+            return step->begin;
+    }
+    return now_of(program);
+}
+
+/*
+ * Our stamp comes before the write, and the thread can lose its CPU between the two. That shows when the FC
+ * seems to end before the previous one on its core. It then gets its process time from that one's end, as far
+ * as the latest possible write and the read allow.
+ */
+static uint64_t end_of(const struct program *program, const struct work *fc, uint64_t process_time)
+{
+    int core = fc->step.core;
+    uint64_t previous = MAX(program->dnn1->last_end[core], core_free_since(&program->decoder->cores[core]));
+
+    if (fc->step.begin + process_time > previous)
+        return fc->step.begin + process_time;
+
+    uint64_t written = MIN(previous, latest_write_time(program, fc));
+    return MAX(previous, MIN(written + process_time, now_of(program)));
+}
+
 static void take_read(struct program *program, struct thread *thread, const struct driver_record *record)
 {
     struct dnn1 *dnn1 = program->dnn1;
-    int core = core_of(record->run_core_mask);
+    int core = core_from_mask(record->run_core_mask);
     struct work *fc = find_running(program, record->id, core);
-    uint64_t now = now_of(program), end = now;
+    uint64_t now = now_of(program), process_time;
 
     if (fc) {
         vote_on_unit(dnn1, record->process_time, now - fc->step.begin);
-        end = fc->step.begin + process_time_of(dnn1, record, now - fc->step.begin);
+        process_time = process_time_of(dnn1, record, now - fc->step.begin);
     } else {
         fc = make_up_write(program, thread, record);
+        process_time = now - fc->step.begin;
     }
     if (core == NO_CORE)
         core = fc->step.core == NO_CORE ? 0 : fc->step.core;
@@ -161,8 +186,7 @@ static void take_read(struct program *program, struct thread *thread, const stru
     if (core != fc->step.core)
         work_set_core(fc, core);
     transitions_note_cause(&dnn1->transitions, (struct cause){fc->place, STEP_FC});
-    /* A reader gets its core's completions in order, however late a write followed its probe. */
-    dnn1->last_end[core] = MAX(end, dnn1->last_end[core]);
+    dnn1->last_end[core] = end_of(program, fc, process_time);
     work_end(fc, dnn1->last_end[core]);
 }
 

@@ -131,8 +131,7 @@ static struct known_core *find_handle(struct ucp_layout *layout, uint64_t handle
 int ucp_find_core(struct ucp_layout *layout, uint64_t handle, const int32_t guesses[CORE_OFFSET_GUESSES],
                   const struct live_task *task)
 {
-    int64_t mask = task ? task->task.core_id : 0;
-    int asked = __builtin_popcountll(mask) == 1 ? __builtin_ctzll(mask) : NO_CORE;
+    int asked = core_from_mask(task ? task->task.core_id : 0);
 
     if (!handle)
         return asked != NO_CORE ? asked : is_core(guesses[0]) ? guesses[0] : 0;

@@ -123,8 +123,11 @@ uint64_t work_likely_end(const struct work *work)
 
         if ((*slot)->program != work->program && other->core == work->step.core &&
             other->begin > work->step.begin &&
-            elapsed(other->end, decoder->now) < elapsed(other->begin, other->end) / 4)
-            return other->end - 1;
+            elapsed(other->end, decoder->now) < elapsed(other->begin, other->end) / 4) {
+            uint64_t start = MAX(work->step.begin, core_free_since(&decoder->cores[other->core]));
+
+            return start + elapsed(start, other->end) / 2;
+        }
     }
     return decoder->now;
 }
@@ -182,6 +185,8 @@ void works_settle(struct decoder *decoder, bool all)
             decoder->ended.items[kept++] = fc;
             continue;
         }
+        /* It did run, so it keeps a slice even if the times that we have leave no room for one. */
+        fc->step.end = MAX(fc->step.end, MAX(fc->step.begin, core_free_since(&decoder->cores[core])) + 1);
         core_serve(&decoder->cores[core], &fc->step);
         fc->state = WORK_SETTLED;
         free_if_done(fc);

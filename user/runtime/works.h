@@ -15,7 +15,8 @@ void work_set_core(struct work *fc, int core);
 
 /*
  * For a work that is known only to have ended by now. If another process's FC was handed over later and was
- * noticed only just before, then this one ran first and its own thread was slow to wake.
+ * noticed only just before, then this one ran first and its own thread was slow to wake. Nothing tells
+ * when one ended and the other began, so they get equal shares.
  */
 uint64_t work_likely_end(const struct work *work);
 

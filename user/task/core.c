@@ -12,6 +12,11 @@ void core_serve(struct core *core, struct step *fc)
         core->busy[core->stretches++ % CORE_HISTORY] = (struct span){fc->start, fc->end};
 }
 
+uint64_t core_free_since(const struct core *core)
+{
+    return core->stretches > 0 ? core_stretch(core, 0)->to : 0;
+}
+
 const struct span *core_stretch(const struct core *core, size_t age)
 {
     if (age >= MIN(core->stretches, CORE_HISTORY))
