@@ -61,6 +61,23 @@ holds_on_both() {
     is_true --max-wrong 5
 }
 
+# with_late_threads OPTION...: 8 threads on two cores. The runtime's scheduler and the callers are often late, so
+# steps come in bursts as on a busy machine. The run is long, so that one real delay counts for little.
+with_late_threads() {
+    trace_late dnn1 "$@" --threads 8 --cores 2 --jitter 20 --tasks 3000 --plant stall%8:3ms --plant slow-wake%3:1ms
+    is_true --max-wrong 4
+    [[ $(count '.cat == "bpu"') == 3000 ]]
+}
+
+@test "DNN 1.x: with late threads and one shared input, under 4% are wrong and every FC has a slice" {
+    with_late_threads --model m=bpu:300us --shared-input
+    with_late_threads --model m=bpu:300us,Dequantize:50us --shared-input
+}
+
+@test "DNN 1.x: with late threads and an operator first, under 4% are wrong and every FC has a slice" {
+    with_late_threads --model m=Quantize:100us,bpu:300us,Dequantize:50us
+}
+
 @test "DNN 1.x: custom ids name an operator's task, unless the argument is unrelated" {
     for ctrl in task unrelated; do
         trace_late dnn1 "${WITH_OPERATORS[@]}" --threads 4 --tasks 500 --custom-ids count --forward-ctrl "$ctrl"

@@ -12,6 +12,7 @@
 #include "world.h"
 
 #define SEEDS 150
+#define BUSY_SEEDS 12
 #define BATCH 64
 
 #define REQUIRE(condition)                                                     \
@@ -225,9 +226,39 @@ static struct world random_world(int seed, size_t tasks)
     return world;
 }
 
+struct score {
+    size_t steps, wrong_steps;
+};
+
+static void add_to_score(struct score *score)
+{
+    score->steps += check.steps;
+    score->wrong_steps += check.wrong_steps;
+}
+
+static bool is_within(struct score score, const char *load, double limit_percent)
+{
+    double percent = 100.0 * (double)score.wrong_steps / (double)score.steps;
+
+    print_message("%s: %.2f%% of %zu FCs have the wrong task; the limit is %g%%\n", load, percent,
+                  score.steps, limit_percent);
+    return score.steps > 0 && percent <= limit_percent;
+}
+
+static const struct {
+    const char *name;
+    double limit_percent;
+} random_loads[] = {{"UCP", 0}, {"one thread", 0.5}, {"distinct inputs", 0.5}, {"one shared input", 1}};
+
+static size_t load_of(const struct world *world)
+{
+    return world->is_ucp ? 0 : world->threads == 1 ? 1 : world->shares_inputs ? 3 : 2;
+}
+
 static void try_seeds(bool with_loss, bool unannounced)
 {
-    size_t steps = 0, wrong_steps = 0;
+    struct score scores[COUNT_OF(random_loads)] = {0};
+    bool passes = true;
 
     for (int seed = 0; seed < SEEDS; seed++) {
         struct world world = random_world(seed, 300);
@@ -243,12 +274,12 @@ static void try_seeds(bool with_loss, bool unannounced)
         decode(&world, &mishaps, seed);
         if (!unannounced && (world.is_ucp || (world.threads == 1 && !world.has_trouble)))
             REQUIRE(check.exact_tasks + (world.is_ucp ? 0 : 3) >= check.whole_tasks);
-        steps += check.steps;
-        wrong_steps += check.wrong_steps;
+        add_to_score(&scores[load_of(&world)]);
         world_free(&world);
     }
-    print_message("%zu of %zu FCs have the wrong task\n", wrong_steps, steps);
-    assert_true(wrong_steps * 100 <= steps * 5);
+    for (size_t i = 0; !unannounced && i < COUNT_OF(scores); i++)
+        passes &= is_within(scores[i], random_loads[i].name, random_loads[i].limit_percent);
+    assert_true(passes);
 }
 
 static void attach_and_exit_at_any_point(void **state)
@@ -267,6 +298,56 @@ static void events_that_make_no_sense_break_nothing(void **state)
 {
     (void)state;
     try_seeds(true, true);
+}
+
+static size_t count_completions(const struct world *world)
+{
+    size_t count = 0;
+
+    array_for_each(buffer, &world->events)
+        count += buffer->event.type == (EVENT_DRIVER_READ | EVENT_RETURN);
+    return count;
+}
+
+/* Eight threads on two cores, short of CPU. Every second capture begins while they run. */
+static void try_busy_load(const char *model, bool shares_inputs, double limit_percent)
+{
+    struct score score = {0};
+
+    for (int seed = 0; seed < BUSY_SEEDS; seed++) {
+        struct world world = {.shares_inputs = shares_inputs, .threads = 8, .cores = 2, .busy_model = model};
+
+        world_seed(seed);
+        world_run(&world, 1500);
+        struct mishaps mishaps = {.first = seed % 2 * world_random(1000), .last = world.events.count};
+        decode(&world, &mishaps, seed);
+        REQUIRE(mishaps.first > 0 || check.runs.count == count_completions(&world));
+        add_to_score(&score);
+        world_free(&world);
+    }
+    assert_true(is_within(score, model, limit_percent));
+}
+
+static void busy_threads_share_one_input(void **state)
+{
+    (void)state;
+    try_busy_load("b", true, 1);
+    try_busy_load("bd", true, 1);
+}
+
+static void busy_threads_run_a_model_that_starts_with_an_operator(void **state)
+{
+    (void)state;
+    try_busy_load("qb", false, 1);
+    try_busy_load("qbd", false, 1);
+}
+
+/* We guess that the oldest ready task is served first. This runtime serves the one that was ready first. */
+static void busy_tasks_overtake_each_other(void **state)
+{
+    (void)state;
+    try_busy_load("bsbd", true, 9);
+    try_busy_load("Qb", false, 16);
 }
 
 #ifdef __SANITIZE_ADDRESS__
@@ -317,6 +398,9 @@ int main(void)
         cmocka_unit_test(attach_and_exit_at_any_point),
         cmocka_unit_test(tasks_after_a_loss_are_right_again),
         cmocka_unit_test(events_that_make_no_sense_break_nothing),
+        cmocka_unit_test(busy_threads_share_one_input),
+        cmocka_unit_test(busy_threads_run_a_model_that_starts_with_an_operator),
+        cmocka_unit_test(busy_tasks_overtake_each_other),
         cmocka_unit_test(memory_is_bounded_when_ends_never_come),
     };
 

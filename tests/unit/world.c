@@ -1,5 +1,6 @@
 #include "world.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,7 @@
 #define RUNTIME_TID 300
 #define FRAME 0x7000
 #define TASK_OFFSET 152
+#define TIME_SLICE_NS (3 * NS_PER_MS)
 #define TIMEOUT (-6000008)
 
 const char *const world_model_names[] = {"first", "second"};
@@ -39,12 +41,13 @@ struct caller {
 
 static struct run {
     struct world *world;
-    uint64_t now, core_free_at[CORE_LIMIT];
+    uint64_t now, writer_free_at, core_free_at[CORE_LIMIT];
     struct caller callers[THREAD_LIMIT];
     struct job jobs[JOB_LIMIT];
     struct {
         int count;
         bool on_bpu[STEP_LIMIT];
+        int operators[STEP_LIMIT];
     } models[WORLD_MODELS];
 } run;
 
@@ -70,6 +73,32 @@ uint64_t world_model_handle(int model)
 static uint64_t after_delay(void)
 {
     return run.now + 1000 + world_random(world_random(30) ? 40 * NS_PER_US : 2 * NS_PER_MS);
+}
+
+enum role {
+    CALLER,
+    WRITER,
+    READER,
+    OPERATOR
+};
+
+/* The threads of a role have no CPU in every third time slice or so, and then catch up in order. */
+static uint64_t when_on_cpu(enum role role, uint64_t time)
+{
+    uint64_t slice = time / TIME_SLICE_NS, hash = (slice * 4 + role) * 0x9e3779b97f4a7c15;
+
+    if (!run.world->busy_model || ((hash ^ hash >> 31) * 0xbf58476d1ce4e5b9 >> 40) % 3 > 0)
+        return time;
+    return when_on_cpu(role, (slice + 1) * TIME_SLICE_NS + time % TIME_SLICE_NS / 16);
+}
+
+static uint64_t next_step_due(const struct job *job, int model)
+{
+    bool on_bpu = job->next_step < run.models[model].count && run.models[model].on_bpu[job->next_step];
+
+    if (!run.world->busy_model)
+        return after_delay();
+    return when_on_cpu(on_bpu ? WRITER : OPERATOR, run.now + 20 * NS_PER_US);
 }
 
 #define EMIT(thread, event_type, ...) \
@@ -157,10 +186,15 @@ static void hand_over(struct job *job, int model)
         emit_record(RUNTIME_TID, EVENT_DRIVER_WRITE, job, 500);
         note_step(job);
     }
-    job->written_at = run.now;
-    job->ends_at = MAX(run.now, run.core_free_at[job->core]) + 500 * NS_PER_US + world_random(NS_PER_MS);
+    /* The writer can lose its CPU between our probe and its write. Later writes wait for it. */
+    run.writer_free_at = MAX(run.now, run.writer_free_at);
+    if (run.world->busy_model && !world_random(100))
+        run.writer_free_at += TIME_SLICE_NS;
+    job->written_at = run.writer_free_at;
+    job->ends_at =
+        MAX(job->written_at, run.core_free_at[job->core]) + 500 * NS_PER_US + world_random(NS_PER_MS);
     run.core_free_at[job->core] = job->ends_at;
-    job->due = job->ends_at + 5 * NS_PER_US;
+    job->due = when_on_cpu(READER, job->ends_at + 5 * NS_PER_US);
 }
 
 static void begin_step(struct job *job, int model)
@@ -174,9 +208,10 @@ static void begin_step(struct job *job, int model)
     if (run.world->is_ucp)
         start_ucp_operator(thread, job);
     else
-        EMIT(thread, EVENT_OPERATOR, 0x6000 + job->next_step % 2);
+        EMIT(thread, EVENT_OPERATOR, 0x6000 + run.models[model].operators[job->next_step]);
     note_step(job);
-    job->due = run.now + world_random(200 * NS_PER_US);
+    bool varies = !run.world->busy_model || isupper(run.world->busy_model[job->next_step]);
+    job->due = run.now + (varies ? world_random(200 * NS_PER_US) : 100 * NS_PER_US);
 }
 
 static void end_step(struct job *job, int model)
@@ -191,7 +226,7 @@ static void end_step(struct job *job, int model)
     else if (on_bpu)
         emit_record(thread, EVENT_DRIVER_READ | EVENT_RETURN, job, job->ends_at - job->written_at);
     job->next_step++;
-    job->due = after_delay();
+    job->due = next_step_due(job, model);
 }
 
 static void advance_job(struct job *job)
@@ -212,13 +247,13 @@ static void advance_job(struct job *job)
         job->due = NEVER;
         job->in_use = !job->released;
         if (caller->job == job && caller->due == NEVER)
-            caller->due = after_delay();
+            caller->due = when_on_cpu(CALLER, after_delay());
     }
 }
 
 static void submit(struct caller *caller, uint32_t thread)
 {
-    int index = (int)(caller - run.callers), model = index % WORLD_MODELS;
+    int index = (int)(caller - run.callers), model = run.world->busy_model ? 0 : index % WORLD_MODELS;
     struct job *job = run.jobs;
 
     while (job->in_use)
@@ -233,7 +268,8 @@ static void submit(struct caller *caller, uint32_t thread)
         EMIT(thread, EVENT_UCP_BUILD | EVENT_RETURN, 0, handle_of(job));
         truth_of(caller->task)->start = EMIT(thread, EVENT_UCP_SUBMIT, handle_of(job))->time;
     }
-    *job = (struct job){.in_use = true, .due = after_delay(), .task = caller->task, .caller = index};
+    *job = (struct job){.in_use = true, .task = caller->task, .caller = index};
+    job->due = next_step_due(job, model);
     caller->job = job;
 }
 
@@ -300,9 +336,16 @@ void world_run(struct world *world, size_t tasks)
     run = (struct run){.world = world, .now = 10 * NS_PER_S};
     for (int model = 0; model < WORLD_MODELS; model++) {
         run.models[model].count = 1 + (int)world_random(STEP_LIMIT);
-        for (int step = 0; step < STEP_LIMIT; step++)
+        for (int step = 0; step < STEP_LIMIT; step++) {
             run.models[model].on_bpu[step] = world_random(2);
+            run.models[model].operators[step] = step % 2;
+        }
         run.models[model].on_bpu[world_random(run.models[model].count)] = true;
+    }
+    for (int step = 0; world->busy_model && world->busy_model[step]; step++) {
+        run.models[0].count = step + 1;
+        run.models[0].on_bpu[step] = world->busy_model[step] == 'b';
+        run.models[0].operators[step] = world->busy_model[step];
     }
     for (int i = 0; i < world->threads; i++)
         run.callers[i].due = after_delay();

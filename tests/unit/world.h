@@ -21,6 +21,12 @@ struct true_step {
 struct world {
     bool is_ucp, shares_inputs, has_trouble;
     int threads, cores;
+    /*
+     * If set, all threads run one model with these steps: b is a segment, other letters are operators, and
+     * capitals vary in length. The runtime serves in order of readiness, but its threads and the callers
+     * often have no CPU for some milliseconds.
+     */
+    const char *busy_model;
 
     ARRAY(union event_buffer) events; /* no two have the same time */
     ARRAY(struct true_task) tasks;    /* these two: in order of `begin` */
@@ -32,7 +38,7 @@ extern const char *const world_model_names[WORLD_MODELS];
 void world_seed(uint64_t seed);
 uint64_t world_random(uint64_t limit);
 
-/* Set the first five members before. */
+/* Set the members above `events` before. */
 void world_run(struct world *world, size_t tasks);
 void world_free(struct world *world);
 uint64_t world_model_handle(int model);
