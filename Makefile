@@ -5,6 +5,7 @@
 VERSION := 0.1.0
 HOST_ARCH := $(subst aarch64,arm64,$(subst x86_64,amd64,$(shell uname -m)))
 comma := ,
+under_user = $(wildcard $(addsuffix $(1),$(addprefix $(2)user/,*/ */*/ */*/*/)))
 
 ifeq ($(ARCH),)
     BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
@@ -35,7 +36,7 @@ LINK = $(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(if $(STATIC),-static) $(LDFLAGS) $(SY
     -Wl,--gc-sections,--as-needed
 
 # Each folder's part.mk may add to LIBRARIES, GENERATED and EXTRA_OBJECTS, or take from SOURCES.
-SOURCES := $(filter-out user/main.c,$(wildcard user/*/*.c))
+SOURCES := $(filter-out user/app/main.c,$(call under_user,*.c))
 LIBRARIES := -lelf -lz -lm -pthread
 GENERATED :=
 EXTRA_OBJECTS :=
@@ -46,7 +47,8 @@ LINK_LIBRARIES = -Wl,--start-group $(LIBRARIES) -Wl,--end-group
 .PHONY: all clean generated print-source-flags sim unit
 all: $(BUILD)/bputraced
 
--include $(wildcard bpf/part.mk user/*/part.mk tests/sim/sim.mk tests/*/part.mk tests/bench/*.mk packaging/part.mk)
+-include bpf/part.mk $(call under_user,part.mk)
+-include $(wildcard tests/sim/sim.mk tests/*/part.mk tests/bench/*.mk packaging/part.mk)
 
 generated: $(GENERATED)
 
@@ -58,7 +60,7 @@ $(BUILD)/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
 
-$(BUILD)/bputraced: $(BUILD)/user/main.o $(OBJECTS)
+$(BUILD)/bputraced: $(BUILD)/user/app/main.o $(OBJECTS)
 	$(LINK) $^ $(LINK_LIBRARIES) -o $@
 
 # A unit test is tests/unit/*_test.c; the other files there are helpers for all of them.
@@ -78,4 +80,4 @@ user/%.h: ;
 clean:
 	rm -rf build
 
--include $(wildcard $(BUILD)/user/*.d $(BUILD)/user/*/*.d $(BUILD)/tests/unit/*.d $(BUILD)/bpf/*.d)
+-include $(call under_user,*.d,$(BUILD)/) $(wildcard $(BUILD)/tests/unit/*.d $(BUILD)/bpf/*.d)

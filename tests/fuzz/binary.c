@@ -1,7 +1,7 @@
 /* A traced program's ELF file: its functions are listed, and a made-up stack is unwound through it. */
+#include "lib/stacks/catalog.h"
+#include "lib/stacks/unwind.h"
 #include "scratch.h"
-#include "stacks/catalog.h"
-#include "stacks/unwind.h"
 
 #define CODE_START 0x10000
 #define STACK_START 0x7000000

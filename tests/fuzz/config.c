@@ -1,7 +1,7 @@
 /* `--config FILE`: the file, and the rules that it gives a model. */
 #include <stdlib.h>
 
-#include "service/config.h"
+#include "app/service/config.h"
 
 static bool take_no_key(void *context, const char *key, const char *value, const char **expected)
 {

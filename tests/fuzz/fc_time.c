@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "doctor/fc_time.h"
+#include "app/doctor/fc_time.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

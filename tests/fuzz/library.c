@@ -1,5 +1,5 @@
 /* A traced program's library: its roles are found, its code is decoded, and its probes are planned. */
-#include "probe/library.h"
+#include "capture/probes/library.h"
 #include "scratch.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,8 +1,8 @@
 /* `flame FILE`: an archive or folded stacks, written in every format. */
 #include <fcntl.h>
 
-#include "profile/caption.h"
-#include "profile/formats.h"
+#include "analysis/profile/caption.h"
+#include "analysis/profile/formats.h"
 #include "scratch.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

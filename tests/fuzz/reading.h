@@ -3,13 +3,13 @@
 
 #include <fcntl.h>
 
-#include "page/page.h"
-#include "read/read.h"
-#include "report/csv.h"
-#include "report/diff.h"
-#include "report/json.h"
+#include "analysis/html/page.h"
+#include "analysis/report/csv.h"
+#include "analysis/report/diff.h"
+#include "analysis/report/json.h"
+#include "formats/read/read.h"
+#include "formats/trace/writer.h"
 #include "scratch.h"
-#include "trace/writer.h"
 
 static inline void write_csv_row(void *output, const struct task *task, uint64_t wall_clock_ns)
 {

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/units.h"
-#include "channel/ring.h"
+#include "capture/agent/ring.h"
+#include "lib/base/units.h"
 
 #define CAPACITY (RING_SIZE_LEAST / sizeof(uint64_t))
 #define PID 7

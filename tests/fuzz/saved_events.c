@@ -1,6 +1,6 @@
 /* Saved events after a sound beginning, through the decoder to every output. */
+#include "formats/saved_events.h"
 #include "reading.h"
-#include "stream/saved.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -9,8 +9,8 @@
 
 #include <cmocka.h>
 
-#include "channel/door.h"
-#include "channel/link.h"
+#include "capture/agent/door.h"
+#include "capture/agent/link.h"
 
 #define ROOM CHANNEL_HEADER_SIZE
 #define CAPACITY (RING_SIZE_LEAST / sizeof(uint64_t))

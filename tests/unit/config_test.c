@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "service/config.h"
+#include "app/service/config.h"
 
 static struct settings settings;
 

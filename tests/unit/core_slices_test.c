@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "channel.h"
-#include "runtime/decoder.h"
+#include "sources/bpu/decoder.h"
 
 #define ORIGIN NS_PER_S
 #define WRITER 1

@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
-#include "report/state.h"
-#include "runtime/decoder.h"
+#include "analysis/report/state.h"
+#include "sources/bpu/decoder.h"
 
 enum {
     PID = 10,

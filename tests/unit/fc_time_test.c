@@ -4,7 +4,7 @@
 
 #include <cmocka.h>
 
-#include "doctor/fc_time.h"
+#include "app/doctor/fc_time.h"
 
 #define US NS_PER_US
 #define MS NS_PER_MS

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "runtime/decoder.h"
+#include "sources/bpu/decoder.h"
 
 enum {
     CALLER = 10,

@@ -7,8 +7,8 @@
 
 #include <cmocka.h>
 
-#include "runtime/decoder.h"
-#include "stream/order.h"
+#include "model/order.h"
+#include "sources/bpu/decoder.h"
 #include "world.h"
 
 #define SEEDS 150

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "base/common.h"
+#include "lib/base/common.h"
 #include "perfbuf.skel.h"
 
 #define INSTRUCTION_LIMIT 4096

@@ -5,11 +5,11 @@
 
 #include <cmocka.h>
 
-#include "perf/counters.h"
-#include "profile/bars.h"
-#include "profile/folded.h"
-#include "profile/sieve.h"
-#include "stacks/catalog.h"
+#include "analysis/profile/bars.h"
+#include "analysis/profile/folded.h"
+#include "analysis/profile/phase_filter.h"
+#include "lib/perf/counters.h"
+#include "lib/stacks/catalog.h"
 
 static void names_are_shortened_as_programmers_say_them(void **state)
 {

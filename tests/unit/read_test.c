@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
-#include "base/units.h"
-#include "read/json.h"
+#include "formats/read/json.h"
+#include "lib/base/units.h"
 
 /* The fields point into a buffer that lasts until the next call. */
 static enum json_result parse(struct fields *fields, const char *json)

@@ -6,9 +6,9 @@
 
 #include <cmocka.h>
 
-#include "base/names.h"
-#include "report/charts.h"
-#include "report/state.h"
+#include "analysis/report/charts.h"
+#include "analysis/report/state.h"
+#include "lib/base/names.h"
 
 #define MS NS_PER_MS
 #define EPOCH NS_PER_S

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "service/ring.h"
+#include "app/service/ring.h"
 
 #define STEP_LIMIT 3000
 

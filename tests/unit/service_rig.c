@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/names.h"
-#include "service/config.h"
+#include "app/service/config.h"
+#include "lib/base/names.h"
 
 #define TICK_NS (50 * MS)
 

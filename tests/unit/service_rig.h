@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "service/state.h"
+#include "app/service/state.h"
 
 #define MS NS_PER_MS
 #define RIG_PID 77

@@ -4,7 +4,7 @@
 
 #include <cmocka.h>
 
-#include "runtime/thread_states.h"
+#include "sources/bpu/thread_states.h"
 
 #define MS NS_PER_MS
 #define PID 7

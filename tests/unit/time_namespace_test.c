@@ -10,7 +10,7 @@
 
 #include <cmocka.h>
 
-#include "base/time_namespace.h"
+#include "lib/base/time_namespace.h"
 #include "timens.h"
 
 #define NEW_TIME_NAMESPACE 0x80

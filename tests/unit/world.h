@@ -1,9 +1,9 @@
 /* A random run of either runtime, as the events that our probes would make of it, with the truth. */
 #pragma once
 
-#include "base/memory.h"
 #include "channel.h"
-#include "task/task.h"
+#include "lib/base/memory.h"
+#include "model/task.h"
 
 #define WORLD_PID 100
 #define WORLD_MODELS 2

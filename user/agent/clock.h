@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/common.h"
+#include "lib/base/common.h"
 
 /* CLOCK_MONOTONIC, as the program's time namespace shows it. */
 uint64_t clock_now(void);

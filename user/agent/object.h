@@ -3,7 +3,7 @@
 
 #include <link.h>
 
-#include "base/common.h"
+#include "lib/base/common.h"
 
 struct relocations {
     const Elf64_Rela *items;

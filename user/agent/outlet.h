@@ -1,8 +1,8 @@
 /* The agent's end of the channel. Only outlet_greet() waits for a tracer, and nothing for another thread. */
 #pragma once
 
-#include "base/common.h"
 #include "channel.h"
+#include "lib/base/common.h"
 
 /*
  * `tracer` is the value of TRACER_VARIABLE, or NULL. `is_late` if the program has run without us. If this

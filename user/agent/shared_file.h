@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/common.h"
+#include "lib/base/common.h"
 
 struct shared_file {
     void *memory; /* only the header is accessible at first */

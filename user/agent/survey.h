@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/common.h"
+#include "lib/base/common.h"
 
 /* Hooks what has been loaded since the last call, and returns whether any of it belongs to the runtime. */
 bool survey_new_objects(void);

@@ -1,8 +1,8 @@
 /* What the agent knows of the calling thread, so that an event needs no system call. */
 #pragma once
 
-#include "base/common.h"
 #include "event.h"
+#include "lib/base/common.h"
 
 #define KNOWN_PAGES 16
 

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/log.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 /* A service beside a program that restarts in a loop must not fill the journal. */
 #define LINES_A_MINUTE 20

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/log.h"
-#include "capture/agent_backend.h"
-#include "capture/uprobe_backend.h"
+#include "capture/agent/backend.h"
+#include "capture/uprobe/backend.h"
+#include "lib/base/log.h"
 
 const char *const backend_names[] = {
     [BACKEND_AUTO] = "auto",

@@ -3,8 +3,8 @@
 
 #include "capture/missed.h"
 #include "capture/options.h"
-#include "probe/library.h"
-#include "stream/stream.h"
+#include "capture/probes/library.h"
+#include "model/stream.h"
 
 struct backend {
     const char *name;

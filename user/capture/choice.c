@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/log.h"
-#include "probe/table.h"
+#include "lib/base/log.h"
+#include "sources/bpu/probes.h"
 
 static void note_runtime_name(void *found, const struct mapping *mapping)
 {

@@ -4,7 +4,7 @@
 #include <sys/sysmacros.h>
 #include <time.h>
 
-#include "base/units.h"
+#include "lib/base/units.h"
 
 #define RING_PAGES 16
 #define WAKEUP_RING_PAGES 2 /* for a record with the longest path */

@@ -1,8 +1,8 @@
 /* Forks, execs, exits and loaded libraries, from perf records, which need no BTF and no tracepoint. */
 #pragma once
 
-#include "perf/events.h"
-#include "system/proc.h"
+#include "lib/perf/events.h"
+#include "lib/system/proc.h"
 
 struct change {
     enum {

@@ -4,8 +4,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "base/log.h"
-#include "base/units.h"
+#include "lib/base/log.h"
+#include "lib/base/units.h"
 
 #define PID_LIMIT 8192
 /* For its list of mappings, and a library that is found, opened and read. */

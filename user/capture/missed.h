@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
-#include "base/table.h"
-#include "stream/stream.h"
+#include "lib/base/table.h"
+#include "model/stream.h"
 
 struct missed {
     struct table pids;

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/log.h"
-#include "base/text.h"
 #include "capture/choice.h"
-#include "runtime/errors.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "sources/bpu/errors.h"
 
 #define LISTED_LIMIT 8
 

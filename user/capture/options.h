@@ -1,7 +1,7 @@
 /* What to trace, and how. All zeros are the defaults. */
 #pragma once
 
-#include "system/proc.h"
+#include "lib/system/proc.h"
 
 enum backend_kind {
     BACKEND_AUTO,

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "base/log.h"
-#include "base/text.h"
 #include "capture/reach.h"
-#include "elf/demangle.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/elf/demangle.h"
 
 #define MAPPING_LIMIT 256
 

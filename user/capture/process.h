@@ -1,7 +1,7 @@
 /* A process that is chosen or that hit a probe, and the probed files that it has mapped. */
 #pragma once
 
-#include "capture/files.h"
+#include "capture/probes/files.h"
 #include "capture/switches.h"
 
 struct probed_mapping {

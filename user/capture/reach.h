@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/files.h"
+#include "capture/probes/files.h"
 
 /* True only if the process's code was read, and has no breakpoint where a probe should be. */
 bool reach_is_missed(const struct probed_file *file, pid_t pid, const struct mapping *mapping);

@@ -5,13 +5,13 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "base/units.h"
-#include "board/board.h"
 #include "capture/announce.h"
-#include "capture/foresee.h"
+#include "capture/board/board.h"
 #include "capture/lifecycle.h"
-#include "capture/lookups.h"
-#include "stream/order.h"
+#include "capture/probes/preattach.h"
+#include "lib/base/units.h"
+#include "model/order.h"
+#include "sources/bpu/lookups.h"
 
 /* Between drains: while names must be looked up before a short program ends, while one runs, and else. */
 #define EAGER_PERIOD_NS (2 * NS_PER_MS)

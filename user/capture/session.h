@@ -4,8 +4,8 @@
 #include <poll.h>
 
 #include "capture/options.h"
-#include "stream/stream.h"
-#include "system/child.h"
+#include "lib/system/child.h"
+#include "model/stream.h"
 
 #define SESSION_POLL_LIMIT 32
 

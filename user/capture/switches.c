@@ -6,10 +6,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/log.h"
-#include "base/units.h"
-#include "capture/stretches.h"
-#include "perf/events.h"
+#include "capture/offcpu.h"
+#include "lib/base/log.h"
+#include "lib/base/units.h"
+#include "lib/perf/events.h"
 
 /* A switch costs a microsecond or two more while it is watched. */
 #define SWITCHES_A_SECOND_LIMIT 5000

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "stream/stream.h"
+#include "model/stream.h"
 
 struct switches;
 

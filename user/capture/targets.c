@@ -5,12 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/log.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "capture/announce.h"
 #include "capture/choice.h"
 #include "capture/lifecycle.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 
 #define PROCESS_LIMIT 4096
 #define ANCESTOR_LIMIT 32

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "capture/no_tasks.h"
+#include "capture/probes/user_probes.h"
 #include "capture/process.h"
-#include "capture/user_probes.h"
-#include "perf/events.h"
+#include "lib/perf/events.h"
 
 struct targets {
     const struct capture_options *options;

@@ -1,0 +1,27 @@
+/* The parts of the page; page.c lists them in order. */
+#pragma once
+
+#include "analysis/report/state.h"
+#include "lib/base/output.h"
+
+/* In the units of the pictures' view boxes. */
+#define PICTURE_WIDTH 1000
+#define PLOT_LEFT 60
+#define PLOT_WIDTH 925
+
+#define COLOUR_COUNT 8
+
+void write_over_time(const struct report *report, struct output *output);
+void write_incidents(const struct report *report, struct output *output);
+void write_models_table(const struct report *report, struct output *output);
+void write_model_details(const struct report *report, struct output *output);
+void write_probes(const struct report *report, struct output *output);
+void write_stacks(const struct report *report, struct output *output);
+void write_histogram(const struct histogram *histogram, struct output *output);
+
+/* 1, 2 or 5 times a power of ten, so that `range` has at most `steps` of it. */
+double round_step(double range, unsigned steps);
+/* The number of the CSS class that colours a model, the same all over the page. */
+size_t colour_of(const struct report *report, const char *name);
+/* Writes users' text between two pieces of markup. */
+void write_marked_up(struct output *output, const char *before, const char *text, const char *after);

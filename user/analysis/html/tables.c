@@ -1,0 +1,82 @@
+#include <stdlib.h>
+
+#include "analysis/html/sections.h"
+#include "analysis/report/summary.h"
+#include "analysis/report/words.h"
+
+static void write_milliseconds(struct output *output, bool known, double ns)
+{
+    output_printf(output, "<td>%s", known ? format_figure(ns / NS_PER_MS).text : "");
+}
+
+static void write_parts_bar(const struct model *model, struct output *output)
+{
+    output_printf(output, "<td><div class=parts>");
+    for (size_t i = 0; i < PART_COUNT; i++) {
+        const char *name = part_names[parts_in_time[i]];
+
+        output_printf(output, "<i class=%s title=%s style='flex:%.0f'></i>", name, name,
+                      histogram_mean(&model->parts[parts_in_time[i]]));
+    }
+    output_printf(output, "</div>\n");
+}
+
+void write_models_table(const struct report *report, struct output *output)
+{
+    if (!report->tasks)
+        return;
+    output_printf(output,
+                  "<section id=models><table>\n<tr class=group><th colspan=3><th colspan=3>latency, ms"
+                  "<th colspan=5>its parts, mean ms<th>\n<tr><th>model<th>tasks<th>/s<th>p50<th>p99<th>max");
+    for (size_t i = 0; i < PART_COUNT; i++)
+        output_printf(output, "<th><span class='key %s'>%s</span>", part_names[parts_in_time[i]],
+                      part_names[parts_in_time[i]]);
+    output_printf(output, "<th>\n");
+    report_for_each_model(model, report) {
+        const struct histogram *latency = &model->latency;
+
+        output_printf(output, "<tr><td><span class='key c%zu'>", colour_of(report, model->name));
+        write_marked_up(output, "", model->name, "</span>");
+        output_printf(output, "<td>%s<td>%s", format_count(model->tasks).text,
+                      format_figure(report_rate(report, model)).text);
+        write_milliseconds(output, latency->count, histogram_percentile(latency, 50));
+        write_milliseconds(output, latency->count, histogram_percentile(latency, 99));
+        write_milliseconds(output, latency->count, latency->max);
+        for (const enum part *part = parts_in_time; part < parts_in_time + PART_COUNT; part++)
+            write_milliseconds(output, model->parts[*part].count, histogram_mean(&model->parts[*part]));
+        write_parts_bar(model, output);
+    }
+    output_printf(output, "</table></section>\n");
+}
+
+static void write_spread(void *context, const struct model_row *row)
+{
+    struct output *output = context;
+    const struct histogram *time = row->time;
+
+    write_marked_up(output, row->is_part ? "<tr><td class=part>" : "<tr><td>", row->name, "");
+    write_milliseconds(output, true, time->min);
+    write_milliseconds(output, true, histogram_mean(time));
+    write_milliseconds(output, true, histogram_percentile(time, 50));
+    write_milliseconds(output, true, histogram_percentile(time, 99));
+    write_milliseconds(output, true, time->max);
+    write_milliseconds(output, row->estimate_ns, row->estimate_ns);
+    output_printf(output, "\n");
+}
+
+void write_model_details(const struct report *report, struct output *output)
+{
+    report_for_each_model(model, report) {
+        char *summary = summary_of_model(report, model);
+
+        output_printf(output, "<section class='model c%zu'>", colour_of(report, model->name));
+        write_marked_up(output, "<h2>", model->name, "</h2>\n");
+        write_marked_up(output, "<p>", summary, "</p>\n");
+        free(summary);
+        output_printf(output, "<div><table>\n<tr><th>ms<th>min<th>mean<th>p50<th>p99<th>max<th>estimate\n");
+        model_visit_rows(model, write_spread, output);
+        output_printf(output, "</table>\n");
+        write_histogram(&model->latency, output);
+        output_printf(output, "</div></section>\n");
+    }
+}

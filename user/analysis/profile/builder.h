@@ -1,0 +1,27 @@
+/* Follows processes and threads through the records, and makes weighted stacks of the samples. */
+#pragma once
+
+#include "analysis/profile/record.h"
+
+struct stack_sample {
+    uint32_t pid, thread;
+    uint64_t time; /* off the CPU, when the thread left it */
+    uint64_t weight_ns;
+    const struct stack *stack;
+};
+
+typedef void stack_sample_handler(void *context, const struct stack_sample *sample);
+
+struct builder_totals {
+    uint64_t samples, truncated, lost;
+    uint64_t duration_ns; /* once RECORD_END has come */
+};
+
+struct builder;
+
+struct builder *builder_new(struct source *source, stack_sample_handler *handle, void *context);
+void builder_free(struct builder *builder);
+
+/* Returns how much of a snapshot's copy of the stack mattered. */
+size_t builder_take(struct builder *builder, const struct record *record, const struct snapshot *snapshot);
+const struct builder_totals *builder_totals(const struct builder *builder);

@@ -1,0 +1,24 @@
+/* Makes profiles of records, live or saved, and says what they show. */
+#pragma once
+
+#include "analysis/profile/phase_filter.h"
+#include "lib/base/output.h"
+
+/* All zeros is an empty one. */
+struct collector {
+    struct source source;
+    struct output *archive; /* gets the records too; may be NULL */
+
+    struct profile whole;
+    struct profile phases[PHASE_COUNT]; /* complete after RECORD_END, if the sampling `has_phases` */
+    struct builder_totals totals;       /* after RECORD_END */
+
+    struct builder *builder;
+    struct sieve *sieve;
+};
+
+/* A record_handler, whose context is the collector. */
+void collector_take(void *context, const struct record *record, const struct snapshot *snapshot);
+/* Reads an archive, or folded stacks, whose weights `off_cpu` tells. Says why it fails. */
+bool collector_load(struct collector *collector, const char *path, bool off_cpu);
+void collector_clear(struct collector *collector);

@@ -1,0 +1,132 @@
+#include "analysis/profile/folded.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+
+/* As flamegraph.pl knows it. */
+#define KERNEL_SUFFIX "_[k]"
+#define WEIGHT_LIMIT (1LL << 46)
+
+static void print_stack(FILE *text, const struct stack *stack)
+{
+    char *name = PRINTABLE(stack->frame->name);
+
+    if (stack->caller) {
+        print_stack(text, stack->caller);
+        fputc(';', text);
+    }
+    /* The format has no way to escape its separator. */
+    for (char *at = name; (at = strchr(at, ';'));)
+        *at = ':';
+    fputs(name, text);
+    if (stack->frame->kind == FRAME_KERNEL)
+        fputs(KERNEL_SUFFIX, text);
+}
+
+char *folded_from_stack(const struct stack *stack)
+{
+    char *result = NULL;
+    size_t size;
+    FILE *text = open_memstream(&result, &size);
+
+    if (text) {
+        print_stack(text, stack);
+        fclose(text);
+    }
+    return result ? result : copy_text("");
+}
+
+struct writer {
+    const struct profile *profile;
+    struct output *output;
+};
+
+static bool write_node(void *context, const struct profile_node *node)
+{
+    const struct writer *writer = context;
+    uint64_t weight = writer->profile->off_cpu ? (node->self + NS_PER_US / 2) / NS_PER_US : node->self;
+
+    if (weight && node->stack) {
+        char *text = folded_from_stack(node->stack);
+
+        output_write(writer->output, text, strlen(text));
+        output_printf(writer->output, " %" PRIu64 "\n", weight);
+        free(text);
+    }
+    return true;
+}
+
+void folded_write(struct profile *profile, struct output *output)
+{
+    profile_walk(profile, write_node, &(struct writer){profile, output});
+}
+
+static const struct frame *read_frame(char *name, bool first)
+{
+    if (text_ends_with(name, KERNEL_SUFFIX)) {
+        name[strlen(name) - strlen(KERNEL_SUFFIX)] = '\0';
+        return frame_of(FRAME_KERNEL, name, KERNEL_MODULE);
+    }
+    return frame_of(first ? FRAME_THREAD : name[0] == '[' ? FRAME_NOTE : FRAME_USER, name, "");
+}
+
+const struct stack *folded_to_stack(const char *text)
+{
+    char *copy = copy_text(text), *rest = copy;
+    const struct stack *stack = NULL;
+
+    while (rest) {
+        char *name = strsep(&rest, ";");
+
+        /* A lone name, as other programs write them, is a function. */
+        stack = stack_push(stack, read_frame(name, !stack && rest));
+    }
+    free(copy);
+    return stack;
+}
+
+static bool read_line(struct profile *profile, char *line)
+{
+    int64_t weight;
+
+    line[strcspn(line, "\r\n")] = '\0';
+    char *space = strrchr(line, ' ');
+    if (!space || space == line || !parse_integer(space + 1, 0, WEIGHT_LIMIT, &weight))
+        return false;
+    *space = '\0';
+    profile_add(profile, folded_to_stack(line), profile->off_cpu ? weight * NS_PER_US : (uint64_t)weight,
+                profile->off_cpu ? 0 : weight);
+    return true;
+}
+
+bool folded_read(struct profile *profile, const char *path)
+{
+    FILE *file = fopen(path, "re");
+    size_t capacity = 0, number = 0;
+    char *line = NULL;
+    bool valid = true;
+
+    while (file && valid && getline(&line, &capacity, file) > 0) {
+        number++;
+        valid = line[0] == '\n' || read_line(profile, line);
+    }
+    if (!valid)
+        say("%s is neither an archive nor folded stacks: line %zu is not \"caller;callee COUNT\".\n"
+            "  Save a profile with --archive OUT, or with -o OUT.folded.",
+            PRINTABLE(path), number);
+    if (!file || ferror(file)) {
+        say("cannot read %s: %s.", PRINTABLE(path), strerror(errno));
+        valid = false;
+    }
+    if (file)
+        fclose(file);
+    free(line);
+    return valid;
+}

@@ -1,0 +1,27 @@
+/* A sink that tells a collector when threads were between tasks, in CPU operators, or in a slow task. */
+#pragma once
+
+#include "analysis/profile/collector.h"
+#include "analysis/report/usual.h"
+#include "app/service/settings.h"
+#include "model/item.h"
+
+struct early_task {
+    struct usual *usual;
+    uint32_t pid;
+    uint64_t start, result;
+};
+
+struct phases {
+    struct sink sink;
+    struct collector *collector;
+    struct limit slow; /* a longer latency is slow */
+    uint64_t tasks;
+
+    struct table usuals;            /* by model */
+    ARRAY(struct early_task) early; /* came before their model had a median, and are judged at the end */
+};
+
+/* Call it after sampler_open(), and send ITEM_END before sampler_stop(). A `slow` of zeros is 2x. */
+void phases_init(struct phases *phases, struct collector *collector, struct limit slow);
+void phases_clear(struct phases *phases);

@@ -1,0 +1,77 @@
+/* What a sampler reports, in order of time. An archive is these records, so it can be unwound anywhere. */
+#pragma once
+
+#include "lib/stacks/binary.h"
+#include "lib/stacks/kernel.h"
+#include "lib/system/proc.h"
+#include "model/phase.h"
+
+/* Archives hold these numbers. */
+enum record_kind {
+    RECORD_SAMPLE,
+    RECORD_MAP,
+    RECORD_NAME,
+    RECORD_EXEC, /* with a name */
+    RECORD_FORK,
+    RECORD_EXIT,
+    RECORD_SLEEP,
+    RECORD_PREEMPT,
+    RECORD_RESUME,
+    RECORD_LOSS,
+    RECORD_END,
+    RECORD_PHASE, /* out of order: it comes once its task is over */
+    RECORD_KIND_COUNT
+};
+
+#define NO_BINARY UINT64_MAX
+
+struct record {
+    uint64_t kind, time;
+    uint32_t pid, thread;
+    union {
+        struct {
+            uint64_t start, end, offset;
+            uint64_t binary; /* an index into the source's, or NO_BINARY */
+        } map;
+        struct {
+            uint32_t pid, thread;
+        } parent;
+        struct {
+            uint64_t kind, end; /* from `time` on; thread 0 stands for the whole process */
+        } phase;
+        char name[COMM_SIZE];
+        uint64_t lost;
+    };
+};
+
+/* A thread at one instant; comes with a RECORD_SAMPLE. */
+struct snapshot {
+    struct registers registers; /* none is known for a kernel thread or a 32-bit program */
+    struct stack_copy copy;
+    const uint64_t *kernel_chain; /* innermost first */
+    size_t kernel_depth;
+};
+
+typedef void record_handler(void *context, const struct record *record, const struct snapshot *snapshot);
+
+/* How the samples were taken. */
+struct sampling {
+    uint64_t start, wall_clock_ns;
+    uint64_t period_ns; /* 0 off the CPU, where each switch is a sample */
+    uint32_t machine;
+    uint32_t cpu_count;  /* if whole CPUs were sampled; else 0 */
+    uint64_t has_phases; /* tasks were traced meanwhile */
+    char subject[256];
+};
+
+/* What records refer to. */
+struct source {
+    struct sampling sampling;
+    ARRAY(struct binary *) binaries;
+    struct kernel kernel;
+    struct debug_files debug_files;
+};
+
+/* Takes over `fd`, which may be negative, and returns the index. */
+size_t source_add_binary(struct source *source, const char *path, int fd);
+void source_clear(struct source *source);

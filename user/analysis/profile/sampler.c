@@ -1,0 +1,224 @@
+#include "analysis/profile/sampler.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "analysis/profile/initial_state.h"
+#include "analysis/profile/native.h"
+#include "analysis/profile/translate.h"
+#include "lib/base/log.h"
+#include "lib/base/units.h"
+#include "lib/perf/events.h"
+
+/* For each CPU. A ring should outlast our reading the symbols of a large library. */
+#define LARGEST_RING (8 << 20)
+#define ALL_RINGS_LIMIT (32 << 20)
+#define SMALLEST_RING (256 << 10)
+
+struct sampler {
+    const struct selection *selection;
+    struct sampler_options options;
+    struct perf_events *events;
+    struct mapper mapper;
+    record_handler *handle;
+    void *context;
+};
+
+static struct perf_event_attr sampling_event(const struct sampler *sampler, size_t ring_size, bool user_only)
+{
+    bool off_cpu = sampler->options.off_cpu;
+    struct perf_event_attr attr = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = off_cpu ? PERF_COUNT_SW_CONTEXT_SWITCHES : PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = off_cpu ? 1 : NS_PER_S / sampler->options.frequency,
+        .context_switch = off_cpu,
+        .exclude_idle = true,
+        .exclude_kernel = user_only,
+        .exclude_callchain_kernel = user_only,
+        .watermark = true,
+        .wakeup_watermark = ring_size / 4,
+    };
+
+    translate_shape_event(&attr, sampler->options.stack_size);
+    selection_shape_event(sampler->selection, &attr);
+    return attr;
+}
+
+/* Other threads load libraries too, and a thread may wake on a CPU that was not chosen. */
+static void add_bystanders(struct sampler *sampler, struct perf_event_attr attr)
+{
+    const struct selection *selection = sampler->selection;
+    pid_array pids = {0};
+
+    attr.config = PERF_COUNT_SW_DUMMY;
+    attr.inherit = selection->kind == SELECT_THREADS;
+    attr.context_switch &= selection->kind == SELECT_CPUS;
+    perf_events_set_attributes(sampler->events, &attr);
+    if (selection->kind == SELECT_THREADS)
+        selection_list_processes(selection, &pids);
+    array_for_each(pid, &pids)
+        perf_events_add_process(sampler->events, *pid);
+    free(pids.items);
+    for (int cpu = 0; selection->kind == SELECT_CPUS && cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
+        if (!selection_has(selection, cpu))
+            perf_events_add(sampler->events, EVERY_THREAD, cpu);
+    }
+}
+
+static int add_chosen(struct sampler *sampler, pid_t id)
+{
+    if (selection_is_by_cpu(sampler->selection))
+        return perf_events_add(sampler->events, EVERY_THREAD, id);
+    if (sampler->selection->kind == SELECT_THREADS)
+        return perf_events_add(sampler->events, id, EVERY_CPU);
+    return perf_events_add_process(sampler->events, id);
+}
+
+static int open_events(struct sampler *sampler, size_t ring_size, bool user_only)
+{
+    struct perf_event_attr attr = sampling_event(sampler, ring_size, user_only);
+
+    perf_events_free(sampler->events);
+    sampler->events = perf_events_new(&attr, ring_size / sysconf(_SC_PAGESIZE));
+    array_for_each(id, &sampler->selection->ids) {
+        int error = add_chosen(sampler, *id);
+
+        if (error)
+            return error;
+    }
+    add_bystanders(sampler, attr);
+    return 0;
+}
+
+/* Without root, the rings must be small. */
+static int open_largest(struct sampler *sampler, bool user_only)
+{
+    size_t ring_size = LARGEST_RING;
+    int error;
+
+    while (ring_size > SMALLEST_RING && ring_size * sysconf(_SC_NPROCESSORS_ONLN) > ALL_RINGS_LIMIT)
+        ring_size /= 2;
+    while ((error = open_events(sampler, ring_size, user_only)) == -ENOMEM && ring_size > SMALLEST_RING)
+        ring_size /= 2;
+    return error;
+}
+
+static bool is_allowed_frequency(unsigned frequency)
+{
+    char text[32];
+    int64_t most;
+
+    read_small_file(text, sizeof(text), "/proc/sys/kernel/perf_event_max_sample_rate");
+    if (!parse_integer(text, 1, INT32_MAX, &most) || frequency <= most)
+        return true;
+    say("the kernel allows %s samples a second. Lower -F, or raise kernel.perf_event_max_sample_rate.", text);
+    return false;
+}
+
+static bool open_with_rights_at_hand(struct sampler *sampler, struct kernel *kernel)
+{
+    int error = open_largest(sampler, false);
+
+    /* A switch happens in the kernel, so off the CPU there is no making do. */
+    if (error == -EACCES && !sampler->options.off_cpu && open_largest(sampler, true) == 0) {
+        say("time in the kernel is left out, for lack of rights. To see it, run this with sudo.");
+        return true;
+    }
+    if (error)
+        selection_say_refused(sampler->selection, error);
+    else if (!kernel_load(kernel, "/proc/kallsyms"))
+        say_debug("/proc/kallsyms gives no addresses, so the kernel's functions have no names.");
+    return !error;
+}
+
+struct sampler *sampler_open(const struct selection *selection, const struct sampler_options *options,
+                             struct source *source)
+{
+    struct sampler *sampler = allocate(sizeof(*sampler));
+
+    sampler->selection = selection;
+    sampler->options = (struct sampler_options){
+        .off_cpu = options->off_cpu,
+        .frequency = options->frequency ? options->frequency : DEFAULT_FREQUENCY,
+        .stack_size = options->stack_size ? options->stack_size : DEFAULT_STACK_SIZE,
+    };
+    if ((!options->off_cpu && !is_allowed_frequency(sampler->options.frequency)) ||
+        !open_with_rights_at_hand(sampler, &source->kernel)) {
+        sampler_close(sampler);
+        return NULL;
+    }
+    mapper_init(&sampler->mapper, source);
+
+    char *subject = selection_describe(selection);
+    source->sampling = (struct sampling){
+        .start = monotonic_ns(),
+        .wall_clock_ns = wall_clock_ns(),
+        .period_ns = options->off_cpu ? 0 : NS_PER_S / sampler->options.frequency,
+        .machine = NATIVE_MACHINE,
+        .cpu_count = selection_is_by_cpu(selection) ? selection->ids.count : 0,
+    };
+    snprintf(source->sampling.subject, sizeof(source->sampling.subject), "%s", subject);
+    free(subject);
+    return sampler;
+}
+
+void sampler_close(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    perf_events_free(sampler->events);
+    mapper_clear(&sampler->mapper);
+    free(sampler);
+}
+
+void sampler_start(struct sampler *sampler, record_handler *handle, void *context)
+{
+    sampler->handle = handle;
+    sampler->context = context;
+    if (sampler->selection->kind == SELECT_COMMAND)
+        return;
+    /* In this order, a library that is loaded meanwhile is seen twice rather than never. */
+    perf_events_control(sampler->events, PERF_EVENT_IOC_ENABLE);
+    present_report(sampler->selection, &sampler->mapper,
+                   sampler->options.off_cpu ? sampler->options.stack_size : 0, handle, context);
+}
+
+int sampler_descriptor(struct sampler *sampler)
+{
+    return perf_events_descriptor(sampler->events);
+}
+
+static bool left_unchosen_cpu(const struct sampler *sampler, const struct perf_event_header *header,
+                              const struct record *record)
+{
+    return sampler->selection->kind == SELECT_CPUS &&
+           (record->kind == RECORD_SLEEP || record->kind == RECORD_PREEMPT) &&
+           !selection_has(sampler->selection, translate_cpu(header));
+}
+
+static void take(void *context, const struct perf_event_header *header)
+{
+    struct sampler *sampler = context;
+    struct snapshot snapshot;
+    struct record record;
+
+    if (translate(header, &sampler->mapper, &record, &snapshot) &&
+        !left_unchosen_cpu(sampler, header, &record))
+        sampler->handle(sampler->context, &record, record.kind == RECORD_SAMPLE ? &snapshot : NULL);
+}
+
+void sampler_drain(struct sampler *sampler)
+{
+    perf_events_merge(sampler->events, monotonic_ns(), translate_time, take, sampler);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+    struct record end = {.kind = RECORD_END, .time = monotonic_ns()};
+
+    perf_events_control(sampler->events, PERF_EVENT_IOC_DISABLE);
+    perf_events_merge(sampler->events, end.time, translate_time, take, sampler);
+    sampler->handle(sampler->context, &end, NULL);
+}

@@ -1,0 +1,41 @@
+/* The length of a union of spans that come roughly in order, in fixed memory. */
+#pragma once
+
+#include "model/core.h"
+
+/* All zeros is an empty one. */
+struct coverage {
+    uint64_t total;
+    uint64_t settled; /* the time before this is forgotten, and what is added there is ignored */
+    size_t count;
+    struct span spans[512]; /* apart, and in order */
+};
+
+void coverage_add(struct coverage *coverage, struct span span);
+
+/* Keeps the total, and takes spans of any time again. */
+static inline void coverage_restart(struct coverage *coverage)
+{
+    coverage->settled = coverage->count = 0;
+}
+
+static inline uint64_t span_length(struct span span)
+{
+    return elapsed(span.from, span.to);
+}
+
+static inline struct span span_within(struct span span, struct span bounds)
+{
+    return (struct span){MAX(span.from, bounds.from), MIN(span.to, bounds.to)};
+}
+
+static inline uint64_t span_overlap(struct span span, struct span other)
+{
+    return span_length(span_within(span, other));
+}
+
+/* A span that ends at 0 has not begun. */
+static inline void span_extend(struct span *span, struct span other)
+{
+    *span = span->to ? (struct span){MIN(span->from, other.from), MAX(span->to, other.to)} : other;
+}

@@ -1,0 +1,133 @@
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "app/commands/command.h"
+#include "lib/base/log.h"
+#include "lib/base/table.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/perf/selection.h"
+#include "lib/stacks/catalog.h"
+#include "lib/system/target_file.h"
+
+static const char help[] = "Usage: bputraced list (-p PID | FILE) [GLOB | LIB:GLOB]\n"
+                           "\n"
+                           "Prints the functions of a process or file, each as --probe takes it.\n"
+                           "A C++ name matches with or without its parameters.\n"
+                           "\n"
+                           "  bputraced list -p 9067 '*postprocess*'\n"
+                           "  bputraced list -p 9067 'libopencv_imgproc:cv::resize*'\n";
+
+struct lister {
+    struct function_pattern pattern;
+    pid_t pid;
+    struct table seen; /* files, by device and inode */
+    size_t files, unread, functions;
+};
+
+static bool list_file(struct lister *lister, int fd, const char *path)
+{
+    struct catalog catalog;
+    bool readable = catalog_open(&catalog, fd, path, lister->pid);
+
+    catalog_choose(&catalog, lister->pattern.function);
+    array_for_each(entry, &catalog.chosen) {
+        if (entry == catalog.chosen.items || strcmp(entry->name, entry[-1].name) != 0)
+            printf("%s:%s\n", PRINTABLE(basename(path)), PRINTABLE(entry->name));
+    }
+    lister->files += readable;
+    lister->functions += catalog.chosen.count;
+    catalog_close(&catalog);
+    return readable;
+}
+
+static void list_mapping(void *context, const struct mapping *mapping)
+{
+    struct lister *lister = context;
+
+    if (!pattern_matches_file(&lister->pattern, mapping->path) ||
+        table_put(&lister->seen, mapping->device, mapping->inode, lister))
+        return;
+
+    int fd = proc_open_mapped(lister->pid, mapping);
+    lister->unread += fd < 0;
+    if (fd < 0 && fd != -EFBIG)
+        say("cannot open %s: %s.%s", PRINTABLE(mapping->path), strerror(-fd),
+            geteuid() ? " Run it with sudo." : "");
+    list_file(lister, fd, mapping->path);
+}
+
+static bool list_process(struct lister *lister)
+{
+    if (!selection_resolve(&(struct selection){SELECT_PROCESSES, {&lister->pid, 1, 1}, NULL}))
+        return false;
+
+    int error = proc_visit_code(lister->pid, list_mapping, lister);
+    table_clear(&lister->seen, NULL);
+    if (error && error != -ETIMEDOUT)
+        say("cannot read the mappings of process %d: %s.\n  Run it with sudo.", lister->pid,
+            strerror(-error));
+    else if (!error && !lister->files && !lister->unread)
+        say("process %d has loaded no file%s%s.\n  To see them:  cat /proc/%d/maps", lister->pid,
+            lister->pattern.library ? " like " : "",
+            PRINTABLE(lister->pattern.library ? lister->pattern.library : ""), lister->pid);
+    return lister->files > 0;
+}
+
+static bool list_path(struct lister *lister, const char *path)
+{
+    int fd = target_file_open(0, path);
+
+    if (fd == -ETIMEDOUT || fd == -EFBIG)
+        return false;
+    if (fd < 0)
+        say("cannot read %s: %s.\n  Name a program or library, or a process with -p.", PRINTABLE(path),
+            fd == -ENOENT && access(path, F_OK) == 0 ? "it is not a regular file" : strerror(-fd));
+    else if (!list_file(lister, fd, path))
+        say("%s is not a 64-bit ELF program or library.\n  For a script, list its running process with -p.",
+            PRINTABLE(path));
+    return lister->files > 0;
+}
+
+static int list(pid_t pid, const char *path, const char *pattern)
+{
+    struct lister lister = {.pattern = pattern_parse(pattern ? pattern : "*"), .pid = pid};
+
+    if ((pid ? list_process(&lister) : list_path(&lister, path)) && !lister.functions)
+        say("no function matches %s.\n  Try *PART* for a part of a name. Inlined functions and those of a "
+            "stripped file have no symbol.",
+            PRINTABLE(lister.pattern.function));
+    free(lister.pattern.library);
+    return lister.functions ? EXIT_DONE : EXIT_FAILED;
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"pid", required_argument, NULL, 'p'}, {"help", no_argument, NULL, 'h'}, {0}};
+    int64_t pid = 0;
+
+    for (int option; (option = getopt_long(argc, argv, ":p:h", options, NULL)) != -1;) {
+        if (option == 'h') {
+            fputs(help, stdout);
+            return EXIT_DONE;
+        }
+        if (option != 'p')
+            return option_error("list", option, argv);
+        if (pid || !parse_integer(optarg, 1, INT32_MAX, &pid))
+            return usage_error("list", "-p takes one process id, not \"%s\".", optarg);
+    }
+    if (!pid && optind == argc)
+        return usage_error("list", "name a file, or a process with -p.");
+
+    const char *path = pid ? NULL : argv[optind++];
+    if (argc - optind > 1)
+        return usage_error("list", "it takes one process or file, and one glob. Put the glob in quotes.");
+    return list(pid, path, argv[optind]);
+}
+
+COMMAND("list", "print the functions that --probe can take", run);

@@ -1,0 +1,141 @@
+#include "app/doctor/runtimes.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/elf/demangle.h"
+
+#define LINE_WIDTH 70
+#define TELL_US "send us the file that this makes:  sudo bputraced doctor --bundle doctor.tar.gz"
+
+/* Without namespaces and parameters. Free the result. */
+static char *short_name(const char *symbol)
+{
+    static const char vendor[] = "hobot::ucp::";
+    char *name = demangle(symbol);
+
+    name[strcspn(name, "(") + (strstr(name, "operator()") ? 2 : 0)] = '\0';
+    if (text_starts_with(name, vendor))
+        memmove(name, name + strlen(vendor), strlen(name) - strlen(vendor) + 1);
+    return name;
+}
+
+/* A row's sites lie together. */
+static size_t count_functions(const site_array *sites, const struct site *first)
+{
+    size_t count = 0;
+
+    for (const struct site *site = first; site < sites->items + sites->count && site->row == first->row;
+         site++)
+        count += site->is_entry;
+    return count;
+}
+
+static char *describe_row(const site_array *sites, const struct site *first)
+{
+    size_t count = count_functions(sites, first);
+
+    if (first->row->type == EVENT_OPERATOR)
+        return format_text("%zu CPU operator%s", count, count == 1 ? "" : "s");
+    if (first->row->place == BEFORE_CALLS_TO || first->row->place == AROUND_CALLS_TO)
+        return format_text("%zu call%s of %s", count, count == 1 ? "" : "s", first->row->symbol);
+    return short_name(first->row->symbol);
+}
+
+static void list_rows(struct sheet *sheet, const site_array *sites)
+{
+    char line[2 * LINE_WIDTH] = "";
+
+    array_for_each(site, sites) {
+        if (site > sites->items && site->row == site[-1].row)
+            continue;
+
+        char *text = describe_row(sites, site);
+        size_t length = strlen(line);
+        if (length > 0 && length + strlen(text) > LINE_WIDTH) {
+            sheet_more(sheet, "%s,", line);
+            length = 0;
+        }
+        snprintf(line + length, sizeof(line) - length, "%s%s", length ? ", " : "", text);
+        free(text);
+    }
+    sheet_more(sheet, "%s", line);
+}
+
+static void list_sites(struct sheet *sheet, const site_array *sites)
+{
+    array_for_each(site, sites)
+        sheet_more(sheet, "0x%06" PRIx64 " %-6s %-9s %s", site->offset,
+                   site->on_return  ? "return"
+                   : site->is_entry ? "entry"
+                                    : "exit",
+                   site->simulated ? "simulated" : "stepped", PRINTABLE(site->function));
+}
+
+static void describe_file(struct sheet *sheet, const struct runtime_file *file, bool every_probe)
+{
+    const site_array *sites = &file->library->sites;
+    size_t stepped = 0;
+
+    array_for_each(site, sites)
+        stepped += !site->simulated && !site->on_return;
+    sheet_row(sheet, MARK_OK, "library", "%s", PRINTABLE(file->path));
+    sheet_more(sheet, "build id %s; %s, CRC-32 %08x", file->build_id[0] ? file->build_id : "none",
+               format_size(file->library->status.st_size).text, file->crc);
+    sheet_more(sheet, "%zu probe points, %zu single-stepped:", sites->count, stepped);
+    (every_probe ? list_sites : list_rows)(sheet, sites);
+    array_for_each(row, &file->library->missing) {
+        char *name = short_name((*row)->symbol), *state = format_text("no place found for %s", name);
+
+        sheet_lack(sheet, &(struct lack){"probe point", state, (*row)->lacking, TELL_US});
+        free(state);
+        free(name);
+    }
+}
+
+static void check_roles(struct sheet *sheet, unsigned roles)
+{
+    for (const struct role_row *row = role_rows; row < role_rows + role_row_count; row++) {
+        if (!(row->needed_by & roles) || (row->role & roles))
+            continue;
+
+        char *state = format_text("no %s", row->library ? row->library : "exported CPU operators");
+        sheet_lack(sheet, &(struct lack){"library", state, row->lacking,
+                                         row->library
+                                             ? "it may lie elsewhere: ask again, with -p, while a model runs"
+                                             : TELL_US});
+        free(state);
+    }
+}
+
+static void describe_runtime(struct sheet *sheet, const struct runtime *runtime, bool every_probe)
+{
+    const char *generation = runtime->roles & RUNTIME_ROLES ? generation_name(runtime->roles) : "no libdnn";
+    char name[COMM_SIZE] = "";
+
+    if (runtime->pid) {
+        proc_name(runtime->pid, name);
+        sheet_print(sheet, "\nRuntime of process %d (%s): %s\n", runtime->pid, PRINTABLE(name), generation);
+    } else {
+        sheet_print(sheet, "\nRuntime on disk: %s\n", generation);
+    }
+    array_for_each(file, &runtime->files)
+        describe_file(sheet, file, every_probe);
+    check_roles(sheet, runtime->roles);
+}
+
+void examine_runtimes(struct sheet *sheet, const runtime_array *runtimes, bool every_probe)
+{
+    array_for_each(runtime, runtimes)
+        describe_runtime(sheet, runtime, every_probe);
+    if (runtimes->count > 0)
+        return;
+    sheet_section(sheet, "Runtime");
+    sheet_lack(sheet,
+               &(struct lack){"runtime", "found no libdnn of DNN 1.x or UCP", "there is nothing to trace yet",
+                              "start the program and ask again, or name the folder of its\n"
+                              "libraries:  bputraced doctor FOLDER"});
+}

@@ -1,0 +1,28 @@
+/* All that the metrics and the status are made from. */
+#pragma once
+
+#include "app/service/disk.h"
+#include "app/service/scene.h"
+#include "app/service/settings.h"
+#include "app/service/tally.h"
+
+struct own_cost {
+    double cpu_seconds; /* with that of the writers of traces */
+    uint64_t resident_bytes, descriptors;
+};
+
+struct figures {
+    const struct settings *settings;
+    const struct tally *tally;
+    struct scene *scene;
+    const struct disk *disk;
+    const struct trouble *metrics_trouble;
+    uint64_t reach_ns;         /* of the recorder's memory */
+    const char *last_incident; /* its line; may be NULL */
+    bool config_refused;       /* at the last reload */
+    struct own_cost cost;
+};
+
+/* `start_cpu_ns` is left out: it holds what systemd spent in our process to build the sandbox. */
+struct own_cost own_cost_now(uint64_t start_cpu_ns, uint64_t writers_cpu_ns);
+uint64_t own_cpu_ns(void);

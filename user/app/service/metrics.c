@@ -1,0 +1,238 @@
+#include "app/service/metrics.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "analysis/report/sensors.h"
+#include "lib/base/path.h"
+#include "lib/base/put.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+
+/* One or two, as in: model="yolo",part="bpu" */
+struct labels {
+    char text[4 * LABEL_SIZE + 64];
+};
+
+/* The metric that is being printed. */
+struct family {
+    FILE *to;
+    const char *name;
+};
+
+static char *put_label(char *to, const char *key, const char *value)
+{
+    to = stpcpy(stpcpy(to, key), "=\"");
+    for (; *value; *to++ = *value++) {
+        if (*value == '"' || *value == '\\')
+            *to++ = '\\';
+    }
+    return stpcpy(to, "\"");
+}
+
+/* Values must be printable, and shorter than LABEL_SIZE. `other_key` may be NULL. */
+static struct labels labels_of(const char *key, const char *value, const char *other_key, const char *other)
+{
+    struct labels labels;
+    char *to = put_label(labels.text, key, value);
+
+    if (other_key)
+        put_label(stpcpy(to, ","), other_key, other);
+    return labels;
+}
+
+static struct family begin(FILE *to, const char *name, const char *type, const char *help)
+{
+    fprintf(to, "# HELP bputraced_%s %s\n# TYPE bputraced_%s %s\n", name, help, name, type);
+    return (struct family){to, name};
+}
+
+static void sample(struct family family, struct labels labels, double value)
+{
+    fprintf(family.to, "bputraced_%s{%s} %.15g\n", family.name, labels.text, value);
+}
+
+static void single(struct family family, double value)
+{
+    fprintf(family.to, "bputraced_%s %.15g\n", family.name, value);
+}
+
+static double seconds(uint64_t ns)
+{
+    return (double)ns / NS_PER_S;
+}
+
+/* Buckets are most of the file, so they go without printf. */
+static void bucket(struct family family, const struct labels *labels, const char *bound, uint64_t count)
+{
+    char line[sizeof(*labels) + 128], *to = put(put(put(line, "bputraced_"), family.name), "_bucket{");
+
+    to = put(put(put(put(to, labels->text), ",le=\""), bound), "\"} ");
+    fwrite(line, 1, put(put_unsigned(to, count), "\n") - line, family.to);
+}
+
+static void histogram(struct family family, struct labels labels, const struct buckets *buckets)
+{
+    uint64_t below = 0;
+
+    for (size_t i = 0; i < BUCKET_COUNT; i++)
+        bucket(family, &labels, bucket_bounds[i].seconds, below += buckets->counts[i]);
+    fprintf(family.to, "bputraced_%s_sum{%s} %.9f\n", family.name, labels.text, seconds(buckets->sum_ns));
+    fprintf(family.to, "bputraced_%s_count{%s} %" PRIu64 "\n", family.name, labels.text, buckets->count);
+}
+
+static void print_counts(struct model_tally *const *models, size_t count, FILE *to)
+{
+    static const char *const failure_names[FAILURE_COUNT] = {"error", STATUS_TIMEOUT, STATUS_CANCELLED};
+    struct family family = begin(to, "tasks_total", "counter", "Tasks that have ended, with any status.");
+
+    for (size_t i = 0; i < count; i++)
+        sample(family, labels_of("model", models[i]->label, NULL, NULL), models[i]->tasks);
+
+    /* Zeros are written too, or increase() would miss the first one. */
+    family = begin(to, "task_errors_total", "counter", "Tasks that ended without a result.");
+    for (size_t i = 0; i < count; i++) {
+        for (enum failure kind = 0; kind < FAILURE_COUNT; kind++)
+            sample(family, labels_of("model", models[i]->label, "status", failure_names[kind]),
+                   models[i]->failures[kind]);
+    }
+    family = begin(to, "incidents_total", "counter", "Incidents, whether or not each got a trace.");
+    for (size_t i = 0; i < count; i++) {
+        for (enum trigger trigger = 0; trigger < TRIGGER_DUMP; trigger++)
+            sample(family, labels_of("model", models[i]->label, "trigger", trigger_names[trigger]),
+                   models[i]->incidents[trigger]);
+    }
+}
+
+static void print_latencies(struct model_tally *const *models, size_t count, FILE *to)
+{
+    struct family family = begin(to, "task_latency_seconds", "histogram", "From the submit to the result.");
+
+    for (size_t i = 0; i < count; i++)
+        histogram(family, labels_of("model", models[i]->label, NULL, NULL), &models[i]->latency);
+    family = begin(to, "task_part_seconds", "histogram", "The five parts that add up to the latency.");
+    for (size_t i = 0; i < count; i++) {
+        for (enum part part = 0; part < PART_COUNT; part++)
+            histogram(family, labels_of("model", models[i]->label, "part", part_names[part]),
+                      &models[i]->parts[part]);
+    }
+}
+
+struct sensor_printer {
+    struct sink sink;
+    struct family family;
+};
+
+static void print_sensor(struct sink *sink, const struct item *item)
+{
+    const char *names[] = {item->counter->name, sensor_alias(item->counter->name)};
+    char name[LABEL_SIZE];
+
+    for (size_t i = 0; i < COUNT_OF(names) && names[i]; i++)
+        sample(CONTAINER_OF(sink, struct sensor_printer, sink)->family,
+               labels_of("sensor", text_for_terminal(name, sizeof(name), names[i]), NULL, NULL),
+               item->counter->thousandths / 1000.0);
+}
+
+static void print_board(const struct figures *figures, FILE *to)
+{
+    struct family family =
+        begin(to, "core_busy_seconds_total", "counter", "Time that a BPU core worked, for any process.");
+
+    for (int core = 0; core < CORE_LIMIT; core++) {
+        if (core == 0 || figures->tally->core_busy_ns[core])
+            sample(family, labels_of("core", format_count(core).text, NULL, NULL),
+                   seconds(figures->tally->core_busy_ns[core]));
+    }
+    single(begin(to, "processes", "gauge", "Traced processes that have run a task."),
+           table_count(&figures->tally->processes));
+
+    struct sensor_printer printer = {
+        {print_sensor}, begin(to, "board_sensor", "gauge", "A clock, load or temperature of the board.")};
+    scene_repeat_sensors(figures->scene, 0, &printer.sink);
+}
+
+static void print_recorder(const struct figures *figures, FILE *to)
+{
+    const struct disk *disk = figures->disk;
+
+    single(begin(to, "traces_written_total", "counter", "Traces put into the output folder."), disk->traces);
+    single(begin(to, "trace_write_failures_total", "counter", "Attempts to write a trace that failed."),
+           disk->trouble.failures);
+    single(begin(to, "disk_usage_bytes", "gauge", "Size of our traces in the output folder."), disk->bytes);
+    single(begin(to, "recorder_reach_seconds", "gauge", "How far back the recorder's memory reaches."),
+           seconds(figures->reach_ns));
+}
+
+static void print_own(const struct figures *figures, FILE *to)
+{
+    const struct scene *scene = figures->scene;
+
+    single(begin(to, "lost_events_total", "counter", "Events dropped because we fell behind."),
+           scene->lost_events);
+    single(begin(to, "cpu_seconds_total", "counter", "Our CPU time, without what probes cost the programs."),
+           figures->cost.cpu_seconds);
+    single(begin(to, "resident_memory_bytes", "gauge", "Our resident memory."), figures->cost.resident_bytes);
+    single(begin(to, "open_fds", "gauge", "Our open file descriptors."), figures->cost.descriptors);
+    single(begin(to, "uptime_seconds", "gauge", "Time since the capture began."),
+           seconds(elapsed(scene->start.time, scene->now)));
+    single(begin(to, "last_update_timestamp_seconds", "gauge", "When this file was written."),
+           seconds(wall_clock_ns()));
+    single(begin(to, "config_last_reload_successful", "gauge", "0 if the last reload was refused."),
+           !figures->config_refused);
+    sample(begin(to, "build_info", "gauge", "The version and the back end."),
+           labels_of("version", VERSION, scene->start.backend ? "backend" : NULL, scene->start.backend), 1);
+}
+
+static void print_all(const struct figures *figures, FILE *to)
+{
+    print_counts(figures->tally->models, figures->tally->model_count, to);
+    print_latencies(figures->tally->models, figures->tally->model_count, to);
+    print_board(figures, to);
+    if (figures->settings->out_dir)
+        print_recorder(figures, to);
+    print_own(figures, to);
+}
+
+/* Closes `fd`. */
+static int fill(const void *figures, int fd)
+{
+    /* node_exporter runs as another user. */
+    FILE *file = fchmod(fd, 0644) == 0 || errno == EPERM ? fdopen(fd, "w") : NULL;
+    int error = file ? 0 : -errno;
+    char buffer[64 << 10];
+
+    if (!file) {
+        close(fd);
+        return error;
+    }
+    setvbuf(file, buffer, _IOFBF, sizeof(buffer));
+    print_all(figures, file);
+    if (fflush(file) != 0 || ferror(file))
+        error = -errno;
+    return fclose(file) != 0 && !error ? -errno : error;
+}
+
+int metrics_write(const struct figures *figures, const char *path)
+{
+    struct location location;
+    struct stat status;
+    int error = path_locate(path, 0, &location);
+
+    if (error)
+        return error;
+    /* As root, we could rename a file over /dev/null. */
+    if (fstatat(location.folder, location.name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        !S_ISREG(status.st_mode))
+        error = -EINVAL;
+    else
+        error = location_replace(&location, fill, figures);
+    location_close(&location);
+    return error;
+}

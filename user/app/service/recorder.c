@@ -1,0 +1,254 @@
+#include "app/service/recorder.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "analysis/report/words.h"
+#include "app/service/storms.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+
+/* Later incidents may keep a trace open this much longer. */
+#define MERGE_LIMIT_NS (4 * NS_PER_S)
+#define RECHECK_DISK_NS NS_PER_S
+#define LOWEST_PRIORITY 19
+
+_Static_assert(sizeof(struct snapshot_result) <= PIPE_BUF, "it must come in one piece");
+
+struct recorder {
+    struct recorder_setup setup;
+    struct ring *ring;
+    struct storms storms;
+    uint64_t disk_checked;
+
+    struct batch open;
+    uint64_t opened_at; /* the ring's position */
+
+    struct batch writing;
+    const char *writing_to;
+    pid_t writer;
+    int result_fd;
+};
+
+static void add_to_batch(struct recorder *recorder, const struct alarm *alarm)
+{
+    const struct settings *settings = recorder->setup.settings;
+    struct batch *batch = &recorder->open;
+
+    if (!batch->count) {
+        batch->from = UINT64_MAX;
+        recorder->opened_at = ring_position(recorder->ring);
+    }
+    if (batch->count < MARKED_LIMIT)
+        batch->alarms[batch->count] = *alarm;
+    batch->count++;
+    batch->from = MIN(batch->from, elapsed(settings->before_ns, alarm->began));
+
+    uint64_t due = MIN(alarm->due, batch->alarms[0].due + MERGE_LIMIT_NS);
+    batch->until = MAX(batch->until, due + settings->after_ns);
+}
+
+uint64_t recorder_raise(struct recorder *recorder, const struct alarm *alarm)
+{
+    struct storm *storm = alarm->model ? storms_add(&recorder->storms, alarm) : NULL;
+
+    if (storm && !recorder->open.count && !storm_deserves_trace(storm, alarm)) {
+        storm->untraced++;
+        return 0;
+    }
+    if (storm)
+        storm_join_batch(storm, alarm, recorder->open.number);
+    add_to_batch(recorder, alarm);
+    return recorder->open.number;
+}
+
+static char *journal_line(const struct batch *batch, const struct snapshot_result *result, const char *path)
+{
+    char *text = alarm_text(&batch->alarms[0]);
+
+    if (*result->finding)
+        text_append(&text, ": %s", result->finding);
+    if (batch->count > 1)
+        text_append(&text, "; %s merged",
+                    format_counted(batch->count - 1, "more incident", "more incidents").text);
+
+    char *line = format_text("%s; %s%s", PRINTABLE(text), path ? "trace: " : "no trace was written",
+                             path ? PRINTABLE(path) : "");
+    free(text);
+    return line;
+}
+
+static void conclude(struct recorder *recorder, const struct snapshot_result *result)
+{
+    const struct batch *batch = &recorder->writing;
+    struct disk *disk = recorder->setup.disk;
+    char *path = result->error ? NULL : format_text("%s/%s", recorder->writing_to, result->name.text);
+    char *line = journal_line(batch, result, path);
+
+    disk->wanted = result->error ? result->size : 0;
+    if (result->folder_made)
+        say_folder_was_deleted(recorder->writing_to);
+    if (trouble_note(&disk->trouble, result->error, recorder->writing_to) == 0) {
+        storms_note_trace(&recorder->storms, batch->number, result->number);
+        disk->bytes = result->others_size + result->size;
+        disk->traces++;
+    }
+    say("%s%s", batch->alarms[0].model ? "incident: " : "", line);
+    recorder->setup.on_done(recorder->setup.context, batch->number, path, line);
+    free(line);
+    free(path);
+}
+
+static void collect_writer(struct recorder *recorder, int timeout_ms)
+{
+    struct snapshot_result result;
+    struct rusage usage = {0};
+
+    if (!recorder->writer || poll(&(struct pollfd){recorder->result_fd, POLLIN, 0}, 1, timeout_ms) == 0)
+        return;
+    if (read(recorder->result_fd, &result, sizeof(result)) != sizeof(result))
+        result = (struct snapshot_result){.error = -ECANCELED};
+    close(recorder->result_fd);
+    wait4(recorder->writer, NULL, 0, &usage);
+    timeradd(&usage.ru_utime, &usage.ru_stime, &usage.ru_utime);
+    recorder->setup.disk->writers_cpu_ns +=
+        usage.ru_utime.tv_sec * NS_PER_S + usage.ru_utime.tv_usec * NS_PER_US;
+    recorder->writer = 0;
+    conclude(recorder, &result);
+}
+
+static _Noreturn void be_the_writer(struct recorder *recorder, int result_fd, bool ended)
+{
+    const struct recorder_setup *setup = &recorder->setup;
+    struct snapshot snapshot = {setup->settings, &recorder->writing,         recorder->ring,
+                                setup->scene,    ended ? NULL : setup->live, disk_spared(setup->disk)};
+    struct snapshot_result result;
+
+    /* If the service is killed, we finish the trace, but must not keep its socket or its probes alive. */
+    result_fd = dup2(result_fd, STDERR_FILENO + 1);
+    closefrom(result_fd + 1);
+    if (!ended)
+        setpriority(PRIO_PROCESS, 0, MIN(getpriority(PRIO_PROCESS, 0) + 5, LOWEST_PRIORITY));
+    snapshot_write(&snapshot, &result);
+    _exit(write(result_fd, &result, sizeof(result)) != sizeof(result));
+}
+
+static int fork_writer(struct recorder *recorder, bool ended)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return -errno;
+
+    pid_t pid = fork();
+    int error = pid < 0 ? -errno : 0;
+    if (pid == 0)
+        be_the_writer(recorder, ends[1], ended);
+    close(ends[1]);
+    if (error)
+        close(ends[0]);
+    recorder->writer = MAX(pid, 0);
+    recorder->result_fd = ends[0];
+    return error;
+}
+
+static void close_batch(struct recorder *recorder, bool ended)
+{
+    recorder->writing = recorder->open;
+    recorder->writing_to = recorder->setup.settings->out_dir;
+    recorder->open = (struct batch){.number = recorder->writing.number + 1};
+    storms_close_batch(&recorder->storms, recorder->writing.number, recorder->setup.scene->now);
+
+    int error = fork_writer(recorder, ended);
+    if (error)
+        conclude(recorder, &(struct snapshot_result){.error = error});
+}
+
+/* What follows an incident must not push it out of the ring. */
+static bool is_due(const struct recorder *recorder)
+{
+    return recorder->setup.scene->now >= recorder->open.until ||
+           ring_position(recorder->ring) - recorder->opened_at >= recorder->setup.settings->memory / 4;
+}
+
+/* Traces that could not be written must not keep a storm paused once the disk is well again. */
+static void recheck_disk(struct recorder *recorder)
+{
+    const struct recorder_setup *setup = &recorder->setup;
+
+    if (!trouble_may_pass(setup->disk->trouble.error) ||
+        setup->scene->now - recorder->disk_checked < RECHECK_DISK_NS)
+        return;
+    recorder->disk_checked = setup->scene->now;
+    if (disk_inspect(setup->disk, setup->settings) == 0)
+        storms_resume(&recorder->storms);
+}
+
+void recorder_step(struct recorder *recorder)
+{
+    const struct recorder_setup *setup = &recorder->setup;
+
+    collect_writer(recorder, 0);
+    if (!recorder->writer)
+        recheck_disk(recorder);
+    if (!recorder->writer && !recorder->open.count)
+        storms_end_before(&recorder->storms, elapsed(setup->settings->storm_gap_ns, setup->scene->now));
+    setup->disk->first_traces = storms_first_traces(&recorder->storms);
+    if (!recorder->writer && recorder->open.count && is_due(recorder))
+        close_batch(recorder, false);
+}
+
+void recorder_finish(struct recorder *recorder)
+{
+    collect_writer(recorder, -1);
+    if (recorder->open.count)
+        close_batch(recorder, true);
+    collect_writer(recorder, -1);
+    storms_end_before(&recorder->storms, UINT64_MAX);
+}
+
+int recorder_fd(const struct recorder *recorder)
+{
+    return recorder->writer ? recorder->result_fd : -1;
+}
+
+void recorder_take(struct recorder *recorder, const struct item *item)
+{
+    ring_add(recorder->ring, item);
+}
+
+uint64_t recorder_reach_ns(const struct recorder *recorder)
+{
+    const struct scene *scene = recorder->setup.scene;
+
+    return elapsed(MAX(scene->start.time, ring_complete_since(recorder->ring)), scene->now);
+}
+
+struct recorder *recorder_new(const struct recorder_setup *setup)
+{
+    struct recorder *recorder = allocate(sizeof(*recorder));
+
+    recorder->setup = *setup;
+    recorder->ring = ring_new(setup->settings->memory);
+    recorder->open.number = 1;
+    return recorder;
+}
+
+void recorder_reload(struct recorder *recorder)
+{
+    ring_resize(recorder->ring, recorder->setup.settings->memory);
+}
+
+void recorder_free(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    ring_free(recorder->ring);
+    free(recorder);
+}

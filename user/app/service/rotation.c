@@ -1,0 +1,134 @@
+#include "app/service/rotation.h"
+
+#include <sys/stat.h>
+
+#include "app/service/ring.h"
+
+#define FLUSH_EVERY_NS (500 * NS_PER_MS)
+#define RETRY_AFTER_NS (2 * NS_PER_S)
+#define ROOM_STEP (1 << 20)
+/* For the item in hand and the trace's end. */
+#define MARGIN (8 << 10)
+
+/* Several files must fit the budget and the disk, or each would be deleted for the next. */
+static uint64_t size_limit(const struct rotation *rotation)
+{
+    uint64_t room = MIN(rotation->settings->disk_budget, MAX(rotation->room_for_parts, 4ULL * ROOM_STEP));
+
+    return MIN(rotation->settings->rotate_size, room / 4);
+}
+
+static bool note_result(struct rotation *rotation, int error)
+{
+    if (error)
+        rotation->retry_at = rotation->latest + RETRY_AFTER_NS;
+    return trouble_note(&rotation->disk->trouble, error, rotation->settings->out_dir) == 0;
+}
+
+void rotation_cut(struct rotation *rotation, const char *reason)
+{
+    if (!rotation->output)
+        return;
+    excerpt_end(&rotation->excerpt, rotation->latest, reason);
+    trace_writer_free(rotation->writer);
+
+    int error = output_close(rotation->output);
+    if (error) {
+        rotation->disk->wanted_for_part = MARGIN;
+        note_result(rotation, error);
+    }
+    rotation->output = NULL;
+    rotation->disk->growing_part = 0;
+    rotation->disk->traces++;
+}
+
+/* Opens the folder, and makes room there for the next stretch of a file that has `size` so far. */
+static int reserve(struct rotation *rotation, struct folder *folder, uint64_t size)
+{
+    uint64_t step = MIN(ROOM_STEP, size_limit(rotation) - size);
+    int error = disk_reserve(rotation->disk, rotation->settings, folder, step);
+
+    rotation->room = size + step;
+    rotation->room_for_parts = folder->room_for_parts;
+    return error;
+}
+
+static void begin_file(struct rotation *rotation, uint64_t time)
+{
+    struct trace_name name;
+    struct folder folder;
+    int result = reserve(rotation, &folder, 0);
+
+    if (result == 0)
+        result = folder_create_trace(&folder, CONTINUOUS_KIND, wall_clock_of(time), &name);
+    folder_close(&folder);
+    if (!note_result(rotation, MIN(result, 0)))
+        return;
+    rotation->fd = result;
+    rotation->began = time;
+    rotation->disk->growing_part = folder.last_number;
+    rotation->output = output_adopt(rotation->fd, NULL);
+    rotation->writer = trace_writer_new(rotation->output, rotation->settings->layout);
+    excerpt_begin(&rotation->excerpt, rotation->scene, time, rotation->writer);
+    scene_repeat_sensors(rotation->scene, time, rotation->writer);
+    output_flush(rotation->output);
+}
+
+static void grow_or_cut(struct rotation *rotation)
+{
+    uint64_t size = output_size(rotation->output);
+    struct folder folder = {.fd = -1};
+
+    if (size + MARGIN >= size_limit(rotation)) {
+        rotation_cut(rotation, "rotation");
+        return;
+    }
+
+    int error = output_flush(rotation->output);
+    if (!error)
+        error = reserve(rotation, &folder, size);
+    folder_close(&folder);
+    /* Once this part is closed, it can make room for the next. */
+    if (error == -EBELOW_FLOOR || error == -EOVER_BUDGET || !note_result(rotation, error))
+        rotation_cut(rotation, "disk");
+}
+
+static void take_tick(struct rotation *rotation)
+{
+    uint64_t age_limit = rotation->settings->rotate_ns;
+    struct stat status;
+
+    if (age_limit && rotation->latest - rotation->began >= age_limit) {
+        rotation_cut(rotation, "rotation");
+    } else if (rotation->latest - rotation->flushed >= FLUSH_EVERY_NS) {
+        rotation->flushed = rotation->latest;
+        if (output_flush(rotation->output) != 0 || fstat(rotation->fd, &status) != 0 || status.st_nlink == 0)
+            rotation_cut(rotation, "disk");
+    }
+}
+
+/* An idle board writes no files. */
+static bool is_worth_a_file(const struct item *item)
+{
+    return item->kind == ITEM_CALL || item->kind == ITEM_TASK || item->kind == ITEM_STEP ||
+           item->kind == ITEM_LOSS;
+}
+
+void rotation_take(struct rotation *rotation, const struct item *item)
+{
+    /* A task's runs stay in its file. */
+    if (rotation->output && item->kind != ITEM_RUN &&
+        output_size(rotation->output) + MARGIN >= rotation->room)
+        grow_or_cut(rotation);
+    if (!rotation->output && is_worth_a_file(item) && rotation->latest >= rotation->retry_at)
+        begin_file(rotation, MAX(rotation->latest, rotation->scene->now));
+    rotation->latest = MAX(rotation->latest, item_end(item));
+    if (!rotation->output)
+        return;
+    if (item->kind == ITEM_END)
+        rotation_cut(rotation, item->end->reason);
+    else if (item->kind == ITEM_TICK)
+        take_tick(rotation);
+    else
+        rotation->excerpt.sink.take(&rotation->excerpt.sink, item);
+}

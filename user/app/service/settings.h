@@ -1,0 +1,65 @@
+/* What the recorder and the metrics are told, on the command line or in the configuration. */
+#pragma once
+
+#include "formats/trace/writer.h"
+#include "lib/base/memory.h"
+
+#define DEFAULT_SOCKET "/run/bputraced/control"
+#define FLOOR_AUTO UINT64_MAX
+
+/* A time, or a multiple of what is usual. All zeros is off. */
+struct limit {
+    uint64_t ns;
+    double times;
+};
+
+/* What is an incident. */
+struct rules {
+    struct limit slow, silent;
+    uint64_t stuck_ns; /* 0: off */
+    bool errors, deaths;
+};
+
+/* A line of a [model PATTERN] section. */
+struct override {
+    const char *pattern, *value;
+    const struct setting *setting;
+};
+
+/* Text comes from base/names.h. */
+struct settings {
+    const char *config, *out_dir, *metrics, *socket; /* each may be NULL */
+    enum layout layout;
+
+    struct rules rules;
+    ARRAY(struct override) overrides;
+    uint64_t before_ns, after_ns, storm_gap_ns, memory;
+
+    bool continuous;
+    uint64_t rotate_size, rotate_ns;
+    uint64_t disk_budget, min_free;
+    uint64_t metrics_interval_ns;
+};
+
+struct setting {
+    const char *name, *value_name, *help;
+    const struct value_type *type;
+    size_t offset;
+};
+
+/* Up to one with no name. */
+extern const struct setting setting_table[];
+
+void settings_init(struct settings *settings);
+struct settings settings_copy(const struct settings *settings);
+void settings_free(struct settings *settings);
+
+const struct setting *setting_find(const char *name);
+bool setting_is_for_models(const struct setting *setting);
+/* Each returns NULL, or what the value should have been, as in "a time, such as 5s". */
+const char *settings_set(struct settings *settings, const struct setting *setting, const char *value);
+const char *settings_override(struct settings *settings, const char *pattern, const struct setting *setting,
+                              const char *value);
+
+/* The general rules, changed by each section that matches the model. */
+struct rules settings_rules_for(const struct settings *settings, const char *model);

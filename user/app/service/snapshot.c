@@ -1,0 +1,186 @@
+#include "app/service/snapshot.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "analysis/report/incidents.h"
+#include "analysis/report/report.h"
+#include "app/service/excerpt.h"
+#include "formats/trace/line.h"
+
+/* An overlong trace is halved this many times at most. */
+#define SHORTENINGS 16
+
+static const struct alarm *first_alarm(const struct snapshot *snapshot)
+{
+    return &snapshot->batch->alarms[0];
+}
+
+static void mark_alarms(const struct batch *batch, struct span span, struct output *output)
+{
+    for (size_t i = 0; i < MIN(batch->count, MARKED_LIMIT); i++) {
+        const struct alarm *alarm = &batch->alarms[i];
+        char *text = alarm_text(alarm);
+        char *to = line_begin(output, "\"ph\":\"i\",\"cat\":\"incident\",\"s\":\"g\"", (struct row){0},
+                              clamp(alarm->due, span.from, span.to));
+
+        to = put_text_member(to, "name", trigger_names[alarm->trigger]);
+        args_end(output, put_text_member(args_begin(to), "text", text));
+        free(text);
+    }
+}
+
+/* Passes on what ended by `until`. */
+struct cutoff {
+    struct sink sink, *next;
+    uint64_t until;
+};
+
+static void take_until(struct sink *sink, const struct item *item)
+{
+    struct cutoff *cutoff = CONTAINER_OF(sink, struct cutoff, sink);
+
+    if (item_end(item) <= cutoff->until)
+        cutoff->next->take(cutoff->next, item);
+}
+
+/* Sends all but the end. */
+static void send_items(const struct snapshot *snapshot, struct span span, struct excerpt *excerpt,
+                       struct sink *sink)
+{
+    struct cutoff cutoff = {{take_until}, &excerpt->sink, span.to};
+
+    excerpt_begin(excerpt, snapshot->scene, span.from, sink);
+    if (span.to == snapshot->scene->now)
+        cutoff.until = UINT64_MAX;
+    ring_replay(snapshot->ring, span.from, &cutoff.sink);
+    excerpt->whole_from = UINT64_MAX;
+    if (snapshot->live)
+        snapshot->live->show(snapshot->live->context, &excerpt->sink);
+}
+
+/* Closes `fd`. */
+static int write_trace(const struct snapshot *snapshot, struct span span, int fd, uint64_t *size)
+{
+    if (fd < 0)
+        return -errno;
+
+    struct output *output = output_adopt(fd, NULL);
+    struct sink *writer = trace_writer_new(output, snapshot->settings->layout);
+    struct excerpt excerpt;
+
+    send_items(snapshot, span, &excerpt, writer);
+    mark_alarms(snapshot->batch, span, output);
+    excerpt_end(&excerpt, span.to, trigger_names[first_alarm(snapshot)->trigger]);
+    trace_writer_free(writer);
+    *size = output_size(output);
+    return output_close(output);
+}
+
+/* A dry run gives the size, so that room is made first. One trace may take half of the budget. */
+static int choose_span(const struct snapshot *snapshot, struct span *span, uint64_t *size)
+{
+    uint64_t since = MAX(snapshot->scene->start.time, ring_complete_since(snapshot->ring));
+    uint64_t now = snapshot->scene->now;
+
+    *span = (struct span){clamp(snapshot->batch->from, MIN(since, now), now), now};
+
+    uint64_t pivot = clamp(first_alarm(snapshot)->focus, span->from, span->to);
+    for (int i = 0;; i++) {
+        int error = write_trace(snapshot, *span, open("/dev/null", O_WRONLY | O_CLOEXEC), size);
+
+        if (error || *size <= snapshot->settings->disk_budget / 2 || i == SHORTENINGS)
+            return error;
+        span->from += (pivot - span->from) / 2;
+        span->to -= (span->to - pivot) / 2;
+    }
+}
+
+static int store(const struct snapshot *snapshot, struct folder *folder, struct span span,
+                 struct trace_name *name)
+{
+    const struct alarm *alarm = first_alarm(snapshot);
+    int fd = folder_create_draft(folder, name);
+    uint64_t size;
+
+    if (fd < 0)
+        return fd;
+
+    /* The incident may be followed by a loss of power. */
+    int error = write_trace(snapshot, span, dup(fd), &size);
+    if (!error && fsync(fd) != 0)
+        error = -errno;
+    if (!error)
+        error = folder_publish(folder, trigger_names[alarm->trigger], wall_clock_of(alarm->due), name);
+    if (error)
+        unlinkat(folder->fd, name->text, 0);
+    else
+        fsync(folder->fd);
+    close(fd);
+    return error;
+}
+
+struct search {
+    const struct alarm *alarm;
+    struct snapshot_result *result;
+};
+
+static bool concerns(const struct incident *incident, const struct alarm *alarm)
+{
+    array_for_each(delayed, &incident->delayed) {
+        if (delayed->pid == alarm->pid && delayed->id == alarm->task_id)
+            return true;
+    }
+    return incident->culprit.task.pid == alarm->pid && incident->culprit.task.id == alarm->task_id;
+}
+
+static void consider(void *context, const struct incident *incident)
+{
+    const struct search *search = context;
+
+    if (incident->culprit.cause == CAUSE_GAP || !concerns(incident, search->alarm))
+        return;
+
+    char *text = incident_text(incident);
+    snprintf(search->result->finding, sizeof(search->result->finding), "%s", text);
+    free(text);
+}
+
+/* The task that was late is often not the one to blame. */
+static void find_culprit(const struct snapshot *snapshot, struct span span, struct snapshot_result *result)
+{
+    struct search search = {first_alarm(snapshot), result};
+    struct report *report = report_new(&(struct report_options){.on_incident = consider, .context = &search});
+    struct excerpt excerpt;
+
+    send_items(snapshot, span, &excerpt, report_sink(report));
+    excerpt_end(&excerpt, span.to, NULL);
+    report_free(report);
+}
+
+void snapshot_write(const struct snapshot *snapshot, struct snapshot_result *result)
+{
+    enum trigger trigger = first_alarm(snapshot)->trigger;
+    struct folder folder;
+    struct span span;
+    uint64_t size = 0;
+    int error = folder_open(&folder, snapshot->settings->out_dir);
+
+    *result = (struct snapshot_result){.folder_made = folder.made};
+    if (!error)
+        error = choose_span(snapshot, &span, &size);
+    if (!error && (trigger == TRIGGER_SLOW || trigger == TRIGGER_STUCK))
+        find_culprit(snapshot, span, result);
+    if (!error)
+        error = folder_make_room(&folder, snapshot->settings, size, &snapshot->spared);
+    if (!error) {
+        folder_await_space(&folder, size);
+        error = store(snapshot, &folder, span, &result->name);
+    }
+    result->error = error;
+    result->number = folder.last_number;
+    result->size = size;
+    result->others_size = folder.used;
+    folder_close(&folder);
+}

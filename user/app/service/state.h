@@ -1,0 +1,43 @@
+/* The service's parts, for the files that join them. */
+#pragma once
+
+#include "app/service/figures.h"
+#include "app/service/recorder.h"
+#include "app/service/rotation.h"
+#include "app/service/service.h"
+
+struct service {
+    struct sink sink;
+    struct settings settings;
+    struct service_hooks hooks;
+
+    struct scene scene;
+    struct tally tally;
+    struct triggers *triggers;
+    struct recorder *recorder; /* NULL without an output folder */
+    struct rotation rotation;
+    struct control *control; /* may be NULL */
+
+    struct disk disk;
+    struct trouble metrics_trouble;
+    char *last_incident;
+    bool config_refused;
+
+    uint64_t start_cpu_ns, watchdog_period_ns;
+    uint64_t metrics_news;                           /* changes when a count does */
+    uint64_t checked, metrics_written, watchdog_fed; /* when */
+    uint64_t clock_offset;                           /* the wall clock less the monotonic one */
+};
+
+/* In outputs.c. The first returns NULL, or why the new settings cannot work, for the caller to free. */
+char *outputs_prepare(struct settings *settings, bool strict);
+/* Brings the parts in line with new settings, and takes those over. */
+void outputs_apply(struct service *service, struct settings *settings);
+struct figures outputs_figures(struct service *service);
+int outputs_write_metrics(struct service *service);
+
+/* In requests.c. */
+void requests_serve(struct service *service);
+uint64_t request_dump(struct service *service);
+/* Returns NULL, or why the old settings stay, for the caller to free. */
+char *request_reload(struct service *service);

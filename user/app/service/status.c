@@ -1,0 +1,172 @@
+#include "app/service/status.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "analysis/report/words.h"
+#include "lib/base/json_writer.h"
+#include "lib/base/text.h"
+
+#define MODEL_WIDTH 22
+#define REFUSED_TEXT "the last reload was refused; the old configuration is in force."
+
+static uint64_t sum(const uint64_t *counts, size_t count)
+{
+    uint64_t total = 0;
+
+    while (count)
+        total += counts[--count];
+    return total;
+}
+
+static uint64_t uptime_ns(const struct figures *figures)
+{
+    return elapsed(figures->scene->start.time, figures->scene->now);
+}
+
+static double mean_latency_ns(const struct model_tally *model)
+{
+    return model->latency.count ? (double)model->latency.sum_ns / model->latency.count : 0;
+}
+
+/* Returns how many there are. */
+static size_t list_problems(const struct figures *figures, const char *problems[3])
+{
+    size_t count = 0;
+
+    if (figures->disk->trouble.error)
+        problems[count++] = figures->disk->trouble.text;
+    if (figures->metrics_trouble->error)
+        problems[count++] = figures->metrics_trouble->text;
+    if (figures->config_refused)
+        problems[count++] = REFUSED_TEXT;
+    return count;
+}
+
+static struct short_text format_span(uint64_t ns)
+{
+    uint64_t minutes = ns / (60 * NS_PER_S), hours = minutes / 60;
+    struct short_text text = format_time(ns);
+
+    if (hours >= 48)
+        sprintf(text.text, "%" PRIu64 " days", hours / 24);
+    else if (minutes >= 120)
+        sprintf(text.text, "%" PRIu64 " hours", hours);
+    else if (minutes >= 2)
+        sprintf(text.text, "%" PRIu64 " minutes", minutes);
+    return text;
+}
+
+static void print_models(const struct tally *tally, FILE *to)
+{
+    static const char row[] = " %13s %7s %8s %8s %7s %9s\n";
+
+    fprintf(to, "\n%-*s", MODEL_WIDTH, "MODEL");
+    fprintf(to, row, "TASKS", "/s NOW", "MEAN", "MAX", "FAILED", "INCIDENTS");
+    for (size_t i = 0; i < tally->model_count; i++) {
+        const struct model_tally *model = tally->models[i];
+        bool timed = model->latency.count;
+
+        print_cell(to, model->label, MODEL_WIDTH);
+        fprintf(to, row, format_count(model->tasks).text, format_figure(model->per_second).text,
+                timed ? format_time(mean_latency_ns(model)).text : "-",
+                timed ? format_time(model->max_latency_ns).text : "-",
+                format_count(sum(model->failures, FAILURE_COUNT)).text,
+                format_count(sum(model->incidents, TRIGGER_COUNT)).text);
+    }
+}
+
+static void print_outputs(const struct figures *figures, FILE *to)
+{
+    const struct settings *settings = figures->settings;
+
+    if (settings->config)
+        fprintf(to, "Config   %s\n", PRINTABLE(settings->config));
+    if (settings->out_dir) {
+        fprintf(to, "Memory   holds the last %s\n", format_span(figures->reach_ns).text);
+        fprintf(to, "Traces   %s written; %s of %s in %s\n", format_count(figures->disk->traces).text,
+                format_size(figures->disk->bytes).text, format_size(settings->disk_budget).text,
+                PRINTABLE(settings->out_dir));
+    }
+    if (settings->metrics)
+        fprintf(to, "Metrics  %s\n", PRINTABLE(settings->metrics));
+    if (figures->last_incident)
+        fprintf(to, "Latest   %s\n", figures->last_incident);
+}
+
+void status_print_text(const struct figures *figures, FILE *to)
+{
+    const struct tally *tally = figures->tally;
+    const char *problems[3], *backend = figures->scene->start.backend;
+
+    fprintf(to, "bputraced " VERSION ", pid %d, up for %s with %s\n", getpid(),
+            format_span(uptime_ns(figures)).text, backend ? backend : "no back end");
+    fprintf(to, "Seen     %s, %s, %s lost; %s now\n", format_counted(tally->tasks, "task", "tasks").text,
+            format_counted(tally->incidents, "incident", "incidents").text,
+            format_counted(figures->scene->lost_events, "event", "events").text,
+            format_counted(table_count(&tally->processes), "process", "processes").text);
+    fprintf(to, "Cost     %s resident, %.2f%% of a core\n", format_size(figures->cost.resident_bytes).text,
+            percent_of(figures->cost.cpu_seconds * NS_PER_S, uptime_ns(figures)));
+    print_outputs(figures, to);
+    for (size_t i = 0, count = list_problems(figures, problems); i < count; i++)
+        fprintf(to, "PROBLEM  %s\n", problems[i]);
+    if (tally->model_count)
+        print_models(tally, to);
+}
+
+static void write_model(struct json_writer *json, const struct model_tally *model)
+{
+    json_open(json, NULL, '{');
+    json_text(json, "name", model->label);
+    json_integer(json, "tasks", model->tasks);
+    json_number(json, "per_second", model->per_second);
+    json_integer(json, "failed", sum(model->failures, FAILURE_COUNT));
+    json_integer(json, "incidents", sum(model->incidents, TRIGGER_COUNT));
+    if (model->latency.count) {
+        json_open(json, "latency_us", '{');
+        json_micros(json, "mean", mean_latency_ns(model));
+        json_micros(json, "max", model->max_latency_ns);
+        json_close(json, '}');
+    }
+    json_close(json, '}');
+}
+
+static void write_totals(struct json_writer *json, const struct figures *figures)
+{
+    json_number(json, "uptime_s", (double)uptime_ns(figures) / NS_PER_S);
+    json_number(json, "reach_s", (double)figures->reach_ns / NS_PER_S);
+    json_integer(json, "processes", table_count(&figures->tally->processes));
+    json_integer(json, "tasks", figures->tally->tasks);
+    json_integer(json, "incidents", figures->tally->incidents);
+    json_integer(json, "lost_events", figures->scene->lost_events);
+    json_integer(json, "traces", figures->disk->traces);
+    json_integer(json, "disk_bytes", figures->disk->bytes);
+    json_micros(json, "cpu_us", figures->cost.cpu_seconds * NS_PER_S);
+    json_integer(json, "resident_bytes", figures->cost.resident_bytes);
+    json_integer(json, "descriptors", figures->cost.descriptors);
+}
+
+void status_print_json(const struct figures *figures, FILE *to)
+{
+    struct json_writer json = {.to = to, .folded_levels = 2};
+    const char *problems[3];
+
+    json_open(&json, NULL, '{');
+    json_text(&json, "version", VERSION);
+    json_integer(&json, "pid", getpid());
+    json_text(&json, "backend", figures->scene->start.backend);
+    json_text(&json, "config", figures->settings->config);
+    json_text(&json, "out_dir", figures->settings->out_dir);
+    json_text(&json, "metrics", figures->settings->metrics);
+    write_totals(&json, figures);
+    json_text(&json, "latest", figures->last_incident);
+    json_open(&json, "problems", '[');
+    for (size_t i = 0, count = list_problems(figures, problems); i < count; i++)
+        json_text(&json, NULL, problems[i]);
+    json_close(&json, ']');
+    json_open(&json, "models", '[');
+    for (size_t i = 0; i < figures->tally->model_count; i++)
+        write_model(&json, figures->tally->models[i]);
+    json_close(&json, ']');
+    json_close(&json, '}');
+}

@@ -1,0 +1,23 @@
+/* Holds tasks, models and processes against the rules, as they come, and raises alarms. */
+#pragma once
+
+#include "app/service/alarm.h"
+#include "app/service/settings.h"
+
+/* Sends an ITEM_TASK for each task that has not ended yet, as decoder_show_live_tasks(). */
+struct live_tasks {
+    void (*show)(void *context, struct sink *sink);
+    void *context;
+};
+
+typedef void alarm_handler(void *context, const struct alarm *alarm);
+
+/* `settings` must outlive them. */
+struct triggers *triggers_new(const struct settings *settings, alarm_handler *raise, void *context);
+void triggers_free(struct triggers *triggers);
+
+void triggers_take(struct triggers *triggers, const struct item *item);
+/* Looks for what no item tells: tasks that are stuck, and models that are silent. */
+void triggers_check(struct triggers *triggers, uint64_t now, const struct live_tasks *live);
+/* After the settings have changed. What is usual stays known. */
+void triggers_reload(struct triggers *triggers);

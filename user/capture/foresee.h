@@ -1,9 +1,0 @@
-/* Probes the runtime's libraries before a program loads them, so that its first call is seen. */
-#pragma once
-
-#include "capture/files.h"
-#include "capture/user_probes.h"
-
-/* Those in the usual folders, and in those that the command, which may be NULL, points to. Returns their
- * roles. */
-unsigned foresee_libraries(struct files *files, struct user_probes *user_probes, char **command);

@@ -1,0 +1,227 @@
+#include "capture/probes/plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "capture/probes/resolve.h"
+#include "lib/base/names.h"
+
+/* How far a probe may move to reach a simulated instruction. */
+#define SLIDE_LIMIT 64
+#define SITE_LIMIT 8192
+
+struct planner {
+    const struct code *code;
+    const struct probe_row *row;
+    const char *function;
+    site_array *sites;
+    uint64_t start;
+};
+
+/* Aliases share an entry, and tail calls a return instruction. */
+static bool is_planned(const site_array *sites, const struct site *site)
+{
+    array_for_each(other, sites) {
+        if (other->offset == site->offset && other->on_return == site->on_return &&
+            other->recipe.type == site->recipe.type)
+            return true;
+    }
+    return false;
+}
+
+static bool add_site(const struct planner *planner, const struct instruction *instruction, struct site site)
+{
+    site.row = planner->row;
+    site.function = planner->function;
+    site.start = planner->start;
+    site.simulated = instruction->simulated;
+    if (planner->sites->count == SITE_LIMIT ||
+        !elf_file_code_offset(planner->code->file, instruction->address, &site.offset))
+        return false;
+    if (!is_planned(planner->sites, &site))
+        *array_append(planner->sites) = site;
+    return true;
+}
+
+int32_t plan_task_offset(const struct code *code)
+{
+    const struct elf_function *witness = elf_file_find(code->file, TASK_OFFSET_WITNESS);
+    listing list = witness ? code_list(code, witness->address, witness->size) : (listing){0};
+    int32_t offset = 0;
+
+    array_for_each(instruction, &list) {
+        if (instruction->loads_word && instruction->load_base == code->architecture->arguments[0])
+            offset = instruction->load_offset;
+        if (offset || !instruction->understood)
+            break;
+    }
+    free(list.items);
+    return offset;
+}
+
+static bool is_jumped_to(const listing *list, uint64_t address)
+{
+    array_for_each(instruction, list) {
+        if (instruction->target == address && instruction->flow != FLOW_CALL)
+            return true;
+    }
+    return false;
+}
+
+struct run_of_code {
+    const listing *list;
+    const struct instruction *first;
+    const address_array *exits; /* NULL after a call, where paths may join: only one has saved a value */
+    bool stay;
+};
+
+static bool may_move_onto(const struct run_of_code *run, const struct instruction *instruction)
+{
+    if (run->stay || instruction == run->list->items + run->list->count ||
+        instruction > run->first + SLIDE_LIMIT)
+        return false;
+    /* Two probes on one instruction fire in no set order. */
+    return !run->exits || (!addresses_contain(run->exits, instruction->address) &&
+                           !is_jumped_to(run->list, instruction->address));
+}
+
+/* Takes the first simulated instruction at which the values can still be had, or else the first safe one. */
+static const struct instruction *place_cheaply(const struct planner *planner, const struct run_of_code *run,
+                                               const struct wants *wants, bool is_entry)
+{
+    const struct instruction *best = NULL;
+    struct site site = {.is_entry = is_entry};
+    struct standpoint standpoint;
+    struct recipe recipe;
+
+    standpoint_init(&standpoint, planner->code->architecture);
+    if (planner->row->type == EVENT_UCP_OP_START)
+        standpoint.task_offset = plan_task_offset(planner->code);
+    for (const struct instruction *at = run->first;
+         resolve_recipe(&standpoint, wants, planner->row->type, &recipe); at++) {
+        if (!at->unsafe && (!best || at->simulated)) {
+            best = at;
+            site.recipe = recipe;
+        }
+        if (at->simulated || !tracker_step(&standpoint.tracker, at) || !may_move_onto(run, at + 1))
+            break;
+    }
+    return best && add_site(planner, best, site) ? best : NULL;
+}
+
+static bool place_exit(const struct planner *planner, uint64_t address, bool on_return)
+{
+    const size_t longest_instruction = 15;
+    listing list = code_list(planner->code, address, longest_instruction);
+    struct site site = {.on_return = on_return};
+    struct standpoint standpoint;
+
+    standpoint_init(&standpoint, planner->code->architecture);
+    standpoint.frame_offset = on_return ? -standpoint.architecture->return_address_size : 0;
+    bool placed =
+        list.count > 0 &&
+        resolve_recipe(&standpoint, &planner->row->after, planner->row->type | EVENT_RETURN, &site.recipe) &&
+        add_site(planner, list.items, site);
+    free(list.items);
+    return placed;
+}
+
+/* A return probe replaces the address on top of the stack, so it can go anywhere before the stack moves. */
+static bool has_cheap_start(const struct run_of_code *run)
+{
+    const struct instruction *at = run->first;
+
+    while (!at->simulated && at->understood && !at->stack_change && may_move_onto(run, at + 1))
+        at++;
+    return at->simulated;
+}
+
+static bool place_whole(const struct planner *planner, const listing *list, const struct exits *exits,
+                        bool may_probe_return)
+{
+    struct run_of_code run = {list, list->items, &exits->addresses, false};
+    bool is_api = planner->row->place == AROUND_API_CALL;
+    bool cheaper = planner->code->architecture->returns_are_dear && has_cheap_start(&run);
+    bool return_probe = may_probe_return && is_api && !run.first->unsafe && (cheaper || exits->incomplete);
+
+    /* Short of a return probe, a call whose result we could not see is better not seen at all. */
+    if (is_api && exits->incomplete && !return_probe)
+        return false;
+    run.stay = return_probe && !cheaper;
+
+    const struct instruction *entry = place_cheaply(planner, &run, &planner->row->before, true);
+    if (entry && return_probe)
+        place_exit(planner, entry->address, true);
+    for (size_t i = 0; entry && !return_probe && i < exits->addresses.count; i++)
+        place_exit(planner, exits->addresses.items[i], false);
+    return entry != NULL;
+}
+
+bool plan_function(const struct code *code, const struct probe_row *row, const struct elf_function *function,
+                   const struct plan_options *options, site_array *sites)
+{
+    struct planner planner = {code, row, function->name ? name_from(function->name) : "", sites, 0};
+    struct elf_function whole = *function;
+    struct exits exits = {0};
+
+    if (!whole.size &&
+        (!elf_file_function_at(code->file, function->address, &whole) || whole.address != function->address))
+        return false;
+
+    listing list = code_list(code, whole.address, whole.size);
+    bool placed = list.count > 0 && elf_file_code_offset(code->file, whole.address, &planner.start);
+    if (placed && row->place != ON_ENTRY)
+        exits = code_find_exits(code, &whole);
+    placed = placed && place_whole(&planner, &list, &exits, !options->no_return_probes);
+    free(exits.addresses.items);
+    free(list.items);
+    return placed;
+}
+
+/* The call rather than its stub, which x86-64 would step. */
+static bool plan_calls(const struct code *code, const struct probe_row *row, site_array *sites)
+{
+    struct planner planner = {code, row, row->symbol, sites, 0};
+    uint64_t address, size;
+    listing list = elf_file_section(code->file, ".text", &address, &size) ? code_list(code, address, size)
+                                                                          : (listing){0};
+    bool found = false, around = row->place == AROUND_CALLS_TO;
+
+    array_for_each(call, &list) {
+        bool usable =
+            call->flow == FLOW_CALL ? call + 1 < list.items + list.count : call->flow == FLOW_JUMP && !around;
+        const char *callee = usable ? code_callee(code, call) : NULL;
+
+        if (!callee || !is_same_import(callee, row->symbol))
+            continue;
+        found |=
+            place_cheaply(&planner, &(struct run_of_code){&list, call, NULL, true}, &row->before, true) &&
+            (!around || place_cheaply(&planner, &(struct run_of_code){&list, call + 1, NULL, false},
+                                      &row->after, false));
+    }
+    free(list.items);
+    return found;
+}
+
+bool plan_row(const struct code *code, const struct probe_row *row, const struct plan_options *options,
+              site_array *sites)
+{
+    size_t count;
+    const struct elf_function *functions = elf_file_functions(code->file, &count);
+    address_array done = {0};
+    bool found = false;
+
+    if (row->place == BEFORE_CALLS_TO || row->place == AROUND_CALLS_TO)
+        return plan_calls(code, row, sites);
+    for (const struct elf_function *function = functions;
+         function < functions + count && done.count < SITE_LIMIT; function++) {
+        /* A name with a dot is a piece that the compiler split off, such as Forward.cold. */
+        if (!symbol_matches(row->symbol, function->name) || strchr(function->name, '.') ||
+            addresses_contain(&done, function->address))
+            continue;
+        *array_append(&done) = function->address;
+        found |= plan_function(code, row, function, options, sites);
+    }
+    free(done.items);
+    return found;
+}

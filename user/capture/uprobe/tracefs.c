@@ -1,0 +1,181 @@
+#include "capture/uprobe/tracefs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/system/proc.h"
+
+#define TRACEFS_FOLDER "/sys/kernel/tracing"
+#define GROUP_PREFIX "bputraced_"
+
+static int root = -1;
+static bool lacks_uprobes;
+
+/* The namespace ends with the thread, and the mount with its last descriptor. */
+static void *mount_in_own_namespace(void *folder)
+{
+    if (unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
+        mount("tracefs", TRACEFS_FOLDER, "tracefs", 0, NULL) == 0)
+        *(int *)folder = open(TRACEFS_FOLDER, O_PATH | O_CLOEXEC);
+    return NULL;
+}
+
+/* Linux 4.14 has no fsmount(). */
+static int mount_privately(void)
+{
+    int folder = -1;
+    pthread_t thread;
+
+    if (pthread_create(&thread, NULL, mount_in_own_namespace, &folder) == 0)
+        pthread_join(thread, NULL);
+    return folder;
+}
+
+static int open_events(int folder)
+{
+    return openat(folder, "uprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC);
+}
+
+static void try_root(int folder)
+{
+    if (folder < 0)
+        return;
+
+    int events = open_events(folder);
+    if (events >= 0) {
+        root = folder;
+        close(events);
+        return;
+    }
+    /* A mount point with nothing mounted on it has no README. */
+    if (errno == ENOENT && faccessat(folder, "README", F_OK, 0) == 0)
+        lacks_uprobes = true;
+    close(folder);
+}
+
+bool tracefs_is_usable(void)
+{
+    if (root < 0)
+        try_root(open(TRACEFS_FOLDER, O_PATH | O_CLOEXEC));
+    if (root < 0)
+        try_root(open("/sys/kernel/debug/tracing/.", O_PATH | O_CLOEXEC));
+    if (root < 0)
+        try_root(mount_privately());
+    return root >= 0;
+}
+
+bool tracefs_lacks_uprobes(void)
+{
+    return !tracefs_is_usable() && lacks_uprobes;
+}
+
+static FILE *open_for_reading(const char *name)
+{
+    int fd = openat(root, name, O_RDONLY | O_CLOEXEC);
+
+    return fd < 0 ? NULL : fdopen(fd, "r");
+}
+
+bool tracefs_can_group(void)
+{
+    FILE *readme = open_for_reading("README");
+    bool found = false;
+    char line[256];
+
+    while (readme && !found && fgets(line, sizeof(line), readme))
+        found = strstr(line, "uprobe_events") && strstr(line, "append");
+    if (readme)
+        fclose(readme);
+    return found;
+}
+
+/* Frees `command`. */
+static int send_command(char *command)
+{
+    int fd = open_events(root);
+    int error = fd < 0 || write(fd, command, strlen(command)) < 0 ? -errno : 0;
+
+    if (fd >= 0)
+        close(fd);
+    free(command);
+    return error;
+}
+
+/* GROUP/EVENT, less the event's number. Tracers in two containers can have one pid, but not one start time.
+ */
+static const char *own_prefix(void)
+{
+    static char prefix[80];
+
+    if (!prefix[0])
+        snprintf(prefix, sizeof(prefix), GROUP_PREFIX "%d/probe_%d_%x", getpid(), getpid(),
+                 (uint32_t)monotonic_ns());
+    return prefix;
+}
+
+int tracefs_add_event(int file, const uint64_t *offsets, size_t count, bool on_return)
+{
+    static int events_made;
+    int number = ++events_made, error = 0;
+
+    for (size_t i = 0; i < count && !error; i++)
+        error = send_command(format_text("%c:%s_%d /proc/self/fd/%d:0x%" PRIx64 "\n", on_return ? 'r' : 'p',
+                                         own_prefix(), number, file, offsets[i]));
+    if (error)
+        tracefs_remove_event(number);
+    return error ? error : number;
+}
+
+int tracefs_event_id(int number)
+{
+    char text[32];
+    ssize_t length =
+        read_small_file(text, sizeof(text), "/proc/self/fd/%d/events/%s_%d/id", root, own_prefix(), number);
+
+    return length < 0 ? length : strtol(text, NULL, 10);
+}
+
+void tracefs_remove_event(int number)
+{
+    send_command(format_text("-:%s_%d\n", own_prefix(), number));
+}
+
+/* A line is "p:GROUP/EVENT PATH:OFFSET". The kernel refuses to remove an event that is in use. */
+static bool is_stale(const char *line)
+{
+    char *end, expected[40];
+
+    if (!line[0] || !text_starts_with(line + 1, ":" GROUP_PREFIX))
+        return false;
+
+    long pid = strtol(line + strlen("p:" GROUP_PREFIX), &end, 10);
+    snprintf(expected, sizeof(expected), "/probe_%ld_", pid);
+    return text_starts_with(end, expected) && (pid == getpid() || !proc_live_thread(pid));
+}
+
+void tracefs_remove_stale_events(void)
+{
+    FILE *events = open_for_reading("uprobe_events");
+    ARRAY(char *) commands = {0};
+    char line[PATH_MAX + 256];
+
+    while (events && fgets(line, sizeof(line), events)) {
+        if (is_stale(line))
+            *array_append(&commands) = format_text("-:%.*s\n", (int)strcspn(line + 2, " \n"), line + 2);
+    }
+    if (events)
+        fclose(events);
+    array_for_each(command, &commands)
+        send_command(*command);
+    free(commands.items);
+}

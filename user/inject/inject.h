@@ -1,8 +1,0 @@
-#pragma once
-
-#include <sys/types.h>
-
-#include "base/common.h"
-
-/* Loads a library, given as bytes, into a running process; or says why not, and leaves it as it was. */
-bool inject_library(pid_t pid, const char *bytes, size_t size);

@@ -1,0 +1,21 @@
+#include "lib/base/markup.h"
+
+#include <string.h>
+
+#include "lib/base/text.h"
+
+void markup_write_text(struct output *output, const char *text, size_t character_limit)
+{
+    const char *valid = PRINTABLE(text);
+
+    for (size_t length; *valid && character_limit-- > 0; valid += length) {
+        /* U+FFFE and U+FFFF are UTF-8, but not XML. */
+        bool forbidden = text_starts_with(valid, "\xef\xbf\xbe") || text_starts_with(valid, "\xef\xbf\xbf");
+
+        length = utf8_length(valid);
+        if (forbidden || strchr("<>&\"'", *valid))
+            output_printf(output, "&#%d;", forbidden ? 0xfffd : *valid);
+        else
+            output_write(output, valid, length);
+    }
+}

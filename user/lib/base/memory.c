@@ -1,0 +1,41 @@
+#include "lib/base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *checked(void *memory)
+{
+    if (!memory) {
+        fputs("bputraced: out of memory\n", stderr);
+        _Exit(EXIT_FAILURE);
+    }
+    return memory;
+}
+
+void *allocate(size_t size)
+{
+    return checked(calloc(1, MAX(size, 1)));
+}
+
+void *reallocate(void *memory, size_t count, size_t size)
+{
+    return checked(reallocarray(memory, MAX(count, 1), size));
+}
+
+char *copy_text(const char *text)
+{
+    return checked(strdup(text));
+}
+
+char *format_text(const char *format, ...)
+{
+    va_list arguments;
+    char *text;
+
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return checked(length < 0 ? NULL : text);
+}

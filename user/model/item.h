@@ -1,0 +1,153 @@
+/*
+ * What flows from a decoder or a file's reader to the outputs. ITEM_START comes first and ITEM_END last.
+ * The rest come when they are complete, so only roughly in order of their ends. An item, and a task's
+ * steps, last only for the call; text lasts for ever unless noted.
+ */
+#pragma once
+
+#include "model/phase.h"
+#include "model/task.h"
+
+enum item_kind {
+    ITEM_START,
+    ITEM_NAME,
+    ITEM_CALL,
+    ITEM_TASK, /* of a chosen process; an ITEM_RUN follows for each of its FCs that ran */
+    ITEM_STEP, /* of a chosen process, with no known task */
+    ITEM_RUN,  /* of any process */
+    ITEM_THREAD_STATE,
+    ITEM_STACK_BAR,
+    ITEM_COUNTER,
+    ITEM_LOSS,
+    ITEM_EXIT,
+    ITEM_TICK, /* every event up to this time has been decoded */
+    ITEM_END,
+};
+
+struct capture_start {
+    uint64_t time;
+    uint64_t wall_clock_ns; /* since 1970, of the same instant; 0 if unknown */
+    const char *backend, *command, *host;
+};
+
+struct capture_end {
+    uint64_t time;
+    uint64_t tasks, lost_events;
+    uint64_t late_events; /* came out of order, and were moved to a later time */
+    const char *reason;
+};
+
+struct naming {
+    uint32_t pid;
+    uint32_t thread;  /* 0 names the process */
+    const char *text; /* lasts only for the call */
+};
+
+enum call_kind {
+    CALL_SUBMIT,
+    CALL_WAIT,
+    CALL_RELEASE,
+    CALL_MODEL_LOAD,
+    CALL_PROBE
+};
+
+struct call {
+    enum call_kind kind;
+    uint32_t pid, thread;
+    uint64_t begin, end;
+    int64_t task_id;    /* or NO_TASK */
+    const char *error;  /* NULL if it succeeded */
+    const char *detail; /* the model's file, or the probed function; may be NULL */
+};
+
+/* One FC's time on a core. Runs of one core never overlap. */
+struct run {
+    int core;
+    uint32_t pid;      /* 0 if it is outside our pid namespace */
+    int64_t task_id;   /* or NO_TASK */
+    const char *model; /* failing that, the process's name */
+    uint64_t start, end;
+    uint64_t queue_ns; /* from the hand-over until `start` */
+};
+
+enum counter_kind {
+    COUNTER_IN_FLIGHT,  /* tasks of process `owner` */
+    COUNTER_CORE_QUEUE, /* FCs in the driver for core `owner`, the running one included */
+    COUNTER_BOARD,      /* the sensor `name` */
+};
+
+struct counter {
+    enum counter_kind kind;
+    uint32_t owner;
+    const char *name;
+    uint64_t time;
+    int64_t thousandths;
+};
+
+/* Between these a thread is asleep, which would only fill its row. */
+enum thread_state_kind {
+    THREAD_RUNNING,
+    THREAD_WAITING, /* for a CPU */
+    THREAD_STATE_COUNT
+};
+
+struct thread_state {
+    enum thread_state_kind kind;
+    uint32_t pid, thread;
+    uint64_t from, to;
+};
+
+/* A frame of a flame graph of --stacks. Its times only give its place and width; callers come first. */
+struct stack_bar {
+    enum phase phase;
+    uint64_t from, to;
+    const char *name, *file; /* `file` is NULL unless it is a function */
+    uint64_t samples;        /* without those of the bars inside it */
+};
+
+struct loss {
+    uint64_t time, events;
+    uint64_t processes; /* that should have been traced and were not, or only in part */
+};
+
+struct process_exit {
+    uint64_t time;
+    uint32_t pid;
+    uint32_t tasks_in_flight; /* that had no result yet; they came just before, as partial */
+};
+
+struct item {
+    enum item_kind kind;
+    union {
+        const struct capture_start *start;
+        const struct naming *naming;
+        const struct call *call;
+        const struct task *task;
+        const struct step *step;
+        const struct run *run;
+        const struct counter *counter;
+        const struct thread_state *thread_state;
+        const struct stack_bar *stack_bar;
+        const struct loss *loss;
+        const struct process_exit *exit;
+        uint64_t tick;
+        const struct capture_end *end;
+    };
+};
+
+struct sink {
+    void (*take)(struct sink *sink, const struct item *item);
+};
+
+/* As in: sink_send(sink, ITEM_TASK, .task = &task) */
+#define sink_send(sink, ...) ((sink)->take((sink), &(struct item){__VA_ARGS__}))
+
+/* A sink that passes each item to several. */
+struct tee {
+    struct sink sink;
+    struct sink *branches[8];
+    size_t count;
+};
+
+void tee_init(struct tee *tee);
+void tee_add(struct tee *tee, struct sink *branch);

@@ -1,9 +1,0 @@
-/* What happened before sampling began, as records made from /proc. */
-#pragma once
-
-#include "perf/selection.h"
-#include "profile/mapper.h"
-
-/* Sends names and mappings; with a `stack_size`, also a sample of each chosen thread that is asleep. */
-void present_report(const struct selection *selection, struct mapper *mapper, size_t stack_size,
-                    record_handler *handle, void *context);

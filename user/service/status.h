@@ -1,9 +1,0 @@
-/* The answers to `bputraced status`. */
-#pragma once
-
-#include <stdio.h>
-
-#include "service/figures.h"
-
-void status_print_text(const struct figures *figures, FILE *to);
-void status_print_json(const struct figures *figures, FILE *to);

@@ -1,0 +1,206 @@
+#include "sources/bpu/thread_states.h"
+
+#include <stdlib.h>
+
+#include "lib/base/memory.h"
+#include "sources/bpu/absences.h"
+
+#define PROCESS_LIMIT 1024
+/* For each process; beyond it, all are forgotten and learned again. */
+#define THREAD_LIMIT 512
+#define READER_LIMIT 4
+#define WAITER_LIMIT 8
+
+struct watched_thread {
+    uint64_t known_since, running_since; /* 0 until it has been seen to switch */
+    struct absences absences;
+};
+
+struct watched_process {
+    bool sees_wakeups;
+    struct table threads;
+    uint32_t readers[READER_LIMIT]; /* of the driver's completions */
+    size_t reader_count;
+};
+
+static void free_process(void *process)
+{
+    if (process)
+        table_clear(&((struct watched_process *)process)->threads, free);
+    free(process);
+}
+
+void thread_states_forget(struct thread_states *states, uint32_t pid)
+{
+    free_process(table_remove(&states->processes, 0, pid));
+}
+
+void thread_states_clear(struct thread_states *states)
+{
+    table_clear(&states->processes, free_process);
+}
+
+static void note_reader(struct watched_process *process, uint32_t thread)
+{
+    for (size_t i = 0; i < MIN(process->reader_count, READER_LIMIT); i++) {
+        if (process->readers[i] == thread)
+            return;
+    }
+    process->readers[process->reader_count++ % READER_LIMIT] = thread;
+}
+
+/* The probes pick the threads: one that hits none has nothing to do with the runtime. */
+static void take_probe_hit(struct watched_process *process, const struct event *event)
+{
+    if (event->type == EVENT_DRIVER_READ || event->type == EVENT_UCP_OP_DONE)
+        note_reader(process, event->tid);
+    if (table_get(&process->threads, 0, event->tid))
+        return;
+    if (table_count(&process->threads) >= THREAD_LIMIT)
+        table_clear(&process->threads, free);
+    table_put(&process->threads, 0, event->tid, allocate(sizeof(struct watched_thread)));
+}
+
+static void show_absence(const struct watched_thread *thread, const struct event *event,
+                         const struct absence *absence, struct sink *sink)
+{
+    const struct span spans[] = {
+        [THREAD_RUNNING] = {thread->running_since, absence->span.from},
+        [THREAD_WAITING] = {absence->span.to - absence->likely_wait_ns, absence->span.to},
+    };
+
+    for (enum thread_state_kind kind = 0; kind < COUNT_OF(spans); kind++) {
+        struct thread_state state = {kind, event->pid, event->tid, spans[kind].from, spans[kind].to};
+
+        if (state.from && state.from < state.to)
+            sink_send(sink, ITEM_THREAD_STATE, .thread_state = &state);
+    }
+}
+
+static void take_absence(struct watched_thread *thread, const struct event *event, struct sink *sink)
+{
+    struct span span = {clamp(event->value[0], thread->running_since, event->time), event->time};
+    uint64_t length = elapsed(span.from, span.to);
+    bool preempted = event->value[1];
+    struct absence absence = {span, preempted ? length : MIN(length, event->value[3]),
+                              preempted ? length : MIN(length, event->value[2])};
+
+    show_absence(thread, event, &absence, sink);
+    absences_add(&thread->absences, &absence);
+    thread->known_since = thread->known_since ? thread->known_since : span.from;
+    thread->running_since = span.to;
+}
+
+void thread_states_take(struct thread_states *states, const struct event *event, struct sink *sink)
+{
+    struct watched_process *process = table_get(&states->processes, 0, event->pid);
+    struct watched_thread *thread;
+
+    if (event->type == NOTE_SWITCHES) {
+        thread_states_forget(states, event->pid);
+        process = NULL;
+    }
+    /* A flight recorder's events may begin after the note that watching has started. */
+    if (!process && table_count(&states->processes) < PROCESS_LIMIT &&
+        (event->type == NOTE_OFF_CPU || (event->type == NOTE_SWITCHES && event->value[0])))
+        table_put(&states->processes, 0, event->pid, process = allocate(sizeof(*process)));
+    if (!process)
+        return;
+    if (!event_is_note(event))
+        take_probe_hit(process, event);
+    if (event->type != NOTE_OFF_CPU)
+        return;
+    process->sees_wakeups = event->value[4];
+    if ((thread = table_get(&process->threads, 0, event->tid)))
+        take_absence(thread, event, sink);
+}
+
+/* The threads that a task depended on, each with its wait for a CPU at those times. */
+struct waiters {
+    const struct watched_process *process;
+    struct waiter {
+        uint32_t thread;
+        uint64_t wait_ns;
+    } all[WAITER_LIMIT];
+};
+
+/* With `had_work`, the thread was needed throughout the window, so a sleep there was a wait if it can be. */
+static void add_wait(struct waiters *waiters, uint32_t id, struct span window, bool had_work)
+{
+    const struct watched_thread *thread = table_get(&waiters->process->threads, 0, id);
+    struct waiter *waiter = waiters->all;
+
+    while (waiter < waiters->all + WAITER_LIMIT - 1 && waiter->thread && waiter->thread != id)
+        waiter++;
+    if (!thread || window.from >= window.to || (waiter->thread && waiter->thread != id))
+        return;
+
+    struct absence_sum sum = absences_within(&thread->absences, window);
+    waiter->thread = id;
+    waiter->wait_ns += had_work ? sum.longest_wait_ns : sum.likely_wait_ns;
+}
+
+static void add_step_waits(struct waiters *waiters, const struct step *step, uint64_t work_end)
+{
+    const struct watched_process *process = waiters->process;
+
+    add_wait(waiters, step->thread, (struct span){work_end, step->ready ? step->ready : step->begin}, true);
+    if (step->kind == STEP_OPERATOR) {
+        add_wait(waiters, step->thread, (struct span){step->begin, step->end}, false);
+        return;
+    }
+    /* An FC seems to run until its completion is read. */
+    for (size_t i = 0; i < MIN(process->reader_count, READER_LIMIT); i++)
+        add_wait(waiters, process->readers[i], (struct span){step->start, MAX(step->end, step->noticed)},
+                 false);
+}
+
+static void describe_latency(const struct watched_process *process, struct task *task)
+{
+    struct waiters waiters = {.process = process};
+    uint64_t work_end = task->start;
+
+    if (task->step_count && task->steps[0].thread != task->thread)
+        add_wait(&waiters, task->thread, (struct span){task->start, task->steps[0].begin}, false);
+    for (const struct step *step = task->steps; step < task->steps + task->step_count; step++) {
+        add_step_waits(&waiters, step, work_end);
+        work_end = MAX(work_end, step->end);
+    }
+    add_wait(&waiters, task->result_thread, (struct span){work_end, task->asked}, false);
+    add_wait(&waiters, task->result_thread, (struct span){MAX(work_end, task->asked), task->result},
+             task->step_count > 0);
+
+    for (const struct waiter *waiter = waiters.all; waiter < waiters.all + WAITER_LIMIT; waiter++) {
+        if (waiter->wait_ns > task->states.wait_ns) {
+            task->states.wait_ns = MIN(waiter->wait_ns, task->result - task->start);
+            task->states.waiter = waiter->thread;
+        }
+    }
+    /* Where a woken thread's wait cannot be seen, seeing none says nothing. */
+    task->states.has_wait = process->sees_wakeups || task->states.wait_ns;
+}
+
+static void describe_between(const struct watched_thread *caller, struct task *task)
+{
+    struct span window = {elapsed(task->between_ns, task->start), task->start};
+    struct absence_sum sum = absences_within(&caller->absences, window);
+
+    if (!sum.complete || caller->known_since > window.from)
+        return;
+    task->states.has_between = true;
+    task->states.between_running_ns = elapsed(sum.off_ns, task->between_ns);
+    task->states.between_waiting_ns = sum.likely_wait_ns;
+}
+
+void thread_states_describe(const struct thread_states *states, struct task *task)
+{
+    const struct watched_process *process = table_get(&states->processes, 0, task->pid);
+    const struct watched_thread *caller = process ? table_get(&process->threads, 0, task->thread) : NULL;
+
+    if (!caller || !caller->known_since)
+        return;
+    if (task->has_between)
+        describe_between(caller, task);
+    if (task_has_latency(task) && caller->known_since <= task->result)
+        describe_latency(process, task);
+}

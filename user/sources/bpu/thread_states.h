@@ -1,0 +1,18 @@
+/* Whether the threads that call or serve the runtime were running, waiting for a CPU or asleep. */
+#pragma once
+
+#include "lib/base/table.h"
+#include "model/item.h"
+#include "model/stream.h"
+
+/* All zeros has seen nothing yet. */
+struct thread_states {
+    struct table processes;
+};
+
+/* Takes every event, and sends ITEM_THREAD_STATE. */
+void thread_states_take(struct thread_states *states, const struct event *event, struct sink *sink);
+/* Fills in the task's `states`, if its threads were watched throughout. */
+void thread_states_describe(const struct thread_states *states, struct task *task);
+void thread_states_forget(struct thread_states *states, uint32_t pid);
+void thread_states_clear(struct thread_states *states);

@@ -1,0 +1,8 @@
+/* UCP's operators. A BPU operator's call covers only its hand-over; a CPU operator's covers its work. */
+#pragma once
+
+#include "sources/bpu/ucp/ucp.h"
+
+void ucp_take_operator_event(struct program *program, struct thread *thread, const struct event *event);
+/* It ends now. */
+void ucp_end_operator(struct program *program, struct work *work);
