@@ -20,5 +20,5 @@ $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	$(BPFTOOL) gen skeleton $< name $*_bpf >$@
 
 # The generated headers count as system headers, which the compiler leaves out of its lists of dependencies.
-SKELETON_USERS := $(shell grep -l '\.skel\.h"' user/*/*.c tests/unit/*.c)
+SKELETON_USERS := $(shell grep -rl '\.skel\.h"' user tests/unit)
 $(SKELETON_USERS:%.c=$(BUILD)/%.o): $(BPF_OBJECTS:%=$(BUILD)/generated/%.skel.h)

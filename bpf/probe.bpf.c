@@ -211,28 +211,30 @@ int probe_call(void *registers)
 SEC("uprobe")
 int probe_records(void *registers)
 {
-    __u64 buffer[(sizeof(struct event) + sizeof(struct driver_record)) / sizeof(__u64)], data;
+    __u64 buffer[(sizeof(struct event) + RECORD_SIZE_LIMIT) / sizeof(__u64)], data, scratch;
     struct event *event = (struct event *)buffer;
-    struct driver_record *record = (struct driver_record *)event->data;
     struct capture_state *capture = begin_event(registers, event, &data);
+    __u64 record_size = HOLE(data_size);
 
-    if (!capture)
+    if (!capture || record_size == 0 || record_size > RECORD_SIZE_LIMIT)
         return 0;
 
     __s64 left = (__s32)event->value[0];
 #pragma unroll
     for (int i = 0; i < RECORD_LIMIT; i++) {
-        if (left < (__s64)sizeof(*record))
+        if (left < (__s64)record_size)
             return 0;
-        if (read_user(record, sizeof(*record), (void *)data) != 0)
+        if (read_user(event->data, record_size, (void *)data) != 0)
             break;
-        send(registers, capture, event, sizeof(*record));
+        send(registers, capture, event, record_size);
 
-        __u64 size = sizeof(*record) + (HOLE(data_kind) == DATA_WRITTEN_RECORDS ? record->length : 0);
+        __u64 size = record_size;
+        if (HOLE(length_offset) != 0)
+            size += (__u32)load(&scratch, data + HOLE(length_offset));
         data += size;
         left -= size;
     }
-    if (left >= (__s64)sizeof(*record))
+    if (left >= (__s64)record_size)
         __sync_fetch_and_add(&capture->lost, 1);
     return 0;
 }

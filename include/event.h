@@ -29,39 +29,13 @@ struct event {
 /* Added to the type of a call. Its first value is the result, as an int. */
 #define EVENT_RETURN 0x100
 
-/* The comments give the values in order, then the data; after "->", what follows the result. */
+/*
+ * The comments give the values in order, then the data; after "->", what follows the result. Each source
+ * defines its own types, below NOTE_START. Taken: 1 to 6, 16 to 47 and note 135 (sources/bpu/events.h).
+ */
 enum event_type {
-    /* Both generations. */
-    EVENT_MODEL_LOAD = 1,   /* -> the first file's name */
-    EVENT_MODEL_HANDLE = 2, /* -> model; its name */
-    EVENT_WAIT = 3,         /* task -> */
-    EVENT_RELEASE = 4,      /* task -> */
-    EVENT_SET_CALLBACK = 5, /* task, function */
-    EVENT_CALLBACK = 6,     /* task, status */
-    EVENT_PROBE = 7,        /* address; the same again if it may end in a tail call -> */
-
-    /* DNN 1.x. */
-    EVENT_INFER = 16,        /* *task, model, the input's two addresses, ctrl; *ctrl -> task */
-    EVENT_RESIZE = 17,       /* the same, with no model */
-    EVENT_OPERATOR = 18,     /* address, the custom id in its last argument -> */
-    EVENT_RI_START = 19,     /* ri id, interrupt id, hbrt's model; the first input */
-    EVENT_RI_CONTINUE = 20,  /* ri id, interrupt id */
-    EVENT_DRIVER_WRITE = 21, /* struct driver_record */
-    EVENT_DRIVER_READ = 22,  /* struct driver_record */
-
-    /* UCP. */
-    EVENT_UCP_BUILD = 32,     /* task**, *task, model -> task */
-    EVENT_UCP_ADD_MODEL = 33, /* task, model */
-    EVENT_UCP_SUBMIT = 34,    /* task, sched; *sched -> */
-    EVENT_UCP_SCHEDULE = 35,  /* task, its vtable */
-    EVENT_UCP_OPS_READY = 36, /* a vector's begin and end, its first three ops */
-    EVENT_UCP_OP_START = 37,  /* op, where GetOpId finds its task; the op's first bytes -> */
-    EVENT_UCP_OP_BOUND = 38,  /* op; its first bytes */
-    EVENT_UCP_HAND_OVER = 39, /* libbpu's handle of the core */
-    EVENT_UCP_OP_DONE = 40,   /* op */
-    EVENT_UCP_OP_ERROR = 41,  /* op, error */
-    EVENT_UCP_TASK_DONE = 42, /* task */
-    EVENT_UCP_RELEASE = 43,   /* task */
+    EVENT_PROBE = 7,      /* of --probe: address; the same again if it may end in a tail call -> */
+    EVENT_TIMED_CALL = 8, /* of a TIMED_CALL() row: the same */
 
     NOTE_START = 128, /* the wall clock; back end, command and host, each ending in a NUL */
     NOTE_END = 129,   /* late events; the reason */
@@ -70,7 +44,6 @@ enum event_type {
     NOTE_PROCESS = 132,      /* is chosen, was seen from its start, the parent that forked it; its name */
     NOTE_EXIT = 133,         /* goes on as another program, when it began to exit */
     NOTE_GAP = 134,          /* some of the process's probes were missing until now */
-    NOTE_MODEL_NAME = 135,   /* model, is a guess; its name */
     NOTE_ADDRESS_NAME = 136, /* a probed address or a vtable; its function or class */
     NOTE_SENSOR = 137,       /* thousandths; the sensor's name */
     NOTE_SWITCHES = 138,     /* the process's context switches are watched from now on; 0: no longer */
@@ -90,12 +63,3 @@ static inline int event_is_note(const struct event *event)
 {
     return (event->type & ~EVENT_RETURN) >= NOTE_START;
 }
-
-/* What libcnn_intf writes to the driver, followed by `length` bytes, and reads back. */
-struct driver_record {
-    __u32 id, slices, length, padding;
-    __u64 core_mask, run_core_mask;
-    __u32 group, priority;
-    __s32 status, more_padding;
-    __u64 process_time; /* on writing, the estimate in us */
-};

@@ -30,20 +30,20 @@ enum data_kind {
     DATA_NONE,
     DATA_BYTES,
     DATA_TEXT,
-    DATA_OBJECT,          /* EVENT_DATA_LIMIT bytes, or those before the page ends */
-    DATA_WRITTEN_RECORDS, /* an event for each driver_record; value[0] is their size in all */
-    DATA_READ_RECORDS,
+    DATA_OBJECT,  /* EVENT_DATA_LIMIT bytes, or those before the page ends */
+    DATA_RECORDS, /* an event for each record of an array; value[0] is their size in all */
 };
 
-/* The most driver records that one hit can turn into events. The vendor's reader takes 10. */
+/* The most records that one hit can turn into events, and the size of the largest. */
 #define RECORD_LIMIT 16
+#define RECORD_SIZE_LIMIT 64
 
 struct recipe {
     __s32 type;
     __s32 silent;          /* it only saves */
     __s32 saves, restores; /* from an entry to its return, for each thread and type */
     struct fetch frame, value[EVENT_VALUES], save[SAVED_VALUES], data;
-    __s32 data_kind, data_size;
+    __s32 data_kind, data_size, length_offset;
 };
 
 /* The one entry of the `state` map. */

@@ -7,6 +7,7 @@
 
 #include "channel.h"
 #include "sources/bpu/decoder.h"
+#include "sources/bpu/events.h"
 
 #define ORIGIN NS_PER_S
 #define WRITER 1

@@ -7,6 +7,7 @@
 
 #include "analysis/report/state.h"
 #include "sources/bpu/decoder.h"
+#include "sources/bpu/events.h"
 
 enum {
     PID = 10,

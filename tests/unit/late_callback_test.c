@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include "sources/bpu/decoder.h"
+#include "sources/bpu/events.h"
 
 enum {
     CALLER = 10,

@@ -9,6 +9,7 @@
 
 #include "model/order.h"
 #include "sources/bpu/decoder.h"
+#include "sources/bpu/events.h"
 #include "world.h"
 
 #define SEEDS 150

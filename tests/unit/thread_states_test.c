@@ -4,6 +4,7 @@
 
 #include <cmocka.h>
 
+#include "sources/bpu/events.h"
 #include "sources/bpu/thread_states.h"
 
 #define MS NS_PER_MS

@@ -1,4 +1,5 @@
 #include "world.h"
+#include "sources/bpu/events.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -9,7 +9,7 @@
 #define CALL_SIZE (CALL_TARGET + 48)
 
 #ifndef __ASSEMBLER__
-#include "sources/bpu/probes.h"
+#include "model/probes.h"
 
 #ifdef __aarch64__
 #define ARGUMENT_REGISTERS 8

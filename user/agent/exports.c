@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "agent/outlet.h"
+#include "lib/elf/symbol_name.h"
+#include "sources/bpu/bpu.h"
 
 ssize_t __read_chk(int fd, void *buffer, size_t size, size_t room);
 
@@ -31,16 +33,18 @@ static bool is_named(const struct object *object, const Elf64_Sym *symbol, const
     return name[0] == glob[0] && symbol_matches(glob, name);
 }
 
-static unsigned find_roles(const struct object *object)
+const struct source *const sources[] = {&(const struct source){.probes = &bpu_probes}, NULL};
+
+static bool defines(void *file, const char *glob)
 {
-    unsigned roles = 0;
+    const struct object *object = file;
 
     for (const Elf64_Sym *symbol = object->symbols; symbol < object->symbols + object->symbol_count;
          symbol++) {
-        for (size_t i = 0; is_defined_function(symbol) && i < role_row_count; i++)
-            roles |= is_named(object, symbol, role_rows[i].marker) ? role_rows[i].role : 0;
+        if (is_defined_function(symbol) && is_named(object, symbol, glob))
+            return true;
     }
-    return settle_roles(roles);
+    return false;
 }
 
 static void anchor(const struct object *object, struct hook *hook, uint64_t *word, uint64_t old, uint64_t new)
@@ -105,11 +109,11 @@ static void hook_imports(const struct object *object, struct relocations relocat
     }
 }
 
-unsigned hook_object(const struct object *object, struct fresh_hooks *fresh)
+role_set hook_object(const struct object *object, struct fresh_hooks *fresh)
 {
-    unsigned roles = find_roles(object);
+    role_set roles = roles_of_file("", defines, (void *)object);
 
-    for (const struct probe_row *row = probe_rows; row < probe_rows + probe_row_count; row++) {
+    for_each_probe_row(row, &probe_table) {
         if (!(row->roles & roles))
             continue;
         if (row->place == BEFORE_CALLS_TO || row->place == AROUND_CALLS_TO) {

@@ -12,7 +12,7 @@ struct fresh_hooks {
 };
 
 /* From now on the dynamic linker and dlsym give out the stubs. Returns the object's roles. */
-unsigned hook_object(const struct object *object, struct fresh_hooks *fresh);
+role_set hook_object(const struct object *object, struct fresh_hooks *fresh);
 
 /* The hook of the function at `address`, or NULL. */
 struct hook *fresh_hook_of(const struct fresh_hooks *fresh, uint64_t address);

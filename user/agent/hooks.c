@@ -3,8 +3,6 @@
 #include "agent/outlet.h"
 #include "agent/record.h"
 
-#define CALLBACK_ARGUMENT 1
-
 static struct hook hooks[HOOK_LIMIT];
 
 uint64_t hook_stub(const struct hook *hook)
@@ -40,15 +38,17 @@ void hooks_free_unless(bool (*is_in_use)(const struct hook *hook))
 }
 
 /* What the runtime should call instead of `function`. */
-static uint64_t stub_for_callback(uint64_t function)
+static uint64_t stub_for_callback(uint64_t function, const struct probe_row *row)
 {
     if (!function || is_stub(function))
         return function;
     for (struct hook *hook = hooks; hook < hooks + CALLBACK_HOOKS; hook++) {
         uint64_t original = SHARED_LOAD(&hook->original);
 
-        if ((!original && SHARED_REPLACE(&hook->original, &original, function)) || original == function)
+        if ((!original && SHARED_REPLACE(&hook->original, &original, function)) || original == function) {
+            hook->row = row;
             return hook_stub(hook);
+        }
     }
     outlet_report(TROUBLE_TOO_MANY_HOOKS);
     return function;
@@ -58,7 +58,7 @@ __attribute__((used)) bool call_enter(struct call *call, size_t hook_number, con
 {
     call->target = SHARED_LOAD(&hooks[hook_number].original);
 
-    const struct probe_row *row = hook_number < CALLBACK_HOOKS ? &callback_row : hooks[hook_number].row;
+    const struct probe_row *row = hooks[hook_number].row;
     /* A read can block from before a tracer comes until after, and only its return makes an event. */
     if (!row->before.silent && !outlet_is_awake())
         return false;
@@ -66,8 +66,9 @@ __attribute__((used)) bool call_enter(struct call *call, size_t hook_number, con
     call->stack = stack;
     if (!row->before.silent)
         record_event(call, &row->before, row->type);
-    if (row->type == EVENT_SET_CALLBACK)
-        call->registers[CALLBACK_ARGUMENT] = stub_for_callback(call->registers[CALLBACK_ARGUMENT]);
+    if (row->callback)
+        call->registers[row->callback_argument - 1] =
+            stub_for_callback(call->registers[row->callback_argument - 1], row->callback);
     if (row->place == ON_ENTRY || row->place == BEFORE_CALLS_TO)
         return false;
     record_saves(call);

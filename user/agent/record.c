@@ -8,29 +8,29 @@
 #define WORD_SIZE sizeof(uint64_t)
 #define DATA_WORDS (EVENT_DATA_LIMIT / WORD_SIZE)
 
-static inline uint64_t source_of(const struct call *call, const struct wanted *wanted)
+static inline uint64_t source_of(const struct call *call, const struct operand *operand)
 {
-    int index = wanted->number - 1;
+    int index = operand->number - 1;
 
-    if (wanted->source == WANT_ARGUMENT)
+    if (operand->kind == OPERAND_ARGUMENT)
         return index < ARGUMENT_REGISTERS ? call->registers[index] : call->stack[index - ARGUMENT_REGISTERS];
-    if (wanted->source == WANT_RESULT)
+    if (operand->kind == OPERAND_RESULT)
         return call->registers[RESULT_REGISTER];
-    if (wanted->source == WANT_SAVED)
+    if (operand->kind == OPERAND_SAVED)
         return call->saved[index];
-    /* The task's offset comes from the library's code, so the tracer fills it in. */
-    return wanted->source == WANT_ADDRESS ? call->target : 0;
+    /* A member's offset comes from the library's code, so the tracer fills it in. */
+    return operand->kind == OPERAND_ADDRESS ? call->target : 0;
 }
 
-static inline uint64_t fetch(struct thread *thread, const struct call *call, const struct wanted *wanted)
+static inline uint64_t fetch(struct thread *thread, const struct call *call, const struct operand *operand)
 {
-    if (wanted->source == WANT_NOTHING)
+    if (operand->kind == OPERAND_NONE)
         return 0;
 
-    uint64_t word = source_of(call, wanted);
-    for (size_t i = 0; i < wanted->loads && word; i++)
-        thread_peek(thread, &word, word, wanted->offset[i], 1);
-    return wanted->is_int ? (uint32_t)word : word;
+    uint64_t word = source_of(call, operand);
+    for (size_t i = 0; i < operand->loads && word; i++)
+        thread_peek(thread, &word, word, operand->offset[i], 1);
+    return operand->is_int ? (uint32_t)word : word;
 }
 
 static uint64_t *data_words(union event_buffer *buffer)
@@ -53,31 +53,30 @@ static void send_text(struct thread *thread, union event_buffer *buffer, uint64_
     outlet_send(buffer);
 }
 
-static void send_records(struct thread *thread, union event_buffer *buffer, uint64_t address, bool written)
+static void send_records(struct thread *thread, union event_buffer *buffer, const struct event_spec *spec,
+                         uint64_t address)
 {
-    const int64_t record_size = sizeof(struct driver_record), total = (int32_t)buffer->event.value[0];
-    union {
-        struct driver_record record;
-        uint64_t words[sizeof(struct driver_record) / WORD_SIZE];
-    } *data = (void *)data_words(buffer);
+    const int64_t total = (int32_t)buffer->event.value[0];
+    uint32_t length = 0;
 
-    for (int64_t at = 0; total - at >= record_size; at += record_size + (written ? data->record.length : 0)) {
-        if (!thread_peek(thread, data->words, address + at, 0, COUNT_OF(data->words)))
+    for (int64_t at = 0; total - at >= spec->data_size; at += spec->data_size + (int64_t)length) {
+        if (!thread_peek(thread, data_words(buffer), address + at, 0, howmany(spec->data_size, WORD_SIZE)))
             return;
+        if (spec->length_offset)
+            __builtin_memcpy(&length, buffer->event.data + spec->length_offset, sizeof(length));
         outlet_send(buffer);
     }
 }
 
-static void send_with_data(struct thread *thread, union event_buffer *buffer, const struct wants *wants,
+static void send_with_data(struct thread *thread, union event_buffer *buffer, const struct event_spec *spec,
                            uint64_t address)
 {
-    switch (wants->data_kind) {
+    switch (spec->data_kind) {
     case DATA_TEXT:
         send_text(thread, buffer, address);
         break;
-    case DATA_WRITTEN_RECORDS:
-    case DATA_READ_RECORDS:
-        send_records(thread, buffer, address, wants->data_kind == DATA_WRITTEN_RECORDS);
+    case DATA_RECORDS:
+        send_records(thread, buffer, spec, address);
         break;
     default:
         thread_peek(thread, data_words(buffer), address, 0, howmany(buffer->event.data_size, WORD_SIZE));
@@ -87,28 +86,26 @@ static void send_with_data(struct thread *thread, union event_buffer *buffer, co
 
 void record_saves(struct call *call)
 {
-    const struct wanted *wanted = call->row->before.save;
+    const struct operand *operand = call->row->before.save;
 
     /* Only a load needs to know the thread, and the time. */
-    for (size_t i = 0; i < SAVED_VALUES && wanted[i].source != WANT_NOTHING; i++)
-        call->saved[i] = fetch(wanted[i].loads ? thread_at(clock_now()) : NULL, call, &wanted[i]);
+    for (size_t i = 0; i < SAVED_VALUES && operand[i].kind != OPERAND_NONE; i++)
+        call->saved[i] = fetch(operand[i].loads ? thread_at(clock_now()) : NULL, call, &operand[i]);
 }
 
-static size_t data_size_of(const struct wants *wants)
+static size_t data_size_of(const struct event_spec *spec)
 {
-    if (wants->data_kind == DATA_WRITTEN_RECORDS || wants->data_kind == DATA_READ_RECORDS)
-        return sizeof(struct driver_record);
-    return wants->data_kind == DATA_TEXT || wants->data_kind == DATA_OBJECT ? EVENT_DATA_LIMIT
-                                                                            : wants->data_size;
+    return spec->data_kind == DATA_TEXT || spec->data_kind == DATA_OBJECT ? EVENT_DATA_LIMIT
+                                                                          : spec->data_size;
 }
 
-void record_event(const struct call *call, const struct wants *wants, int type)
+void record_event(const struct call *call, const struct event_spec *spec, int type)
 {
     union event_buffer buffer;
     struct event *event = &buffer.event;
 
     event->type = type;
-    event->data_size = data_size_of(wants);
+    event->data_size = data_size_of(spec);
     event->lost = 0;
     event->frame = (uintptr_t)call->stack;
     event->time = clock_now();
@@ -119,9 +116,9 @@ void record_event(const struct call *call, const struct wants *wants, int type)
     __builtin_memcpy(event->thread_name, thread->name, EVENT_NAME_SIZE);
 #pragma GCC unroll 5
     for (size_t i = 0; i < EVENT_VALUES; i++)
-        event->value[i] = fetch(thread, call, &wants->value[i]);
-    if (wants->data_kind == DATA_NONE)
+        event->value[i] = fetch(thread, call, &spec->value[i]);
+    if (spec->data_kind == DATA_NONE)
         outlet_send(&buffer);
     else
-        send_with_data(thread, &buffer, wants, fetch(thread, call, &wants->data));
+        send_with_data(thread, &buffer, spec, fetch(thread, call, &spec->data));
 }

@@ -4,4 +4,4 @@
 #include "agent/call.h"
 
 void record_saves(struct call *call);
-void record_event(const struct call *call, const struct wants *wants, int type);
+void record_event(const struct call *call, const struct event_spec *spec, int type);

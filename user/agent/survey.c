@@ -77,11 +77,11 @@ static void visit_new(struct survey *survey, void (*visit)(struct survey *, cons
 static void hook_functions(struct survey *survey, const struct object *object)
 {
     size_t before = fresh.count;
-    unsigned roles = hook_object(object, &fresh);
+    role_set roles = hook_object(object, &fresh);
 
     survey->found_runtime |= roles != 0;
     /* Operators are called through their vtables. */
-    if (fresh.count > before && roles != ROLE_OPERATORS)
+    if (fresh.count > before && roles_are_essential(roles))
         redirect_branches(object, &fresh, survey->was_injected && surveyed_loads == 0);
 }
 

@@ -18,8 +18,7 @@ static char *describe(const struct process *process)
     char name[COMM_SIZE];
 
     proc_name(process->pid, name);
-    return format_text("process %d (%s) on %s", process->pid, PRINTABLE(name),
-                       generation_name(process->roles));
+    return format_text("process %d (%s) on %s", process->pid, PRINTABLE(name), roles_runtime(process->roles));
 }
 
 void announce_process(const struct process *process)
@@ -62,7 +61,7 @@ static void say_waiting(const struct capture_options *options, const char *means
             options->pids.items[0], means);
 }
 
-void announce_start(struct targets *targets, unsigned foreseen)
+void announce_start(struct targets *targets, role_set foreseen)
 {
     const struct backend *backend = targets->files.backend;
     char *means = backend->why ? format_text("back end %s, since %s", backend->name, backend->why)
@@ -80,7 +79,7 @@ void announce_start(struct targets *targets, unsigned foreseen)
         free(subject);
     } else if (entered.count > 1) {
         say("tracing %zu processes; %s.", entered.count, means);
-    } else if (targets->options->command && (foreseen & RUNTIME_ROLES)) {
+    } else if (targets->options->command && roles_runtime(foreseen)) {
         say("tracing %s; %s.", PRINTABLE(targets->options->command[0]), means);
         targets->announces = false;
     } else {

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "lib/base/log.h"
-#include "sources/bpu/probes.h"
+#include "model/probes.h"
 
 static void note_runtime_name(void *found, const struct mapping *mapping)
 {

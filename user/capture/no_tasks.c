@@ -7,7 +7,6 @@
 #include "capture/choice.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "sources/bpu/errors.h"
 
 #define LISTED_LIMIT 8
 
@@ -41,16 +40,9 @@ void evidence_take_event(struct evidence *evidence, const struct process *proces
     if (!process || !process->chosen || type == EVENT_PROBE)
         return;
     evidence->active = process->pid;
-    evidence->has_started_work |= type == EVENT_INFER || type == EVENT_RI_START ||
-                                  type == EVENT_DRIVER_WRITE || type == EVENT_UCP_BUILD ||
-                                  type == EVENT_UCP_SUBMIT;
+    evidence->has_started_work |= event_traits(event) & TRAIT_STARTS_WORK;
     if (process->is_unreached)
         evidence->unreached = process->pid;
-    if (event->type == (EVENT_MODEL_LOAD | EVENT_RETURN) && (int32_t)event->value[0] != 0) {
-        evidence->failed_to_load = process->pid;
-        evidence->load_status = (int32_t)event->value[0];
-        evidence->load_file = event_text(event);
-    }
 }
 
 /* The last lines of a message. Free the result. */
@@ -107,14 +99,6 @@ static void say_no_runtime(const struct evidence *evidence, const struct capture
     free(programs);
 }
 
-static void say_failed_load(const struct evidence *evidence)
-{
-    say("no task was seen: process %d failed to load %s, with %s.\n"
-        "  Check that the model file can be read, and was compiled for this board and runtime.",
-        evidence->failed_to_load, evidence->load_file ? PRINTABLE(evidence->load_file) : "a model",
-        error_name(evidence->load_status));
-}
-
 static void say_idle(const struct evidence *evidence, bool injects)
 {
     say("no task was seen: process %d has the BPU runtime, but we saw it start no task.\n"
@@ -127,8 +111,8 @@ static void say_idle(const struct evidence *evidence, bool injects)
 
 void no_tasks_explain(const struct evidence *evidence, const struct capture_options *options, bool injects)
 {
-    if (evidence->failed_to_load)
-        say_failed_load(evidence);
+    if (evidence->failure)
+        say("no task was seen: %s", evidence->failure);
     else if (evidence->unreached)
         say("no task was seen: process %d has the BPU runtime, but we could not trace it. A message above "
             "says why.",

@@ -12,9 +12,7 @@ struct evidence {
     pid_t active;      /* it called the runtime */
     bool has_started_work, has_lost_events;
 
-    pid_t failed_to_load;
-    int32_t load_status;
-    const char *load_file; /* from base/names.h; may be NULL */
+    char *failure; /* what a source said; from malloc */
 };
 
 /* Call it once the process is found to have the runtime, and the back end has tried to enter it. */

@@ -1,6 +1,7 @@
 #include "capture/process.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "capture/reach.h"
 #include "lib/base/log.h"
@@ -13,7 +14,9 @@ struct process *process_new(pid_t pid, bool chosen, uint64_t since)
 {
     struct process *process = allocate(sizeof(*process));
 
-    *process = (struct process){.pid = pid, .chosen = chosen, .since = since, .name_offset = -1};
+    *process = (struct process){.pid = pid, .chosen = chosen, .since = since};
+    for_each_source(source)
+        process->lookup_states[source - sources] = allocate((*source)->lookup_state_size + 1);
     return process;
 }
 
@@ -25,6 +28,8 @@ void process_free(struct process *process, struct backend *backend)
         backend->detach(backend, *attachment);
     array_for_each(mapping, &process->mappings)
         mapping->file->users--;
+    for_each_source(source)
+        free(process->lookup_states[source - sources]);
     switches_free(process->switches);
     free(process->attachments.items);
     free(process->mappings.items);
@@ -37,8 +42,7 @@ static void keep(struct process *process, struct probed_mapping mapping)
     *array_append(&process->mappings) = mapping;
     mapping.file->users++;
     process->roles |= mapping.file->library->roles;
-    /* Tasks are whole without a plug-in's operators. */
-    if (mapping.file->library->roles != ROLE_OPERATORS)
+    if (roles_are_essential(mapping.file->library->roles))
         process->attached_at = MAX(process->attached_at, mapping.file->attached_at);
 }
 
@@ -46,7 +50,8 @@ void process_inherit(struct process *child, const struct process *parent)
 {
     array_for_each(mapping, &parent->mappings)
         keep(child, *mapping);
-    child->name_offset = parent->name_offset;
+    for (size_t i = 0; sources[i]; i++)
+        memcpy(child->lookup_states[i], parent->lookup_states[i], sources[i]->lookup_state_size);
     child->lacks_said = parent->lacks_said;
 }
 
@@ -165,11 +170,11 @@ const char *process_function_at(const struct process *process, uint64_t address)
     return NULL;
 }
 
-int32_t process_task_offset(const struct process *process)
+int32_t process_member_offset(const struct process *process, const struct probe_row *row)
 {
     array_for_each(mapping, &process->mappings) {
-        if (mapping->file->library->task_offset)
-            return mapping->file->library->task_offset;
+        if ((mapping->file->library->roles & row->roles) && mapping->file->library->member_offset)
+            return mapping->file->library->member_offset;
     }
     return 0;
 }
@@ -195,18 +200,18 @@ static void say_missing_symbols(struct library *library)
 
 void process_say_lacks(struct process *process)
 {
-    static unsigned roles_said;
+    static role_set roles_said;
 
     process->lacks_said = true;
     array_for_each(mapping, &process->mappings)
         say_missing_symbols(mapping->file->library);
-    for (const struct role_row *row = role_rows; row < role_rows + role_row_count; row++) {
+    for_each_library_row(row, &probe_table) {
         if (!(process->roles & row->needed_by) || ((process->roles | roles_said) & row->role))
             continue;
         roles_said |= row->role;
-        if (row->library)
-            say("process %d has no %s with %s: %s.", process->pid, row->library, row->marker, row->lacking);
+        if (row->file)
+            say("process %d has no %s with %s: %s.", process->pid, row->file, row->marker, row->lacking);
         else
-            say("the runtime of process %d exports no operator's Forward(): %s.", process->pid, row->lacking);
+            say("the runtime of process %d has no %s: %s.", process->pid, row->title, row->lacking);
     }
 }

@@ -3,6 +3,7 @@
 
 #include "capture/probes/files.h"
 #include "capture/switches.h"
+#include "model/source.h"
 
 struct probed_mapping {
     uint64_t start, end, offset;
@@ -13,7 +14,7 @@ struct process {
     pid_t pid;
     bool chosen;
     uint64_t since; /* it has been this program, and known to us */
-    unsigned roles;
+    role_set roles;
     ARRAY(struct probed_mapping) mappings;
 
     bool needs_scan, has_ended;
@@ -23,8 +24,8 @@ struct process {
     uint64_t attached_at; /* when the last probe on its runtime went live */
     uint64_t alive_at;    /* it had not begun to exit */
 
-    struct table looked_up;    /* addresses, by the kind of note */
-    int name_offset;           /* in a model object, once it is sure; else -1 */
+    struct table looked_up; /* addresses, by the kind of note */
+    void *lookup_states[SOURCE_LIMIT];
     ARRAY(void *) attachments; /* bound to this process */
     struct switches *switches; /* NULL without thread states */
 };
@@ -42,8 +43,8 @@ uint64_t process_scan(struct process *process, struct files *files);
 
 /* The name of the function whose entry is probed at `address`, or NULL. */
 const char *process_function_at(const struct process *process, uint64_t address);
-/* Where a UCP operator keeps its task, by the code of its library; or 0. */
-int32_t process_task_offset(const struct process *process);
+/* The offset that the row's getter loads, in the code of its library; or 0. */
+int32_t process_member_offset(const struct process *process, const struct probe_row *row);
 /* Says so if that was before all its probes were live. */
 void process_note_first_event(struct process *process, uint64_t time);
 /* Says what is lost for each library or symbol that it lacks. */

@@ -8,10 +8,10 @@
 #include "capture/announce.h"
 #include "capture/board/board.h"
 #include "capture/lifecycle.h"
+#include "capture/lookups.h"
 #include "capture/probes/preattach.h"
 #include "lib/base/units.h"
 #include "model/order.h"
-#include "sources/bpu/lookups.h"
 
 /* Between drains: while names must be looked up before a short program ends, while one runs, and else. */
 #define EAGER_PERIOD_NS (2 * NS_PER_MS)
@@ -37,7 +37,7 @@ struct session {
     struct board *board;
     struct perf_events *wakeup; /* or NULL */
     uint64_t long_wait_ns, active_at;
-    unsigned foreseen;
+    role_set foreseen;
 
     struct stream from_backend, to_user;
     struct order *order;
@@ -45,16 +45,6 @@ struct session {
     uint64_t started_at, drained_at, needed_at, watermark;
     uint64_t complete_until; /* as far as the last drain got */
 };
-
-/* A uprobe has it built in; the agent reads no instructions. */
-static void send_with_task_offset(struct stream *stream, const struct event *event,
-                                  const struct process *process)
-{
-    struct event head = *event;
-
-    head.value[1] = process_task_offset(process);
-    stream_send(stream, &head, event->data, event->data_size);
-}
 
 static void take_from_backend(struct stream *stream, const struct event *event)
 {
@@ -71,8 +61,6 @@ static void take_from_backend(struct stream *stream, const struct event *event)
     evidence_take_event(&session->targets.evidence, process, event);
     if (process)
         lookups_take(&session->targets, process, event);
-    if (process && event->type == EVENT_UCP_OP_START && !event->value[1])
-        send_with_task_offset(order_stream(session->order), event, process);
     else
         order_stream(session->order)->take(order_stream(session->order), event);
 }

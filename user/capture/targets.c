@@ -63,7 +63,7 @@ static void retire(struct targets *targets, struct process *process, uint64_t ti
 {
     if (process->first_event_at && !process->lacks_said)
         process_say_lacks(process);
-    if (process->chosen && (process->roles & RUNTIME_ROLES) && !targets->evidence.with_runtime)
+    if (process->chosen && roles_runtime(process->roles) && !targets->evidence.with_runtime)
         targets->evidence.with_runtime = process->pid;
     stream_note(targets->notes, NULL, .type = NOTE_EXIT, .time = time, .pid = process->pid,
                 .value = {goes_on, process->has_ended ? process->alive_at : 0});
@@ -231,7 +231,7 @@ static bool tend(void *context, uint64_t group, uint64_t pid, void *value)
         user_probes_rebind(&targets->user_probes, pid);
     if (process->needs_scan && process_scan(process, &targets->files) > process->since)
         note_gap(targets, process);
-    if ((process->roles & RUNTIME_ROLES) && !process->runtime_found_at)
+    if (roles_runtime(process->roles) && !process->runtime_found_at)
         enter(targets, process);
     if (process->first_event_at && !process->lacks_said)
         process_say_lacks(process);
@@ -410,4 +410,5 @@ void targets_close(struct targets *targets)
     user_probes_clear(&targets->user_probes);
     files_free(&targets->files);
     perf_events_free(targets->lifecycle);
+    free(targets->evidence.failure);
 }

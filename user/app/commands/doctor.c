@@ -64,7 +64,7 @@ static bool pack(const struct request *request, struct output *output, struct sh
     struct capture_options options = {.inject = request->inject};
 
     array_for_each(runtime, runtimes) {
-        if (runtime->pid && (runtime->roles & RUNTIME_ROLES))
+        if (runtime->pid && roles_runtime(runtime->roles))
             *array_append(&options.pids) = runtime->pid;
     }
     bundle_write(output, sheet, &options);

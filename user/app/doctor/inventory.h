@@ -15,7 +15,7 @@ struct runtime_file {
 /* The files that one process has loaded, or that lie together. */
 struct runtime {
     pid_t pid; /* or 0 */
-    unsigned roles;
+    role_set roles;
     ARRAY(struct runtime_file) files;
 };
 

@@ -38,8 +38,8 @@ static char *describe_row(const site_array *sites, const struct site *first)
 {
     size_t count = count_functions(sites, first);
 
-    if (first->row->type == EVENT_OPERATOR)
-        return format_text("%zu CPU operator%s", count, count == 1 ? "" : "s");
+    if (first->row->noun)
+        return format_text("%zu %s%s", count, first->row->noun, count == 1 ? "" : "s");
     if (first->row->place == BEFORE_CALLS_TO || first->row->place == AROUND_CALLS_TO)
         return format_text("%zu call%s of %s", count, count == 1 ? "" : "s", first->row->symbol);
     return short_name(first->row->symbol);
@@ -96,24 +96,24 @@ static void describe_file(struct sheet *sheet, const struct runtime_file *file, 
     }
 }
 
-static void check_roles(struct sheet *sheet, unsigned roles)
+static void check_roles(struct sheet *sheet, role_set roles)
 {
-    for (const struct role_row *row = role_rows; row < role_rows + role_row_count; row++) {
+    for_each_library_row(row, &probe_table) {
         if (!(row->needed_by & roles) || (row->role & roles))
             continue;
 
-        char *state = format_text("no %s", row->library ? row->library : "exported CPU operators");
-        sheet_lack(sheet, &(struct lack){"library", state, row->lacking,
-                                         row->library
-                                             ? "it may lie elsewhere: ask again, with -p, while a model runs"
-                                             : TELL_US});
+        char *state = format_text("no %s", row->file ?: row->title);
+        sheet_lack(sheet,
+                   &(struct lack){"library", state, row->lacking,
+                                  row->file ? "it may lie elsewhere: ask again, with -p, while a model runs"
+                                            : TELL_US});
         free(state);
     }
 }
 
 static void describe_runtime(struct sheet *sheet, const struct runtime *runtime, bool every_probe)
 {
-    const char *generation = runtime->roles & RUNTIME_ROLES ? generation_name(runtime->roles) : "no libdnn";
+    const char *generation = roles_runtime(runtime->roles) ?: "no libdnn";
     char name[COMM_SIZE] = "";
 
     if (runtime->pid) {

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "channel.h"
-#include "sources/bpu/probes.h"
+#include "model/probes.h"
 
 #define CHANNEL_PATH "/memfd:" CHANNEL_NAME
 

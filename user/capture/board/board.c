@@ -7,6 +7,7 @@
 #include "lib/base/table.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
+#include "model/probes.h"
 
 #define POLL_EVERY_NS (200 * NS_PER_MS)
 #define IDLE_POLL_EVERY_NS (5 * NS_PER_S)
@@ -56,12 +57,6 @@ static void remember(struct board *board, uint32_t pid, void *value)
     table_put(&board->processes, 0, pid, value);
 }
 
-static bool is_of_fc(const struct event *event)
-{
-    return event->type == EVENT_DRIVER_WRITE || event->type == EVENT_DRIVER_READ ||
-           event->type == EVENT_UCP_HAND_OVER;
-}
-
 static void take(struct stream *stream, const struct event *event)
 {
     struct board *board = CONTAINER_OF(stream, struct board, stream);
@@ -70,7 +65,7 @@ static void take(struct stream *stream, const struct event *event)
         board->latest_pid = event->pid;
         remember(board, event->pid & ~FOREIGN_PID, SEEN);
     }
-    if (is_of_fc(event)) {
+    if (event_traits(event) & TRAIT_USES_DEVICE) {
         board->working_pid = event->pid;
         board->worked_at = event->time;
     } else if (event->type == NOTE_EXIT && event->pid == board->working_pid) {

@@ -10,11 +10,12 @@
 struct request {
     struct process *process;
     struct files *files;
+    const struct probe_row *row;
     uint64_t address;
 };
 
 /* The address is the target's word, so it must be a function's start, and the probe binds to it alone. */
-static void plan_callback(struct elf_file *file, uint64_t offset, const struct plan_options *options,
+static void plan_callback(struct elf_file *file, uint64_t offset, const struct request *request,
                           site_array *sites)
 {
     struct elf_function function;
@@ -23,7 +24,7 @@ static void plan_callback(struct elf_file *file, uint64_t offset, const struct p
 
     if (code_init(&code, file) && elf_file_code_address(file, offset, &address) &&
         elf_file_function_at(file, address, &function) && function.address == address)
-        plan_function(&code, &callback_row, &function, options, sites);
+        plan_function(&code, request->row, &function, &request->files->plan, sites);
 }
 
 static void probe_if_inside(void *context, const struct mapping *mapping)
@@ -45,8 +46,7 @@ static void probe_if_inside(void *context, const struct mapping *mapping)
 
     struct elf_file *file = elf_file_open(fd);
     if (file)
-        plan_callback(file, request->address - mapping->start + mapping->offset, &request->files->plan,
-                      &sites);
+        plan_callback(file, request->address - mapping->start + mapping->offset, request, &sites);
 
     void *attachment =
         sites.count > 0 ? backend->attach(backend, source.handle, &sites, pid, mapping->path) : NULL;
@@ -60,8 +60,9 @@ static void probe_if_inside(void *context, const struct mapping *mapping)
     target_file_close(&source);
 }
 
-void callback_probe(struct process *process, struct files *files, uint64_t address)
+void callback_probe(struct process *process, struct files *files, const struct probe_row *row,
+                    uint64_t address)
 {
     if (files->backend->attach && process->attachments.count < ATTACHMENT_LIMIT)
-        proc_visit_code(process->pid, probe_if_inside, &(struct request){process, files, address});
+        proc_visit_code(process->pid, probe_if_inside, &(struct request){process, files, row, address});
 }

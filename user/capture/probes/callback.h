@@ -3,4 +3,5 @@
 
 #include "capture/process.h"
 
-void callback_probe(struct process *process, struct files *files, uint64_t address);
+void callback_probe(struct process *process, struct files *files, const struct probe_row *row,
+                    uint64_t address);

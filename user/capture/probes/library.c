@@ -5,8 +5,9 @@
 #include <unistd.h>
 
 #include "lib/base/names.h"
+#include "lib/elf/symbol_name.h"
 
-static bool defines(struct elf_file *file, const char *glob)
+static bool defines(void *file, const char *glob)
 {
     size_t count;
     const struct elf_function *functions = elf_file_functions(file, &count);
@@ -18,19 +19,14 @@ static bool defines(struct elf_file *file, const char *glob)
     return false;
 }
 
-static unsigned find_roles(struct elf_file *file)
-{
-    unsigned roles = 0;
-
-    for (size_t i = 0; i < role_row_count; i++)
-        roles |= defines(file, role_rows[i].marker) ? role_rows[i].role : 0;
-    return settle_roles(roles);
-}
-
 static void plan_library(struct library *library, const struct code *code, const struct plan_options *options)
 {
-    for (const struct probe_row *row = probe_rows; row < probe_rows + probe_row_count; row++) {
-        if ((row->roles & library->roles) && !plan_row(code, row, options, &library->sites) && row->lacking)
+    for_each_probe_row(row, &probe_table) {
+        if (!(row->roles & library->roles))
+            continue;
+        if (row->getter)
+            library->member_offset = plan_member_offset(code, row);
+        if (!plan_row(code, row, options, &library->sites) && row->lacking)
             *array_append(&library->missing) = row;
     }
 }
@@ -43,8 +39,7 @@ struct library *library_inspect(int fd, const char *path, int for_machine, const
 
     library->fd = fd;
     if (file && code_init(&code, file) && (!for_machine || for_machine == elf_file_machine(file))) {
-        library->roles = find_roles(file);
-        library->task_offset = library->roles & ROLE_UCP ? plan_task_offset(&code) : 0;
+        library->roles = roles_of_file(path, defines, file);
         plan_library(library, &code, options);
     }
     elf_file_close(file);

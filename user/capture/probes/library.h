@@ -9,8 +9,8 @@ struct library {
     int fd;
     struct stat status;
     const char *name; /* without its folder; from base/names.h */
-    unsigned roles;
-    int32_t task_offset; /* see plan_task_offset() */
+    role_set roles;
+    int32_t member_offset; /* see plan_member_offset() */
     site_array sites;
     ARRAY(const struct probe_row *) missing; /* rows that should have found a place, and did not */
 };

@@ -39,17 +39,6 @@ bool wishes_concern(const struct wishes *wishes, const char *path, bool by_name)
     return false;
 }
 
-static const struct probe_row *row_for(const struct code *code, const struct elf_function *function)
-{
-    struct exits exits = code_find_exits(code, function);
-    bool ends_elsewhere = false;
-
-    array_for_each(address, &exits.addresses)
-        ends_elsewhere |= *address - function->address >= function->size;
-    free(exits.addresses.items);
-    return ends_elsewhere ? &tail_calling_user_function_row : &user_function_row;
-}
-
 static void plan_chosen(struct wish *wish, const struct catalog *catalog, site_array *sites)
 {
     struct code code;
@@ -59,8 +48,7 @@ static void plan_chosen(struct wish *wish, const struct catalog *catalog, site_a
     if (wish->functions > WISHED_FUNCTION_LIMIT || !code_init(&code, catalog->image->file))
         return;
     array_for_each(entry, &catalog->chosen) {
-        if (plan_function(&code, row_for(&code, &entry->function), &entry->function,
-                          &(struct plan_options){true}, sites))
+        if (plan_function(&code, &user_function_row, &entry->function, &(struct plan_options){true}, sites))
             wish->probed++;
         else
             say_debug("%s has no safe place for a probe", PRINTABLE(entry->name));

@@ -5,6 +5,7 @@
 
 #include "capture/probes/resolve.h"
 #include "lib/base/names.h"
+#include "lib/elf/symbol_name.h"
 
 /* How far a probe may move to reach a simulated instruction. */
 #define SLIDE_LIMIT 64
@@ -16,6 +17,7 @@ struct planner {
     const char *function;
     site_array *sites;
     uint64_t start;
+    bool may_tail_call;
 };
 
 /* Aliases share an entry, and tail calls a return instruction. */
@@ -43,10 +45,10 @@ static bool add_site(const struct planner *planner, const struct instruction *in
     return true;
 }
 
-int32_t plan_task_offset(const struct code *code)
+int32_t plan_member_offset(const struct code *code, const struct probe_row *row)
 {
-    const struct elf_function *witness = elf_file_find(code->file, TASK_OFFSET_WITNESS);
-    listing list = witness ? code_list(code, witness->address, witness->size) : (listing){0};
+    const struct elf_function *getter = elf_file_find(code->file, row->getter);
+    listing list = getter ? code_list(code, getter->address, getter->size) : (listing){0};
     int32_t offset = 0;
 
     array_for_each(instruction, &list) {
@@ -87,23 +89,24 @@ static bool may_move_onto(const struct run_of_code *run, const struct instructio
 
 /* Takes the first simulated instruction at which the values can still be had, or else the first safe one. */
 static const struct instruction *place_cheaply(const struct planner *planner, const struct run_of_code *run,
-                                               const struct wants *wants, bool is_entry)
+                                               const struct event_spec *spec, bool is_entry)
 {
     const struct instruction *best = NULL;
     struct site site = {.is_entry = is_entry};
-    struct standpoint standpoint;
+    struct site_state state;
     struct recipe recipe;
 
-    standpoint_init(&standpoint, planner->code->architecture);
-    if (planner->row->type == EVENT_UCP_OP_START)
-        standpoint.task_offset = plan_task_offset(planner->code);
-    for (const struct instruction *at = run->first;
-         resolve_recipe(&standpoint, wants, planner->row->type, &recipe); at++) {
+    site_state_init(&state, planner->code->architecture);
+    if (planner->row->getter)
+        state.member_offset = plan_member_offset(planner->code, planner->row);
+    state.may_tail_call = planner->may_tail_call;
+    for (const struct instruction *at = run->first; resolve_recipe(&state, spec, planner->row->type, &recipe);
+         at++) {
         if (!at->unsafe && (!best || at->simulated)) {
             best = at;
             site.recipe = recipe;
         }
-        if (at->simulated || !tracker_step(&standpoint.tracker, at) || !may_move_onto(run, at + 1))
+        if (at->simulated || !tracker_step(&state.tracker, at) || !may_move_onto(run, at + 1))
             break;
     }
     return best && add_site(planner, best, site) ? best : NULL;
@@ -114,13 +117,13 @@ static bool place_exit(const struct planner *planner, uint64_t address, bool on_
     const size_t longest_instruction = 15;
     listing list = code_list(planner->code, address, longest_instruction);
     struct site site = {.on_return = on_return};
-    struct standpoint standpoint;
+    struct site_state state;
 
-    standpoint_init(&standpoint, planner->code->architecture);
-    standpoint.frame_offset = on_return ? -standpoint.architecture->return_address_size : 0;
+    site_state_init(&state, planner->code->architecture);
+    state.frame_offset = on_return ? -state.architecture->return_address_size : 0;
     bool placed =
         list.count > 0 &&
-        resolve_recipe(&standpoint, &planner->row->after, planner->row->type | EVENT_RETURN, &site.recipe) &&
+        resolve_recipe(&state, &planner->row->after, planner->row->type | EVENT_RETURN, &site.recipe) &&
         add_site(planner, list.items, site);
     free(list.items);
     return placed;
@@ -160,7 +163,7 @@ static bool place_whole(const struct planner *planner, const listing *list, cons
 bool plan_function(const struct code *code, const struct probe_row *row, const struct elf_function *function,
                    const struct plan_options *options, site_array *sites)
 {
-    struct planner planner = {code, row, function->name ? name_from(function->name) : "", sites, 0};
+    struct planner planner = {code, row, function->name ? name_from(function->name) : "", .sites = sites};
     struct elf_function whole = *function;
     struct exits exits = {0};
 
@@ -172,6 +175,8 @@ bool plan_function(const struct code *code, const struct probe_row *row, const s
     bool placed = list.count > 0 && elf_file_code_offset(code->file, whole.address, &planner.start);
     if (placed && row->place != ON_ENTRY)
         exits = code_find_exits(code, &whole);
+    array_for_each(address, &exits.addresses)
+        planner.may_tail_call |= *address - whole.address >= whole.size;
     placed = placed && place_whole(&planner, &list, &exits, !options->no_return_probes);
     free(exits.addresses.items);
     free(list.items);
@@ -181,7 +186,7 @@ bool plan_function(const struct code *code, const struct probe_row *row, const s
 /* The call rather than its stub, which x86-64 would step. */
 static bool plan_calls(const struct code *code, const struct probe_row *row, site_array *sites)
 {
-    struct planner planner = {code, row, row->symbol, sites, 0};
+    struct planner planner = {code, row, row->symbol, .sites = sites};
     uint64_t address, size;
     listing list = elf_file_section(code->file, ".text", &address, &size) ? code_list(code, address, size)
                                                                           : (listing){0};

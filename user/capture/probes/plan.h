@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/disasm/listing.h"
-#include "sources/bpu/probes.h"
+#include "model/probes.h"
 
 struct site {
     const struct probe_row *row;
@@ -27,5 +27,5 @@ bool plan_row(const struct code *code, const struct probe_row *row, const struct
 bool plan_function(const struct code *code, const struct probe_row *row, const struct elf_function *function,
                    const struct plan_options *options, site_array *sites);
 
-/* UCPOp::GetOpId's first load from `this`; 0 if it is not as we know it. */
-int32_t plan_task_offset(const struct code *code);
+/* The offset of the first load from `this` in the row's getter; 0 if there is none. */
+int32_t plan_member_offset(const struct code *code, const struct probe_row *row);

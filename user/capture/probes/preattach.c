@@ -17,7 +17,7 @@
 struct search {
     struct files *files;
     struct user_probes *user_probes;
-    unsigned roles;
+    role_set roles;
 };
 
 static void try_file(struct search *search, const char *path)
@@ -36,7 +36,7 @@ static void try_folder(struct search *search, const char *path)
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         char *file = format_text("%s/%s", path, entry->d_name);
 
-        if (has_runtime_file_name(entry->d_name))
+        if (has_probed_file_name(entry->d_name))
             try_file(search, file);
         if (wishes_concern(&search->user_probes->wishes, entry->d_name, true))
             user_probes_foresee(search->user_probes, file);
@@ -106,7 +106,7 @@ static void try_argument(struct search *search, const char *argument)
     free(words);
 }
 
-unsigned foresee_libraries(struct files *files, struct user_probes *user_probes, char **command)
+role_set foresee_libraries(struct files *files, struct user_probes *user_probes, char **command)
 {
     struct search search = {files, user_probes, 0};
 

@@ -6,4 +6,4 @@
 
 /* Those in the usual folders, and in those that the command, which may be NULL, points to. Returns their
  * roles. */
-unsigned foresee_libraries(struct files *files, struct user_probes *user_probes, char **command);
+role_set foresee_libraries(struct files *files, struct user_probes *user_probes, char **command);

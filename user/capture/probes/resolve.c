@@ -2,78 +2,80 @@
 
 #define WORD_SIZE 8
 
-void standpoint_init(struct standpoint *standpoint, const struct architecture *architecture)
+void site_state_init(struct site_state *state, const struct architecture *architecture)
 {
-    *standpoint = (struct standpoint){.architecture = architecture};
-    tracker_init(&standpoint->tracker, architecture);
+    *state = (struct site_state){.architecture = architecture};
+    tracker_init(&state->tracker, architecture);
 }
 
-static bool locate(const struct standpoint *standpoint, const struct wanted *wanted,
-                   struct location *location)
+static bool locate(const struct site_state *state, const struct operand *operand, struct location *location)
 {
-    const struct architecture *architecture = standpoint->architecture;
-    int index = wanted->number - 1, past_registers = index - architecture->argument_count;
+    const struct architecture *architecture = state->architecture;
+    int index = operand->number - 1, past_registers = index - architecture->argument_count;
 
-    if (wanted->source == WANT_ADDRESS) {
+    if (operand->kind == OPERAND_ADDRESS || operand->kind == OPERAND_TAIL_ADDRESS) {
         *location = (struct location){.base = architecture->program_counter};
         return true;
     }
-    if (wanted->source == WANT_ARGUMENT && past_registers >= 0) {
+    if (operand->kind == OPERAND_ARGUMENT && past_registers >= 0) {
         int32_t offset = architecture->return_address_size + past_registers * WORD_SIZE;
 
         *location =
-            (struct location){architecture->stack_pointer, true, offset - standpoint->tracker.stack_change};
+            (struct location){architecture->stack_pointer, true, offset - state->tracker.stack_change};
         return true;
     }
-    int original = wanted->source == WANT_RESULT ? architecture->result : architecture->arguments[index];
-    return tracker_find(&standpoint->tracker, original, wanted->is_int, location);
+    int original = operand->kind == OPERAND_RESULT ? architecture->result : architecture->arguments[index];
+    return tracker_find(&state->tracker, original, operand->is_int, location);
 }
 
-static bool resolve(const struct standpoint *standpoint, const struct wanted *wanted, struct recipe *recipe,
+static bool resolve(const struct site_state *state, const struct operand *operand, struct recipe *recipe,
                     struct fetch *fetch)
 {
     struct location location;
 
-    switch (wanted->source) {
-    case WANT_NOTHING:
+    if (operand->kind == OPERAND_TAIL_ADDRESS && !state->may_tail_call)
         return true;
-    case WANT_TASK_OFFSET:
-        fetch->add = standpoint->task_offset;
+    switch (operand->kind) {
+    case OPERAND_NONE:
         return true;
-    case WANT_SAVED:
-        fetch->source = wanted->number == 1 ? FETCH_SAVED_FIRST : FETCH_SAVED_SECOND;
+    case OPERAND_MEMBER_OFFSET:
+        fetch->add = state->member_offset;
+        return true;
+    case OPERAND_SAVED:
+        fetch->source = operand->number == 1 ? FETCH_SAVED_FIRST : FETCH_SAVED_SECOND;
         recipe->restores = true;
         break;
     default:
-        if (!locate(standpoint, wanted, &location))
+        if (!locate(state, operand, &location))
             return false;
         fetch->source = FETCH_REGISTER;
         fetch->register_offset = location.base * WORD_SIZE;
         if (location.in_memory)
             fetch->offset[fetch->loads++] = location.offset;
     }
-    for (size_t i = 0; i < wanted->loads; i++)
-        fetch->offset[fetch->loads++] = wanted->offset[i];
+    for (size_t i = 0; i < operand->loads; i++)
+        fetch->offset[fetch->loads++] = operand->offset[i];
     return true;
 }
 
-bool resolve_recipe(const struct standpoint *standpoint, const struct wants *wants, int type,
+bool resolve_recipe(const struct site_state *state, const struct event_spec *spec, int type,
                     struct recipe *recipe)
 {
     *recipe = (struct recipe){
         .type = type,
-        .silent = wants->silent,
-        .saves = wants->save[0].source != WANT_NOTHING,
-        .frame.register_offset = standpoint->architecture->stack_pointer * WORD_SIZE,
-        .frame.add = standpoint->frame_offset - standpoint->tracker.stack_change,
-        .data_kind = wants->data_kind,
-        .data_size = wants->data_size,
+        .silent = spec->silent,
+        .saves = spec->save[0].kind != OPERAND_NONE,
+        .frame.register_offset = state->architecture->stack_pointer * WORD_SIZE,
+        .frame.add = state->frame_offset - state->tracker.stack_change,
+        .data_kind = spec->data_kind,
+        .data_size = spec->data_size,
+        .length_offset = spec->length_offset,
     };
 
-    bool found = resolve(standpoint, &wants->data, recipe, &recipe->data);
+    bool found = resolve(state, &spec->data, recipe, &recipe->data);
     for (size_t i = 0; i < EVENT_VALUES; i++)
-        found &= resolve(standpoint, &wants->value[i], recipe, &recipe->value[i]);
+        found &= resolve(state, &spec->value[i], recipe, &recipe->value[i]);
     for (size_t i = 0; i < SAVED_VALUES; i++)
-        found &= resolve(standpoint, &wants->save[i], recipe, &recipe->save[i]);
+        found &= resolve(state, &spec->save[i], recipe, &recipe->save[i]);
     return found;
 }

@@ -1,18 +1,19 @@
 #pragma once
 
 #include "capture/disasm/tracker.h"
-#include "sources/bpu/probes.h"
+#include "model/probes.h"
 
-/* Where a probe stands, relative to the entry or call whose values it wants. */
-struct standpoint {
+/* Where a probe stands, relative to the entry or call whose values it spec. */
+struct site_state {
     const struct architecture *architecture;
     struct tracker tracker;
     int32_t frame_offset; /* of the frame from the stack pointer, where the tracker began */
-    int32_t task_offset;
+    int32_t member_offset;
+    bool may_tail_call;
 };
 
-void standpoint_init(struct standpoint *standpoint, const struct architecture *architecture);
+void site_state_init(struct site_state *state, const struct architecture *architecture);
 
-/* Works out the recipe for `wants` there. False if a wanted value is gone. */
-bool resolve_recipe(const struct standpoint *standpoint, const struct wants *wants, int type,
+/* Works out the recipe for `spec` there. False if a wanted value is gone. */
+bool resolve_recipe(const struct site_state *state, const struct event_spec *spec, int type,
                     struct recipe *recipe);

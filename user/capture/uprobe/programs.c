@@ -114,7 +114,7 @@ static void fill_holes(struct bpf_insn *code, size_t count, const struct recipe 
 
 static int load_copy(const struct programs *programs, const struct recipe *recipe, bool for_multi_link)
 {
-    bool records = recipe->data_kind == DATA_WRITTEN_RECORDS || recipe->data_kind == DATA_READ_RECORDS;
+    bool records = recipe->data_kind == DATA_RECORDS;
     const struct bpf_program *template =
         bpf_object__find_program_by_name(programs->object, records ? "probe_records" : "probe_call");
     size_t count = bpf_program__insn_cnt(template);

@@ -54,7 +54,7 @@ bool call_leave(struct thread *thread, const struct event *event, struct open_ca
     return false;
 }
 
-const struct open_call *call_around(const struct thread *thread, enum event_type type)
+const struct open_call *call_around(const struct thread *thread, unsigned type)
 {
     for (size_t i = thread->calls.count; i-- > 0;) {
         const struct open_call *call = &thread->calls.items[i];

@@ -10,7 +10,7 @@ struct open_call *call_enter(struct thread *thread, const struct event *event, u
 /* Fills in `call`; false if its entry was not seen, or if it is an inner one. */
 bool call_leave(struct thread *thread, const struct event *event, struct open_call *call);
 /* The innermost of that type that the thread is in, or NULL. */
-const struct open_call *call_around(const struct thread *thread, enum event_type type);
+const struct open_call *call_around(const struct thread *thread, unsigned type);
 
 void calls_note_loss(struct program *program);
 /* Sends it as an ITEM_CALL that ends now, if the process is chosen. */

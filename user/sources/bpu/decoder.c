@@ -239,7 +239,7 @@ static bool is_known_type(unsigned type)
 {
     unsigned call = type & ~EVENT_RETURN;
 
-    return (call >= EVENT_MODEL_LOAD && call <= EVENT_PROBE) ||
+    return (call >= EVENT_MODEL_LOAD && call <= EVENT_TIMED_CALL) ||
            (call >= EVENT_INFER && call <= EVENT_DRIVER_READ) ||
            (call >= EVENT_UCP_BUILD && call <= EVENT_UCP_RELEASE) ||
            (type >= NOTE_START && type < NOTE_TYPE_END);

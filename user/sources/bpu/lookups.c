@@ -1,60 +1,59 @@
-#include "sources/bpu/lookups.h"
-
+/* Turns the addresses in an event into notes with names, at once, while the process is still there. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "capture/probes/callback.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 #include "lib/elf/demangle.h"
+#include "sources/bpu/bpu.h"
+#include "sources/bpu/errors.h"
+#include "sources/bpu/events.h"
 #include "sources/bpu/model_name.h"
 
-#define LOOKUP_LIMIT 8192
 /* True of UCP 3.6.1, and checked before it is believed. */
 #define UCP_NAME_OFFSET 104
 
-struct lookup {
-    struct targets *targets;
-    struct process *process;
-    const struct event *event;
+/* Where a model object holds its name. */
+struct name_place {
+    bool is_sure;
+    int offset;
 };
-
-static bool is_first(struct process *process, enum event_type kind, uint64_t address)
-{
-    if (!address || table_get(&process->looked_up, kind, address) ||
-        table_count(&process->looked_up) >= LOOKUP_LIMIT)
-        return false;
-    table_put(&process->looked_up, kind, address, process);
-    return true;
-}
-
-static void send_name(const struct lookup *lookup, enum event_type type, uint64_t address, bool is_guess,
-                      const char *name)
-{
-    if (name)
-        stream_note(lookup->targets->notes, name, .type = type, .time = lookup->event->time,
-                    .pid = lookup->event->pid, .value = {address, is_guess});
-}
 
 static void learn_name_offset(const struct lookup *lookup)
 {
-    struct process *process = lookup->process;
+    struct name_place *place = lookup->state;
     const char *name = event_text(lookup->event);
     uint64_t model = lookup->event->value[1];
 
-    if (!name || (int32_t)lookup->event->value[0] != 0 || !is_first(process, NOTE_MODEL_NAME, model) ||
-        process->name_offset != NO_NAME_OFFSET)
+    if (!name || (int32_t)lookup->event->value[0] != 0 || !lookup_is_first(lookup, NOTE_MODEL_NAME, model) ||
+        place->is_sure)
         return;
-    process->name_offset = model_name_locate(process->pid, model, name);
+    place->offset = model_name_locate(lookup->event->pid, model, name);
+    place->is_sure = place->offset != NO_NAME_OFFSET;
 }
 
 static void name_model(const struct lookup *lookup, uint64_t model, int usual_offset)
 {
-    struct process *process = lookup->process;
-    bool is_sure = process->name_offset != NO_NAME_OFFSET;
-    int offset = is_sure ? process->name_offset : usual_offset;
+    const struct name_place *place = lookup->state;
 
-    if (is_first(process, NOTE_MODEL_NAME, model))
-        send_name(lookup, NOTE_MODEL_NAME, model, true,
-                  model_name_guess(process->pid, model, offset, is_sure));
+    if (lookup_is_first(lookup, NOTE_MODEL_NAME, model))
+        lookup_send_name(lookup, NOTE_MODEL_NAME, model, true,
+                         model_name_guess(lookup->event->pid, model,
+                                          place->is_sure ? place->offset : usual_offset, place->is_sure));
+}
+
+static void check_model_load(const struct lookup *lookup)
+{
+    int32_t status = (int32_t)lookup->event->value[0];
+    const char *file = event_text(lookup->event);
+
+    if (status == 0 || !lookup->chosen)
+        return;
+    free(*lookup->failure);
+    *lookup->failure =
+        format_text("process %u failed to load %s, with %s.\n"
+                    "  Check that the model file can be read, and was compiled for this board and runtime.",
+                    lookup->event->pid, file ? PRINTABLE(file) : "a model", error_name(status));
 }
 
 /* "Softmax" of "hobot::dnn::Softmax::Forward(...)", or of "hobot::dnn::Softmax". */
@@ -66,20 +65,15 @@ static void send_class_name(const struct lookup *lookup, uint64_t address, const
         *method = '\0';
     for (char *at = plain; *at && *at != '<'; at++)
         name = at[0] == ':' && at[1] == ':' ? at + 2 : name;
-    send_name(lookup, NOTE_ADDRESS_NAME, address, false, name);
+    lookup_send_name(lookup, NOTE_ADDRESS_NAME, address, false, name);
     free(plain);
 }
 
 static void name_operator(const struct lookup *lookup, uint64_t address)
 {
-    struct process *process = lookup->process;
+    bool is_new = lookup->chosen && lookup_is_first(lookup, NOTE_ADDRESS_NAME, address);
+    const char *function = is_new ? lookup->function_at(lookup, address) : NULL;
 
-    if (!process->chosen || !is_first(process, NOTE_ADDRESS_NAME, address))
-        return;
-    if (!process_function_at(process, address))
-        process_scan(process, &lookup->targets->files);
-
-    const char *function = process_function_at(process, address);
     if (function)
         send_class_name(lookup, address, function);
 }
@@ -87,11 +81,11 @@ static void name_operator(const struct lookup *lookup, uint64_t address)
 /* Before a vtable lies the address of its type_info, whose second word points to the mangled name. */
 static void name_class(const struct lookup *lookup, uint64_t vtable)
 {
-    pid_t pid = lookup->process->pid;
+    pid_t pid = lookup->event->pid;
     uint64_t type_info, name;
     char text[256] = "";
 
-    if (!is_first(lookup->process, NOTE_ADDRESS_NAME, vtable))
+    if (!lookup_is_first(lookup, NOTE_ADDRESS_NAME, vtable))
         return;
     if (proc_read_memory(pid, &type_info, sizeof(type_info), vtable - sizeof(uint64_t)) ==
             sizeof(type_info) &&
@@ -103,37 +97,42 @@ static void name_class(const struct lookup *lookup, uint64_t vtable)
     }
 }
 
-void lookups_take(struct targets *targets, struct process *process, const struct event *event)
+static void look_up(const struct lookup *lookup)
 {
-    struct lookup lookup = {targets, process, event};
+    const struct event *event = lookup->event;
 
     switch (event->type) {
     case EVENT_MODEL_HANDLE | EVENT_RETURN:
-        learn_name_offset(&lookup);
+        learn_name_offset(lookup);
         break;
     case EVENT_INFER:
-        name_model(&lookup, event->value[1], NO_NAME_OFFSET);
+        name_model(lookup, event->value[1], NO_NAME_OFFSET);
         break;
     case EVENT_UCP_BUILD:
-        name_model(&lookup, event->value[2], UCP_NAME_OFFSET);
+        name_model(lookup, event->value[2], UCP_NAME_OFFSET);
         break;
     case EVENT_UCP_ADD_MODEL:
-        name_model(&lookup, event->value[1], UCP_NAME_OFFSET);
+        name_model(lookup, event->value[1], UCP_NAME_OFFSET);
         break;
     case EVENT_OPERATOR:
-        name_operator(&lookup, event->value[0]);
+        name_operator(lookup, event->value[0]);
         break;
     case EVENT_UCP_SCHEDULE:
-        name_class(&lookup, event->value[1]);
+        name_class(lookup, event->value[1]);
         break;
     case EVENT_UCP_OP_START:
-        name_class(&lookup, event_word(event, 0));
+        name_class(lookup, event_word(event, 0));
         break;
-    case EVENT_SET_CALLBACK:
-        if (process->chosen && is_first(process, EVENT_CALLBACK, event->value[1]))
-            callback_probe(process, &targets->files, event->value[1]);
+    case EVENT_MODEL_LOAD | EVENT_RETURN:
+        check_model_load(lookup);
         break;
     default:
         break;
     }
 }
+
+const struct source bpu_source = {
+    .probes = &bpu_probes,
+    .look_up = look_up,
+    .lookup_state_size = sizeof(struct name_place),
+};

@@ -6,6 +6,7 @@
 #include "model/core.h"
 #include "model/item.h"
 #include "model/stream.h"
+#include "sources/bpu/events.h"
 #include "sources/bpu/thread_states.h"
 
 #define TASK_INPUT_LIMIT 8

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/base/memory.h"
+#include "model/probes.h"
 #include "sources/bpu/absences.h"
 
 #define PROCESS_LIMIT 1024
@@ -52,7 +53,7 @@ static void note_reader(struct watched_process *process, uint32_t thread)
 /* The probes pick the threads: one that hits none has nothing to do with the runtime. */
 static void take_probe_hit(struct watched_process *process, const struct event *event)
 {
-    if (event->type == EVENT_DRIVER_READ || event->type == EVENT_UCP_OP_DONE)
+    if (event_traits(event) & TRAIT_COMPLETES)
         note_reader(process, event->tid);
     if (table_get(&process->threads, 0, event->tid))
         return;
