@@ -22,7 +22,7 @@ struct saved_key {
 };
 
 struct saved {
-    __u64 frame, value[SAVED_VALUES];
+    __u64 entry_sp, value[SAVED_VALUES];
 };
 
 struct {
@@ -87,9 +87,9 @@ static __always_inline __u64 load(__u64 *scratch, __u64 address)
 }
 
 /* A call's type fits in a byte, and an address in the other seven. */
-static __always_inline struct saved_key key_with_frame(const struct saved_key *key, __u64 frame)
+static __always_inline struct saved_key key_with_frame(const struct saved_key *key, __u64 entry_sp)
 {
-    return (struct saved_key){key->thread, key->type_and_frame | frame << 8};
+    return (struct saved_key){key->thread, key->type_and_frame | entry_sp << 8};
 }
 
 static __always_inline void save(const struct saved_key *key, const struct saved *values)
@@ -97,30 +97,30 @@ static __always_inline void save(const struct saved_key *key, const struct saved
     /* Updating takes locks, and after a thread's first call it is not needed. */
     struct saved *entry = bpf_map_lookup_elem(&saved, key);
 
-    if (entry && (!entry->frame || entry->frame == values->frame)) {
+    if (entry && (!entry->entry_sp || entry->entry_sp == values->entry_sp)) {
         *entry = *values;
         return;
     }
     if (entry) {
         struct saved open = *entry; /* 4.14's map helpers take only the stack's addresses */
-        struct saved_key moved = key_with_frame(key, open.frame);
+        struct saved_key moved = key_with_frame(key, open.entry_sp);
 
         bpf_map_update_elem(&saved, &moved, &open, BPF_ANY);
     }
     bpf_map_update_elem(&saved, key, values, BPF_ANY);
 }
 
-static __always_inline int restore(const struct saved_key *key, __u64 frame, struct saved *values)
+static __always_inline int restore(const struct saved_key *key, __u64 entry_sp, struct saved *values)
 {
     struct saved *entry = bpf_map_lookup_elem(&saved, key);
 
-    if (entry && entry->frame == frame) {
+    if (entry && entry->entry_sp == entry_sp) {
         *values = *entry;
-        entry->frame = 0;
+        entry->entry_sp = 0;
         return 1;
     }
 
-    struct saved_key moved = key_with_frame(key, frame);
+    struct saved_key moved = key_with_frame(key, entry_sp);
     entry = bpf_map_lookup_elem(&saved, &moved);
     /* Other paths can lead to the same instruction. */
     if (!entry)
@@ -142,11 +142,11 @@ static __always_inline struct capture_state *begin_event(void *registers, struct
         return 0;
 
     struct saved_key key = {bpf_get_current_pid_tgid(), HOLE(type) & ~EVENT_RETURN};
-    event->frame = REGISTER(frame.register_offset) + HOLE(frame.add);
-    if (HOLE(restores) == 1 && !restore(&key, event->frame, &values))
+    event->entry_sp = REGISTER(entry_sp.register_offset) + HOLE(entry_sp.add);
+    if (HOLE(restores) == 1 && !restore(&key, event->entry_sp, &values))
         return 0;
     if (HOLE(saves) == 1) {
-        values = (struct saved){event->frame, {FETCH(save[0]), FETCH(save[1])}};
+        values = (struct saved){event->entry_sp, {FETCH(save[0]), FETCH(save[1])}};
         save(&key, &values);
     }
     if (HOLE(silent) == 1)

@@ -19,8 +19,8 @@ struct event {
     __u32 pid, tid;
     __u16 type;
     __u16 data_size;
-    __u32 lost;  /* how many events had been dropped before this one; it wraps */
-    __u64 frame; /* the stack pointer at the function's entry, which pairs it with its return */
+    __u32 lost;     /* how many events had been dropped before this one; it wraps */
+    __u64 entry_sp; /* the stack pointer at the function's entry, which pairs it with its return */
     __u64 value[EVENT_VALUES];
     char thread_name[EVENT_NAME_SIZE];
     __u8 data[];

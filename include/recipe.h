@@ -42,7 +42,7 @@ struct recipe {
     __s32 type;
     __s32 silent;          /* it only saves */
     __s32 saves, restores; /* from an entry to its return, for each thread and type */
-    struct fetch frame, value[EVENT_VALUES], save[SAVED_VALUES], data;
+    struct fetch entry_sp, value[EVENT_VALUES], save[SAVED_VALUES], data;
     __s32 data_kind, data_size, length_offset;
 };
 

@@ -114,7 +114,7 @@ static struct event *emit(uint32_t thread, const struct event *head)
     buffer->event.time = ++run.now;
     buffer->event.pid = WORLD_PID;
     buffer->event.tid = thread;
-    buffer->event.frame = FRAME;
+    buffer->event.entry_sp = FRAME;
     return &buffer->event;
 }
 

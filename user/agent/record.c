@@ -107,7 +107,7 @@ void record_event(const struct call *call, const struct event_spec *spec, int ty
     event->type = type;
     event->data_size = data_size_of(spec);
     event->lost = 0;
-    event->frame = (uintptr_t)call->stack;
+    event->entry_sp = (uintptr_t)call->stack;
     event->time = clock_now();
 
     struct thread *thread = thread_at(event->time);

@@ -120,7 +120,7 @@ static bool place_exit(const struct planner *planner, uint64_t address, bool on_
     struct site_state state;
 
     site_state_init(&state, planner->code->architecture);
-    state.frame_offset = on_return ? -state.architecture->return_address_size : 0;
+    state.entry_sp_offset = on_return ? -state.architecture->return_address_size : 0;
     bool placed =
         list.count > 0 &&
         resolve_recipe(&state, &planner->row->after, planner->row->type | EVENT_RETURN, &site.recipe) &&

@@ -7,7 +7,7 @@
 struct site_state {
     const struct architecture *architecture;
     struct tracker tracker;
-    int32_t frame_offset; /* of the frame from the stack pointer, where the tracker began */
+    int32_t entry_sp_offset; /* of the entry's stack pointer from the one, where the tracker began */
     int32_t member_offset;
     bool may_tail_call;
 };

@@ -17,15 +17,18 @@ static void remove_call(struct thread *thread, struct open_call *call)
 static bool has_been_left(const struct open_call *call, const struct event *event)
 {
     if (call->type == EVENT_PROBE || event->type == EVENT_PROBE)
-        return call->type == event->type && call->frame == event->frame &&
+        return call->type == event->type && call->entry_sp == event->entry_sp &&
                (!call->may_tail_call || call->subject == event->value[0]);
-    return call->frame == event->frame || call->before_loss;
+    return call->entry_sp == event->entry_sp || call->before_loss;
 }
 
 struct open_call *call_enter(struct thread *thread, const struct event *event, uint64_t now, uint64_t subject)
 {
-    struct open_call call = {
-        .type = event->type, .frame = event->frame, .begin = now, .subject = subject, .task_id = NO_TASK};
+    struct open_call call = {.type = event->type,
+                             .entry_sp = event->entry_sp,
+                             .begin = now,
+                             .subject = subject,
+                             .task_id = NO_TASK};
 
     for (size_t i = thread->calls.count; i-- > 0;) {
         if (has_been_left(&thread->calls.items[i], event) || (i == 0 && thread->calls.count == DEPTH_LIMIT))
@@ -34,7 +37,7 @@ struct open_call *call_enter(struct thread *thread, const struct event *event, u
 
     const struct open_call *outer = call_around(thread, event->type);
     call.is_inner = outer && event->type != EVENT_PROBE && outer->subject == subject &&
-                    outer->frame - event->frame < SAME_STACK_BYTES;
+                    outer->entry_sp - event->entry_sp < SAME_STACK_BYTES;
     call.may_tail_call = event->type == EVENT_PROBE && event->value[1];
     *array_append(&thread->calls) = call;
     return &thread->calls.items[thread->calls.count - 1];
@@ -45,7 +48,7 @@ bool call_leave(struct thread *thread, const struct event *event, struct open_ca
     for (size_t i = thread->calls.count; i-- > 0;) {
         struct open_call *open = &thread->calls.items[i];
 
-        if (open->type == (event->type & ~EVENT_RETURN) && open->frame == event->frame) {
+        if (open->type == (event->type & ~EVENT_RETURN) && open->entry_sp == event->entry_sp) {
             *call = *open;
             remove_call(thread, open);
             return !call->is_inner;

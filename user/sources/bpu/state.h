@@ -71,8 +71,8 @@ struct open_call {
     uint16_t type;
     bool is_inner;      /* made by a call of the same kind, which stands for both */
     bool before_loss;   /* so its return may be gone */
-    bool may_tail_call; /* so another probed function may take over its frame, and return for both */
-    uint64_t frame, begin, subject;
+    bool may_tail_call; /* so another probed function may take over its stack frame, and return for both */
+    uint64_t entry_sp, begin, subject;
     int64_t task_id;
 };
 
@@ -82,7 +82,7 @@ struct thread {
     ARRAY(struct open_call) calls;
     uint64_t seen_at, last_result;
     struct work *inside; /* the operator that it runs */
-    uint64_t operator_frame;
+    uint64_t operator_sp;
     bool runs_operators;
     int64_t last_operator_task; /* until it does something else */
     int completes_core;         /* UCP: whose completions it reports, or NO_CORE */

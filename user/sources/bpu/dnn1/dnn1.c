@@ -88,8 +88,8 @@ static void enter_operator(struct program *program, struct thread *thread, const
 {
     const char *name = program_address_name(program, event->value[0]);
 
-    if (thread->inside && event->frame < thread->operator_frame &&
-        thread->operator_frame - event->frame < NESTING_BYTES)
+    if (thread->inside && event->entry_sp < thread->operator_sp &&
+        thread->operator_sp - event->entry_sp < NESTING_BYTES)
         return;
     if (thread->inside) /* it threw */
         work_abandon(thread->inside);
@@ -98,7 +98,7 @@ static void enter_operator(struct program *program, struct thread *thread, const
     work->step.name = name ? name : UNNAMED_OPERATOR;
     work->signature = mix(STEP_OPERATOR, event->value[0]);
     thread->inside = work;
-    thread->operator_frame = event->frame;
+    thread->operator_sp = event->entry_sp;
     dnn1_assign(program, work,
                 &(struct clues){.custom_id = (int64_t)event->value[1], .nearby_task = NO_TASK});
 }
@@ -111,7 +111,7 @@ static void leave_operator(struct program *program, struct thread *thread, const
         dnn1_note_stray(program);
         phantom_begin(program);
         transitions_note_cause(&program->dnn1->transitions, (struct cause){0, STEP_OPERATOR});
-    } else if (event->frame == thread->operator_frame) {
+    } else if (event->entry_sp == thread->operator_sp) {
         thread->last_operator_task = work->task ? work->task->task.id : NO_TASK;
         transitions_note_cause(&program->dnn1->transitions, (struct cause){work->place, STEP_OPERATOR});
         work_end(work, now_of(program));

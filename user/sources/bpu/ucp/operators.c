@@ -95,7 +95,7 @@ static struct work *begin_operator(struct program *program, struct thread *threa
     find_owner(program, work, event, hint);
     ucp_read_core_guesses(&program->ucp->layout, event, work->core_guesses);
     thread->runs_operators = true;
-    thread->operator_frame = event->frame;
+    thread->operator_sp = event->entry_sp;
     return thread->inside = work;
 }
 
@@ -104,7 +104,7 @@ static void leave_operator(struct program *program, struct thread *thread, const
     struct work *work = thread->inside;
 
     thread->runs_operators = true;
-    if (!work || event->frame != thread->operator_frame)
+    if (!work || event->entry_sp != thread->operator_sp)
         return;
     thread->inside = NULL;
     if (work->step.kind == STEP_OPERATOR)
