@@ -13,7 +13,7 @@ static void counts_and_buckets_are_exact(void **state)
     rig_task("yolo", 10 * MS, PART_BPU, "HB_DNN_RUN_TASK_FAILED");
     sink_send(service_sink(rig.service), ITEM_RUN,
               .run = &(struct run){.core = 1, .model = "yolo", .start = rig.now - 250 * MS, .end = rig.now});
-    sink_send(service_sink(rig.service), ITEM_LOSS, .loss = &(struct loss){rig.now, 9});
+    sink_send(service_sink(rig.service), ITEM_LOSS, .loss = &(struct loss){.time = rig.now, .events = 9});
     rig_stop();
     assert_answer("102", VALUE("tasks_total{model=\"yolo\"}"));
     assert_answer("1", VALUE("task_errors_total{model=\"yolo\",status=\"error\"}"));

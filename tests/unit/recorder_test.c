@@ -72,7 +72,7 @@ static void lost_events_make_no_task_stuck(void **state)
     (void)state;
     rig_start("slow = 50ms");
     rig_hang("yolo");
-    sink_send(service_sink(rig.service), ITEM_LOSS, .loss = &(struct loss){rig.now + 1, 5});
+    sink_send(service_sink(rig.service), ITEM_LOSS, .loss = &(struct loss){.time = rig.now + 1, .events = 5});
     rig_wait(20 * NS_PER_S);
     assert_answer("", KINDS);
 }

@@ -154,7 +154,7 @@ static void note_step(const struct job *job)
     *array_append(&run.world->steps) = (struct true_step){run.now, job->task};
 }
 
-static void emit_record(uint32_t thread, enum event_type type, const struct job *job, uint64_t process_time)
+static void emit_record(uint32_t thread, unsigned type, const struct job *job, uint64_t process_time)
 {
     struct driver_record record = {
         .id = index_of(job) + 1, .run_core_mask = 1U << job->core, .process_time = process_time};
