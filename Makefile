@@ -1,11 +1,21 @@
 # make               build/bputraced
 # make ARCH=arm64    build/arm64/bputraced, static
 # make SANITIZE=address,undefined    the same under build/address-undefined/
+# make V=1           print the full commands
 
 VERSION := 0.1.0
 HOST_ARCH := $(subst aarch64,arm64,$(subst x86_64,amd64,$(shell uname -m)))
 comma := ,
 under_user = $(wildcard $(addsuffix $(1),$(addprefix $(2)user/,*/ */*/ */*/*/)))
+
+SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
+
+# $(call step,CC) in a recipe prints "CC" and the target, unless V=1 or -s was given. It expands to nothing.
+ifneq ($(V),1)
+.SILENT:
+MAKEFLAGS += --no-print-directory
+step = $(if $(SILENT),,$(info $(1) $(or $(2),$@)))
+endif
 
 ifeq ($(ARCH),)
     BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
@@ -30,9 +40,9 @@ WARNINGS := -Wall -Wextra -Werror
 CFLAGS ?= -O2 -g
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Iuser -Iinclude -isystem $(BUILD)/generated
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
-COMPILE = $(CC) $(SOURCE_FLAGS) $(SYSROOT_INCLUDES) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(SANITIZE_FLAGS) \
-    -fstack-protector-strong -ffunction-sections -fdata-sections -MMD
-LINK = $(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(if $(STATIC),-static) $(LDFLAGS) $(SYSROOT_LIBRARIES) \
+COMPILE = $(call step,CC)$(CC) $(SOURCE_FLAGS) $(SYSROOT_INCLUDES) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) \
+    $(SANITIZE_FLAGS) -fstack-protector-strong -ffunction-sections -fdata-sections -MMD
+LINK = $(call step,LINK)$(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(if $(STATIC),-static) $(LDFLAGS) $(SYSROOT_LIBRARIES) \
     -Wl,--gc-sections,--as-needed
 
 # Each folder's part.mk may add to LIBRARIES, GENERATED and EXTRA_OBJECTS, or take from SOURCES.
@@ -69,7 +79,7 @@ UNIT_HELPERS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %_test.c,$(wildcard tes
 unit: $(UNIT_TESTS)
 
 $(BUILD)/testable.a: $(OBJECTS) $(UNIT_HELPERS)
-	rm -f $@ && $(AR) qcs $@ $^
+	$(call step,AR)rm -f $@ && $(AR) qcs $@ $^
 
 $(UNIT_TESTS): %: %.o $(BUILD)/testable.a
 	$(LINK) $^ $(LINK_LIBRARIES) -lcmocka -o $@

@@ -11,13 +11,14 @@ SOURCE_FLAGS += -Ivmlinux
 
 $(BPF_OBJECTS:%=$(BUILD)/bpf/%.bpf.o): $(BUILD)/bpf/%.bpf.o: bpf/probe.bpf.c
 	@mkdir -p $(@D)
+	$(call step,BPF)
 	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -MMD -MT $@ -MF $(@:.o=.d) $(if $(findstring perfbuf,$*),-DWITH_PERF_BUFFER) \
 	    $(if $(findstring pidns,$*),-DWITH_KERNEL_TYPES) -c $< -o $@.debug
 	$(BPFTOOL) gen object $@ $@.debug
 
 $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	@mkdir -p $(@D)
-	$(BPFTOOL) gen skeleton $< name $*_bpf >$@
+	$(call step,GEN)$(BPFTOOL) gen skeleton $< name $*_bpf >$@
 
 # The generated headers count as system headers, which the compiler leaves out of its lists of dependencies.
 SKELETON_USERS := $(shell grep -rl '\.skel\.h"' user tests/unit)

@@ -14,6 +14,7 @@ TO_CONFIG = "$(DESTDIR)$(SYSCONFDIR)/bputraced.conf"
 
 .PHONY: install uninstall deb
 install: $(BUILD)/bputraced $(AGENT_LIBRARY)
+	$(call step,INSTALL,$(DESTDIR)$(PREFIX))
 	install -D -s --strip-program=$(STRIP) $(BUILD)/bputraced $(TO_PREFIX)/bin/bputraced
 	install -D -m 644 $(AGENT_LIBRARY) -t $(TO_PREFIX)/lib
 	install -D -m 644 docs/bputraced.1 -t $(TO_PREFIX)/share/man/man1
@@ -26,6 +27,7 @@ install: $(BUILD)/bputraced $(AGENT_LIBRARY)
 
 # The configuration is the user's by now, and stays.
 uninstall:
+	$(call step,UNINSTALL,$(DESTDIR)$(PREFIX))
 	rm -rf $(TO_DOCS)
 	rm -f $(TO_PREFIX)/bin/bputraced $(TO_PREFIX)/share/man/man1/bputraced.1 $(TO_UNIT) \
 	    $(TO_PREFIX)/lib/$(notdir $(AGENT_LIBRARY)) $(TO_PREFIX)/share/bash-completion/completions/bputraced
@@ -38,5 +40,5 @@ else
 deb: $(BUILD)/bputraced $(AGENT_LIBRARY)
 	rm -rf $(BUILD)/package
 	$(MAKE) install DESTDIR=$(BUILD)/package PREFIX=/usr SYSCONFDIR=/etc UNITDIR=/lib/systemd/system
-	packaging/deb $(BUILD)/package $(VERSION) $(ARCH) "$(DEB)"
+	packaging/deb $(BUILD)/package $(VERSION) $(ARCH) "$(DEB)" $(if $(SILENT),>/dev/null)
 endif

@@ -1,7 +1,8 @@
 # make agent-targets: what the agent's tests and benchmark trace, under $(BUILD)/agent-targets.
 
 TARGETS_OUT := $(BUILD)/agent-targets
-TARGETS_LINK = $(CXX) -std=c++17 -O2 -fPIC -fno-gnu-unique -ftls-model=initial-exec -U_FORTIFY_SOURCE $(WARNINGS) -pthread \
+TARGETS_LINK = $(call step,CXX)$(CXX) -std=c++17 -O2 -fPIC -fno-gnu-unique -ftls-model=initial-exec \
+    -U_FORTIFY_SOURCE $(WARNINGS) -pthread \
     -Wl,-z,lazy,-rpath,'$$ORIGIN',-rpath-link,$(@D) $< -L$(@D) $(patsubst %,-l:%,$(notdir $(filter %.so,$^))) -o $@
 
 # The simulator again, from the same objects, linked as other builds of the runtime might be.

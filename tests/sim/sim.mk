@@ -13,9 +13,9 @@ SIM_OBJ := $(SIM_OUT)/obj
 SIM_CXXFLAGS = -std=c++17 -O2 -fPIC -pthread -fno-ipa-icf -fno-devirtualize -fno-gnu-unique \
 	-U_FORTIFY_SOURCE $(WARNINGS) -MMD -MP
 SIM_LDFLAGS = -pthread -Wl,-z,lazy -Wl,-rpath,'$$ORIGIN' -Wl,-rpath-link,$(@D)
-SIM_LINK_LIBRARY = $(CXX) -shared -s -Wl,-soname,$(@F) -Wl,-z,defs $(SIM_LDFLAGS) \
+SIM_LINK_LIBRARY = $(call step,LINK)$(CXX) -shared -s -Wl,-soname,$(@F) -Wl,-z,defs $(SIM_LDFLAGS) \
 	$(foreach map,$(filter %.map,$^),-Xlinker --version-script=$(map)) -o $@ $(filter-out %.map,$^)
-SIM_LINK_PROGRAM = $(CXX) $(SIM_LDFLAGS) -o $@ $^ -ldl
+SIM_LINK_PROGRAM = $(call step,LINK)$(CXX) $(SIM_LDFLAGS) -o $@ $^ -ldl
 
 SIM_VERSIONED := $(SIM_SRC)/runtime/versioned.map
 SIM_PLAIN := $(SIM_SRC)/runtime/plain.map
@@ -43,7 +43,7 @@ sim: $(foreach runtime,dnn1 ucp ucp-later,$(addprefix $(SIM_OUT)/$(runtime)/,app
 define SIM_COMPILE_RULE
 $(SIM_OBJ)/$1/%.o: $(SIM_SRC)/%.cpp $(SIM_MK)
 	@mkdir -p $$(@D)
-	$$(CXX) $$(SIM_CXXFLAGS) $(SIM_FLAGS_$1) $$(SIM_ENTRY_FLAGS) -c -o $$@ $$<
+	$$(call step,CXX)$$(CXX) $$(SIM_CXXFLAGS) $(SIM_FLAGS_$1) $$(SIM_ENTRY_FLAGS) -c -o $$@ $$<
 endef
 
 # $1 runtime, $2 file, $3 its sources, $4 the libraries that it needs, $5 version script

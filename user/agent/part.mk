@@ -2,7 +2,7 @@
 SOURCES := $(filter-out user/agent/%,$(SOURCES))
 
 AGENT_LIBRARY := $(BUILD)/libbputraced-agent.so
-AGENT_CC := $(if $(SYSROOT),$(CC),gcc)
+AGENT_CC = $(call step,CC)$(if $(SYSROOT),$(CC),gcc)
 AGENT_CPU := $(if $(filter arm64,$(TARGET_ARCH)),arm64,x86_64)
 AGENT_SOURCES := $(wildcard user/agent/*.c) user/agent/trampoline_$(AGENT_CPU).S user/sources/bpu/probes.c user/model/probes.c user/lib/elf/symbol_name.c
 
