@@ -10,7 +10,7 @@ static int make_room(struct disk *disk, const struct settings *settings, struct 
 {
     int error = folder_open(folder, settings->out_dir);
 
-    if (folder->made && !disk->trouble.error)
+    if (folder->made && !disk->write_error.code)
         say_folder_was_deleted(settings->out_dir);
     if (!error)
         error = folder_make_room(folder, settings, size, spared);
@@ -41,5 +41,6 @@ int disk_inspect(struct disk *disk, const struct settings *settings)
     if (!error)
         disk->wanted = 0;
     folder_close(&folder);
-    return error && disk->trouble.error ? error : trouble_note(&disk->trouble, error, settings->out_dir);
+    return error && disk->write_error.code ? error
+                                           : write_error_note(&disk->write_error, error, settings->out_dir);
 }

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "app/service/folder.h"
-#include "app/service/trouble.h"
+#include "app/service/write_error.h"
 
 struct disk {
-    struct trouble trouble;
+    struct write_error write_error;
     uint64_t wanted, wanted_for_part; /* the sizes for which there was no room */
     uint64_t bytes;                   /* of our traces, when we last looked */
     uint64_t traces;                  /* that we have written */

@@ -16,7 +16,7 @@ struct figures {
     const struct tally *tally;
     struct scene *scene;
     const struct disk *disk;
-    const struct trouble *metrics_trouble;
+    const struct write_error *metrics_error;
     uint64_t reach_ns;         /* of the recorder's memory */
     const char *last_incident; /* its line; may be NULL */
     bool config_refused;       /* at the last reload */

@@ -164,7 +164,7 @@ static void print_recorder(const struct figures *figures, FILE *to)
 
     single(begin(to, "traces_written_total", "counter", "Traces put into the output folder."), disk->traces);
     single(begin(to, "trace_write_failures_total", "counter", "Attempts to write a trace that failed."),
-           disk->trouble.failures);
+           disk->write_error.failures);
     single(begin(to, "disk_usage_bytes", "gauge", "Size of our traces in the output folder."), disk->bytes);
     single(begin(to, "recorder_reach_seconds", "gauge", "How far back the recorder's memory reaches."),
            seconds(figures->reach_ns));

@@ -29,16 +29,16 @@ char *outputs_prepare(struct settings *settings, bool strict)
 {
     int error = settings->out_dir ? resolve_out_dir(settings) : 0;
 
-    if (!error || !strict || trouble_may_pass(error))
+    if (!error || !strict || write_error_may_pass(error))
         return NULL;
     return format_text("cannot use %s as out-dir: %s. Choose another folder.", PRINTABLE(settings->out_dir),
-                       trouble_cause(error));
+                       write_error_cause(error));
 }
 
 static void take_done(void *context, uint64_t batch, const char *path, const char *line)
 {
     struct service *service = context;
-    char *answer = path ? format_text("%s\n", PRINTABLE(path)) : copy_text(service->disk.trouble.text);
+    char *answer = path ? format_text("%s\n", PRINTABLE(path)) : copy_text(service->disk.write_error.text);
 
     if (service->control)
         control_answer_waiting(service->control, batch, path, answer);
@@ -57,7 +57,7 @@ static void apply_to_recorder(struct service *service)
             say("%s names no out-dir, so no trace is kept.", PRINTABLE(service->settings.config));
         recorder_free(service->recorder);
         service->recorder = NULL;
-        service->disk.trouble.error = 0;
+        service->disk.write_error.code = 0;
         return;
     }
     if (!service->recorder)
@@ -89,7 +89,7 @@ void outputs_apply(struct service *service, struct settings *settings)
     service->settings = *settings;
     service->metrics_written = 0;
     if (!settings->metrics)
-        service->metrics_trouble.error = 0;
+        service->metrics_error.code = 0;
     triggers_reload(service->triggers);
     apply_to_recorder(service);
     apply_to_socket(service, old.socket);
@@ -103,7 +103,7 @@ struct figures outputs_figures(struct service *service)
         .tally = &service->tally,
         .scene = &service->scene,
         .disk = &service->disk,
-        .metrics_trouble = &service->metrics_trouble,
+        .metrics_error = &service->metrics_error,
         .reach_ns = service->recorder ? recorder_reach_ns(service->recorder) : 0,
         .last_incident = service->last_incident,
         .config_refused = service->config_refused,
@@ -119,5 +119,5 @@ int outputs_write_metrics(struct service *service)
         return 0;
 
     struct figures figures = outputs_figures(service);
-    return trouble_note(&service->metrics_trouble, metrics_write(&figures, path), path);
+    return write_error_note(&service->metrics_error, metrics_write(&figures, path), path);
 }

@@ -94,7 +94,7 @@ static void conclude(struct recorder *recorder, const struct snapshot_result *re
     disk->wanted = result->error ? result->size : 0;
     if (result->folder_made)
         say_folder_was_deleted(recorder->writing_to);
-    if (trouble_note(&disk->trouble, result->error, recorder->writing_to) == 0) {
+    if (write_error_note(&disk->write_error, result->error, recorder->writing_to) == 0) {
         storms_note_trace(&recorder->storms, batch->number, result->number);
         disk->bytes = result->others_size + result->size;
         disk->traces++;
@@ -182,7 +182,7 @@ static void recheck_disk(struct recorder *recorder)
 {
     const struct recorder_setup *setup = &recorder->setup;
 
-    if (!trouble_may_pass(setup->disk->trouble.error) ||
+    if (!write_error_may_pass(setup->disk->write_error.code) ||
         setup->scene->now - recorder->disk_checked < RECHECK_DISK_NS)
         return;
     recorder->disk_checked = setup->scene->now;

@@ -22,7 +22,7 @@ static bool note_result(struct rotation *rotation, int error)
 {
     if (error)
         rotation->retry_at = rotation->latest + RETRY_AFTER_NS;
-    return trouble_note(&rotation->disk->trouble, error, rotation->settings->out_dir) == 0;
+    return write_error_note(&rotation->disk->write_error, error, rotation->settings->out_dir) == 0;
 }
 
 void rotation_cut(struct rotation *rotation, const char *reason)

@@ -1,9 +1,12 @@
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include "analysis/report/words.h"
-#include "app/service/notify.h"
 #include "app/service/state.h"
 #include "app/service/status.h"
 #include "lib/base/log.h"
@@ -59,8 +62,8 @@ struct service *service_new(const struct settings *given, const struct service_h
     struct service *service = allocate(sizeof(*service));
     service->sink.take = take;
     service->hooks = *hooks;
-    service->disk.trouble.what = "traces";
-    service->metrics_trouble.what = "metrics";
+    service->disk.write_error.what = "traces";
+    service->metrics_error.what = "metrics";
     service->rotation =
         (struct rotation){.settings = &service->settings, .scene = &service->scene, .disk = &service->disk};
     service->triggers = triggers_new(&service->settings, take_alarm, service);
@@ -69,7 +72,7 @@ struct service *service_new(const struct settings *given, const struct service_h
     outputs_apply(service, &settings);
 
     int result = outputs_write_metrics(service);
-    if (result == 0 || service->settings.config || (service->recorder && trouble_may_pass(result)))
+    if (result == 0 || service->settings.config || (service->recorder && write_error_may_pass(result)))
         return service;
     service_free(service);
     return NULL;
@@ -128,7 +131,7 @@ static void check(struct service *service)
 static void refresh_metrics(struct service *service)
 {
     uint64_t news = service->tally.tasks + service->tally.incidents + service->scene.lost_events +
-                    service->disk.traces + service->disk.trouble.failures + service->config_refused;
+                    service->disk.traces + service->disk.write_error.failures + service->config_refused;
     uint64_t period = service->settings.metrics_interval_ns;
 
     if (!is_time(&service->metrics_written, news == service->metrics_news ? period * 5 / 2 : period,
@@ -147,6 +150,39 @@ uint64_t service_idle_wait_ns(const struct service *service)
     for (size_t i = 0; i < COUNT_OF(periods); i++)
         wait = periods[i] ? MIN(wait, periods[i]) : wait;
     return wait;
+}
+
+/* For a unit of Type=notify; see sd_notify(3). Its library would add too much to a static binary. */
+static void notify_send(const char *message)
+{
+    const char *path = getenv("NOTIFY_SOCKET");
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t length = path ? strlen(path) : 0;
+
+    if (!length || length > sizeof(address.sun_path) || !strchr("/@", path[0]))
+        return;
+    memcpy(address.sun_path, path, length);
+    if (path[0] == '@')
+        address.sun_path[0] = 0;
+
+    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return;
+    if (sendto(fd, message, strlen(message), MSG_NOSIGNAL, (struct sockaddr *)&address,
+               offsetof(struct sockaddr_un, sun_path) + length) < 0)
+        say_debug("cannot tell systemd %s: %m", message);
+    close(fd);
+}
+
+/* How often to send "WATCHDOG=1"; 0 if systemd does not want it. */
+static uint64_t notify_watchdog_period_ns(void)
+{
+    const char *limit = getenv("WATCHDOG_USEC"), *watched = getenv("WATCHDOG_PID");
+    int64_t us, pid;
+
+    if (!limit || !parse_integer(limit, 1, INT64_MAX / NS_PER_US, &us))
+        return 0;
+    return watched && !parse_integer(watched, getpid(), getpid(), &pid) ? 0 : us * NS_PER_US / 4;
 }
 
 void service_start(struct service *service)

@@ -19,7 +19,7 @@ struct service {
     struct control *control; /* may be NULL */
 
     struct disk disk;
-    struct trouble metrics_trouble;
+    struct write_error metrics_error;
     char *last_incident;
     bool config_refused;
 

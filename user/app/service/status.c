@@ -34,10 +34,10 @@ static size_t list_problems(const struct figures *figures, const char *problems[
 {
     size_t count = 0;
 
-    if (figures->disk->trouble.error)
-        problems[count++] = figures->disk->trouble.text;
-    if (figures->metrics_trouble->error)
-        problems[count++] = figures->metrics_trouble->text;
+    if (figures->disk->write_error.code)
+        problems[count++] = figures->disk->write_error.text;
+    if (figures->metrics_error->code)
+        problems[count++] = figures->metrics_error->text;
     if (figures->config_refused)
         problems[count++] = REFUSED_TEXT;
     return count;

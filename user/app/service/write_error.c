@@ -1,4 +1,4 @@
-#include "app/service/trouble.h"
+#include "app/service/write_error.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,12 +14,12 @@ static bool is_full(int error)
     return error == -ENOSPC || error == -EDQUOT || error == -EBELOW_FLOOR;
 }
 
-bool trouble_may_pass(int error)
+bool write_error_may_pass(int error)
 {
     return is_full(error) || error == -EROFS;
 }
 
-const char *trouble_cause(int error)
+const char *write_error_cause(int error)
 {
     if (error == -EBELOW_FLOOR)
         return "the disk is full, or would have less free space than min-free";
@@ -45,19 +45,19 @@ static const char *advice_for(int error)
     return "Check the path, and that its folder exists and can be written to.";
 }
 
-int trouble_note(struct trouble *trouble, int error, const char *path)
+int write_error_note(struct write_error *last, int error, const char *path)
 {
-    bool is_news = error != trouble->error && !(is_full(error) && is_full(trouble->error));
+    bool is_news = error != last->code && !(is_full(error) && is_full(last->code));
 
     if (error && is_news) {
-        snprintf(trouble->text, sizeof(trouble->text), "cannot write %s to %s: %s.", trouble->what,
-                 PRINTABLE(path), trouble_cause(error));
-        say("%s\n  %s", trouble->text, advice_for(error));
+        snprintf(last->text, sizeof(last->text), "cannot write %s to %s: %s.", last->what, PRINTABLE(path),
+                 write_error_cause(error));
+        say("%s\n  %s", last->text, advice_for(error));
     } else if (is_news) {
-        say("writing %s to %s again.", trouble->what, PRINTABLE(path));
+        say("writing %s to %s again.", last->what, PRINTABLE(path));
     }
-    trouble->failures += error != 0;
-    return trouble->error = error;
+    last->failures += error != 0;
+    return last->code = error;
 }
 
 void say_folder_was_deleted(const char *path)
