@@ -19,10 +19,10 @@ static void list_functions(const struct scratch *file)
 static void unwind_through(struct binary *binary, size_t size)
 {
     const struct abi *abi = binary->image ? abi_of(elf_file_machine(binary->image->file)) : NULL;
-    struct space space = {0};
+    struct address_space space = {0};
     uint64_t words[PLACES_TRIED];
 
-    space_map(&space, &(struct region){CODE_START, CODE_START + size, 0, binary});
+    address_space_map(&space, &(struct code_region){CODE_START, CODE_START + size, 0, binary});
     for (size_t i = 0; i < COUNT_OF(words); i++)
         words[i] = CODE_START + size * i / COUNT_OF(words);
     for (size_t i = 0; abi && i < COUNT_OF(words); i++) {
@@ -33,7 +33,7 @@ static void unwind_through(struct binary *binary, size_t size)
         unwind(abi, &space, &registers, &(struct stack_copy){STACK_START, (uint8_t *)words, sizeof(words)},
                NULL);
     }
-    space_clear(&space);
+    address_space_clear(&space);
 }
 
 /* libelf 0.188 itself leaks its copy of a misaligned note. */

@@ -57,7 +57,8 @@ static void a_pattern_splits_at_the_colon_that_is_not_cpp(void **state)
 
 static void add_phase(struct sieve *sieve, enum phase phase, uint32_t thread, uint64_t from, uint64_t to)
 {
-    sieve_add_phase(sieve, &(struct record){.time = from, .pid = 1, .thread = thread, .phase = {phase, to}});
+    sieve_add_phase(sieve,
+                    &(struct profile_record){.time = from, .pid = 1, .thread = thread, .phase = {phase, to}});
 }
 
 static void samples_go_to_the_phases_of_their_own_thread(void **state)
@@ -105,7 +106,7 @@ static void take_bar(struct sink *sink, const struct item *item)
 
 static const struct stack *call(const struct stack *caller, const char *name)
 {
-    return stack_push(caller, frame_of(FRAME_USER, name, "app"));
+    return stack_push(caller, stack_frame_of(STACK_FRAME_USER, name, "app"));
 }
 
 static uint64_t own_weight(const struct profile *profile, const struct stack *stack)
@@ -117,7 +118,7 @@ static uint64_t own_weight(const struct profile *profile, const struct stack *st
 
 static void bars_give_the_profile_back_without_its_slivers(void **state)
 {
-    const struct stack *top = call(stack_push(NULL, frame_of(FRAME_THREAD, "app", "")), "main");
+    const struct stack *top = call(stack_push(NULL, stack_frame_of(STACK_FRAME_THREAD, "app", "")), "main");
     struct bar_sink sink = {.sink.take = take_bar};
     struct profile profile = {0};
 

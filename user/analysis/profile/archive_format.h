@@ -11,7 +11,8 @@
 
 enum chunk_kind {
     CHUNK_SAMPLING,   /* struct sampling */
-    CHUNK_RECORD,     /* struct record; for a sample, struct stored_snapshot, the kernel's chain, the stack */
+    CHUNK_RECORD,     /* struct profile_record; for a sample, struct stored_snapshot, the kernel's chain, the
+                         stack */
     CHUNK_BINARY,     /* the path of the next binary */
     CHUNK_FILE,       /* the last binary's bytes */
     CHUNK_DEBUG_FILE, /* the same for its separate symbols */

@@ -15,7 +15,7 @@
 
 struct reader {
     gzFile file;
-    struct source *source;
+    struct profile_source *source;
     record_handler *handle;
     void *context;
     uint64_t files_size;
@@ -96,13 +96,13 @@ static bool take_kernel_symbol(struct reader *reader)
     if (reader->header.size < sizeof(range))
         return false;
     memcpy(range, reader->body, sizeof(range));
-    kernel_add(&reader->source->kernel, range[0], range[1], reader->body + sizeof(range));
+    kernel_symbols_add(&reader->source->kernel, range[0], range[1], reader->body + sizeof(range));
     return true;
 }
 
 static bool take_source_chunk(struct reader *reader)
 {
-    struct source *source = reader->source;
+    struct profile_source *source = reader->source;
     struct binary *last = source->binaries.count ? source->binaries.items[source->binaries.count - 1] : NULL;
     uint32_t kind = reader->header.kind;
 
@@ -115,11 +115,11 @@ static bool take_source_chunk(struct reader *reader)
     if (kind == CHUNK_KERNEL_SYMBOL)
         return take_kernel_symbol(reader);
     if (kind == CHUNK_BINARY)
-        source_add_binary(source, reader->body, -1);
+        profile_source_add_binary(source, reader->body, -1);
     return kind == CHUNK_BINARY || kind == CHUNK_RECORD;
 }
 
-static bool take_sample(struct reader *reader, const struct record *record)
+static bool take_sample(struct reader *reader, const struct profile_record *record)
 {
     const struct stored_snapshot *stored = (const void *)(record + 1);
     const uint64_t *chain = (const void *)(stored + 1);
@@ -129,17 +129,17 @@ static bool take_sample(struct reader *reader, const struct record *record)
         return false;
 
     const char *stack = (const char *)(chain + stored->kernel_depth);
-    struct snapshot snapshot = {stored->registers,
-                                {stored->stack_address, (const uint8_t *)stack, end - stack},
-                                chain,
-                                stored->kernel_depth};
+    struct thread_snapshot snapshot = {stored->registers,
+                                       {stored->stack_address, (const uint8_t *)stack, end - stack},
+                                       chain,
+                                       stored->kernel_depth};
     reader->handle(reader->context, record, &snapshot);
     return true;
 }
 
 static bool take_record_chunk(struct reader *reader)
 {
-    const struct record *record = (const void *)reader->body;
+    const struct profile_record *record = (const void *)reader->body;
 
     if (reader->header.kind != CHUNK_RECORD)
         return gzseek(reader->file, reader->header.size, SEEK_CUR) >= 0;
@@ -164,7 +164,7 @@ static bool read_chunks(struct reader *reader, bool (*take)(struct reader *reade
     return false;
 }
 
-bool archive_read(const char *path, struct source *source, record_handler *handle, void *context)
+bool archive_read(const char *path, struct profile_source *source, record_handler *handle, void *context)
 {
     struct reader *reader = allocate(sizeof(*reader));
     bool whole = false;

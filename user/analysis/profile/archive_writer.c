@@ -18,14 +18,14 @@ static void write_chunk(struct output *output, enum chunk_kind kind, const void 
     output_write(output, bytes, size);
 }
 
-void archive_begin(struct output *output, const struct source *source)
+void archive_begin(struct output *output, const struct profile_source *source)
 {
     output_printf(output, ARCHIVE_MAGIC);
     write_chunk(output, CHUNK_SAMPLING, &source->sampling, sizeof(source->sampling));
 }
 
-void archive_add(struct output *output, const struct record *record, const struct snapshot *snapshot,
-                 size_t stack_size)
+void archive_add(struct output *output, const struct profile_record *record,
+                 const struct thread_snapshot *snapshot, size_t stack_size)
 {
     if (!snapshot) {
         write_chunk(output, CHUNK_RECORD, record, sizeof(*record));
@@ -73,7 +73,7 @@ static void write_kernel_symbol(struct output *output, const struct symbol *symb
     output_write(output, symbol->name, strlen(symbol->name));
 }
 
-void archive_end(struct output *output, const struct source *source)
+void archive_end(struct output *output, const struct profile_source *source)
 {
     array_for_each(entry, &source->binaries) {
         const struct binary *binary = *entry;

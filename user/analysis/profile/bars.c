@@ -34,7 +34,7 @@ static bool send_node(void *context, const struct profile_node *node)
     if (!node->stack || !is_shown(sender->profile, node))
         return !node->stack;
 
-    const struct frame *frame = node->stack->frame;
+    const struct stack_frame *frame = node->stack->frame;
     size_t depth = node->stack->depth;
     uint64_t start = sender->next_start[depth + 1] = sender->next_start[depth];
     struct stack_bar bar = {.phase = sender->phase,
@@ -57,11 +57,11 @@ void bars_send(struct profile *profile, enum phase phase, struct span room, stru
                  &(struct sender){.profile = profile, .phase = phase, .room = room, .sink = sink});
 }
 
-static enum frame_kind kind_of(const struct stack_bar *bar)
+static enum stack_frame_kind kind_of(const struct stack_bar *bar)
 {
     if (!bar->file)
-        return bar->name[0] == '[' ? FRAME_NOTE : FRAME_THREAD;
-    return strcmp(bar->file, KERNEL_MODULE) == 0 ? FRAME_KERNEL : FRAME_USER;
+        return bar->name[0] == '[' ? STACK_FRAME_NOTE : STACK_FRAME_THREAD;
+    return strcmp(bar->file, KERNEL_MODULE) == 0 ? STACK_FRAME_KERNEL : STACK_FRAME_USER;
 }
 
 void bar_reader_take(struct bar_reader *reader, const struct stack_bar *bar)
@@ -72,7 +72,8 @@ void bar_reader_take(struct bar_reader *reader, const struct stack_bar *bar)
     reader->last_start = bar->from;
     while (reader->stack && bar->from >= reader->ends[reader->stack->depth])
         reader->stack = reader->stack->caller;
-    reader->stack = stack_push(reader->stack, frame_of(kind_of(bar), bar->name, bar->file ? bar->file : ""));
+    reader->stack =
+        stack_push(reader->stack, stack_frame_of(kind_of(bar), bar->name, bar->file ? bar->file : ""));
     reader->ends[reader->stack->depth] = bar->to;
     if (bar->samples)
         profile_add(&reader->profile, reader->stack, bar->samples, bar->samples);

@@ -9,7 +9,7 @@
 #define REAPED UINT32_MAX
 
 struct builder {
-    struct source *source;
+    struct profile_source *source;
     stack_sample_handler *handle;
     void *context;
     struct sampled_threads threads;
@@ -17,7 +17,7 @@ struct builder {
     uint64_t now;
 };
 
-struct builder *builder_new(struct source *source, stack_sample_handler *handle, void *context)
+struct builder *builder_new(struct profile_source *source, stack_sample_handler *handle, void *context)
 {
     struct builder *builder = allocate(sizeof(*builder));
 
@@ -46,7 +46,7 @@ static void send(struct builder *builder, const struct sampled_thread *thread, c
 }
 
 static size_t take_sample(struct builder *builder, struct sampled_thread *thread,
-                          const struct snapshot *snapshot)
+                          const struct thread_snapshot *snapshot)
 {
     const struct sampling *sampling = &builder->source->sampling;
     struct unwound user = {.stack = thread_root(thread), .whole = true};
@@ -58,8 +58,8 @@ static size_t take_sample(struct builder *builder, struct sampled_thread *thread
     builder->totals.samples++;
     builder->totals.truncated += !user.whole;
 
-    const struct stack *stack =
-        kernel_push(&builder->source->kernel, user.stack, snapshot->kernel_chain, snapshot->kernel_depth);
+    const struct stack *stack = kernel_symbols_push(&builder->source->kernel, user.stack,
+                                                    snapshot->kernel_chain, snapshot->kernel_depth);
     if (sampling->period_ns)
         send(builder, thread, stack, builder->now, sampling->period_ns);
     else
@@ -90,8 +90,8 @@ static bool resume_at_end(void *builder, uint64_t pid, uint64_t id, void *thread
     return false;
 }
 
-static size_t take_for_thread(struct builder *builder, const struct record *record,
-                              const struct snapshot *snapshot)
+static size_t take_for_thread(struct builder *builder, const struct profile_record *record,
+                              const struct thread_snapshot *snapshot)
 {
     struct sampled_thread *thread = threads_follow(&builder->threads, record, builder->source);
 
@@ -106,7 +106,8 @@ static size_t take_for_thread(struct builder *builder, const struct record *reco
     return 0;
 }
 
-size_t builder_take(struct builder *builder, const struct record *record, const struct snapshot *snapshot)
+size_t builder_take(struct builder *builder, const struct profile_record *record,
+                    const struct thread_snapshot *snapshot)
 {
     /* Off the CPU, thread 0 is the idle loop, whose time away is the others' work. */
     bool is_nobody = record->thread == REAPED || (!record->thread && !builder->source->sampling.period_ns);

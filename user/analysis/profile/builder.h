@@ -19,9 +19,10 @@ struct builder_totals {
 
 struct builder;
 
-struct builder *builder_new(struct source *source, stack_sample_handler *handle, void *context);
+struct builder *builder_new(struct profile_source *source, stack_sample_handler *handle, void *context);
 void builder_free(struct builder *builder);
 
 /* Returns how much of a snapshot's copy of the stack mattered. */
-size_t builder_take(struct builder *builder, const struct record *record, const struct snapshot *snapshot);
+size_t builder_take(struct builder *builder, const struct profile_record *record,
+                    const struct thread_snapshot *snapshot);
 const struct builder_totals *builder_totals(const struct builder *builder);

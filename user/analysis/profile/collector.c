@@ -49,7 +49,8 @@ static void end(struct collector *collector)
         archive_end(collector->archive, &collector->source);
 }
 
-void collector_take(void *context, const struct record *record, const struct snapshot *snapshot)
+void collector_take(void *context, const struct profile_record *record,
+                    const struct thread_snapshot *snapshot)
 {
     struct collector *collector = context;
     size_t stack_size = 0;
@@ -81,6 +82,6 @@ void collector_clear(struct collector *collector)
     profile_clear(&collector->whole);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
         profile_clear(&collector->phases[phase]);
-    source_clear(&collector->source);
+    profile_source_clear(&collector->source);
     *collector = (struct collector){0};
 }

@@ -6,7 +6,7 @@
 
 /* All zeros is an empty one. */
 struct collector {
-    struct source source;
+    struct profile_source source;
     struct output *archive; /* gets the records too; may be NULL */
 
     struct profile whole;
@@ -18,7 +18,8 @@ struct collector {
 };
 
 /* A record_handler, whose context is the collector. */
-void collector_take(void *context, const struct record *record, const struct snapshot *snapshot);
+void collector_take(void *context, const struct profile_record *record,
+                    const struct thread_snapshot *snapshot);
 /* Reads an archive, or folded stacks, whose weights `off_cpu` tells. Says why it fails. */
 bool collector_load(struct collector *collector, const char *path, bool off_cpu);
 void collector_clear(struct collector *collector);

@@ -26,7 +26,7 @@ static void print_stack(FILE *text, const struct stack *stack)
     for (char *at = name; (at = strchr(at, ';'));)
         *at = ':';
     fputs(name, text);
-    if (stack->frame->kind == FRAME_KERNEL)
+    if (stack->frame->kind == STACK_FRAME_KERNEL)
         fputs(KERNEL_SUFFIX, text);
 }
 
@@ -68,13 +68,16 @@ void folded_write(struct profile *profile, struct output *output)
     profile_walk(profile, write_node, &(struct writer){profile, output});
 }
 
-static const struct frame *read_frame(char *name, bool first)
+static const struct stack_frame *read_frame(char *name, bool first)
 {
     if (text_ends_with(name, KERNEL_SUFFIX)) {
         name[strlen(name) - strlen(KERNEL_SUFFIX)] = '\0';
-        return frame_of(FRAME_KERNEL, name, KERNEL_MODULE);
+        return stack_frame_of(STACK_FRAME_KERNEL, name, KERNEL_MODULE);
     }
-    return frame_of(first ? FRAME_THREAD : name[0] == '[' ? FRAME_NOTE : FRAME_USER, name, "");
+    return stack_frame_of(first            ? STACK_FRAME_THREAD
+                          : name[0] == '[' ? STACK_FRAME_NOTE
+                                           : STACK_FRAME_USER,
+                          name, "");
 }
 
 const struct stack *folded_to_stack(const char *text)

@@ -6,7 +6,7 @@
 #include "lib/base/text.h"
 
 struct share {
-    const struct frame *frame;
+    const struct stack_frame *frame;
     uint64_t self, total;
 };
 
@@ -22,7 +22,7 @@ struct ranking {
     ARRAY(struct function *) functions;
 };
 
-static struct function *function_for(struct ranking *ranking, const struct frame *frame)
+static struct function *function_for(struct ranking *ranking, const struct stack_frame *frame)
 {
     struct function *function = table_get(&ranking->by_frame, 0, (uintptr_t)frame);
 
@@ -35,7 +35,7 @@ static struct function *function_for(struct ranking *ranking, const struct frame
     return function;
 }
 
-static void add_caller(struct function *function, const struct frame *frame, uint64_t weight)
+static void add_caller(struct function *function, const struct stack_frame *frame, uint64_t weight)
 {
     array_for_each(caller, &function->callers) {
         if (caller->frame == frame) {
@@ -51,9 +51,9 @@ static const struct stack *spender_of(const struct ranking *ranking, const struc
 {
     const struct stack *user = stack;
 
-    while (ranking->off_cpu && user && user->frame->kind == FRAME_KERNEL)
+    while (ranking->off_cpu && user && user->frame->kind == STACK_FRAME_KERNEL)
         user = user->caller;
-    return user && user->frame->kind != FRAME_THREAD ? user : stack;
+    return user && user->frame->kind != STACK_FRAME_THREAD ? user : stack;
 }
 
 static bool count_node(void *context, const struct profile_node *node)
@@ -69,7 +69,7 @@ static bool count_node(void *context, const struct profile_node *node)
     if (spender->caller)
         add_caller(innermost, spender->caller->frame, node->self);
     for (const struct stack *stack = spender;
-         stack && (stack == spender || stack->frame->kind != FRAME_THREAD); stack = stack->caller) {
+         stack && (stack == spender || stack->frame->kind != STACK_FRAME_THREAD); stack = stack->caller) {
         struct function *function = function_for(ranking, stack->frame);
 
         /* Once, however deep the recursion. */

@@ -12,18 +12,18 @@ struct reporter {
     pid_t pid;
 };
 
-static struct record new_record(const struct reporter *reporter, enum record_kind kind, pid_t thread)
+static struct profile_record new_record(const struct reporter *reporter, enum record_kind kind, pid_t thread)
 {
-    return (struct record){.kind = kind,
-                           .time = reporter->mapper->source->sampling.start,
-                           .pid = reporter->pid,
-                           .thread = thread};
+    return (struct profile_record){.kind = kind,
+                                   .time = reporter->mapper->source->sampling.start,
+                                   .pid = reporter->pid,
+                                   .thread = thread};
 }
 
 static void report_mapping(void *context, const struct mapping *mapping)
 {
     struct reporter *reporter = context;
-    struct record record = new_record(reporter, RECORD_MAP, reporter->pid);
+    struct profile_record record = new_record(reporter, RECORD_MAP, reporter->pid);
 
     mapper_describe(reporter->mapper, mapping, &record);
     reporter->handle(reporter->context, &record, NULL);
@@ -31,14 +31,14 @@ static void report_mapping(void *context, const struct mapping *mapping)
 
 static void report_name(const struct reporter *reporter, pid_t thread)
 {
-    struct record record = new_record(reporter, RECORD_NAME, thread);
+    struct profile_record record = new_record(reporter, RECORD_NAME, thread);
 
     if (proc_name(thread, record.name))
         reporter->handle(reporter->context, &record, NULL);
 }
 
 /* The file says "running", or ends with the stack pointer and the pc. Other registers stay unknown. */
-static bool read_sleeping_registers(pid_t pid, pid_t thread, struct snapshot *snapshot,
+static bool read_sleeping_registers(pid_t pid, pid_t thread, struct thread_snapshot *snapshot,
                                     unsigned stack_pointer)
 {
     char text[256];
@@ -57,9 +57,9 @@ static bool read_sleeping_registers(pid_t pid, pid_t thread, struct snapshot *sn
 static void report_sleep(const struct reporter *reporter, pid_t thread, size_t stack_size)
 {
     const struct abi *abi = abi_of(reporter->mapper->source->sampling.machine);
-    struct record sample = new_record(reporter, RECORD_SAMPLE, thread),
-                  sleep = new_record(reporter, RECORD_SLEEP, thread);
-    struct snapshot snapshot = {0};
+    struct profile_record sample = new_record(reporter, RECORD_SAMPLE, thread),
+                          sleep = new_record(reporter, RECORD_SLEEP, thread);
+    struct thread_snapshot snapshot = {0};
 
     if (!read_sleeping_registers(reporter->pid, thread, &snapshot, abi->stack_pointer))
         return;
@@ -94,8 +94,8 @@ static void report_process(struct reporter *reporter, const struct selection *se
     free(threads.items);
 }
 
-void present_report(const struct selection *selection, struct mapper *mapper, size_t stack_size,
-                    record_handler *handle, void *context)
+void initial_state_send(const struct selection *selection, struct mapper *mapper, size_t stack_size,
+                        record_handler *handle, void *context)
 {
     pid_array pids = {0};
 

@@ -5,5 +5,5 @@
 #include "lib/perf/selection.h"
 
 /* Sends names and mappings; with a `stack_size`, also a sample of each chosen thread that is asleep. */
-void present_report(const struct selection *selection, struct mapper *mapper, size_t stack_size,
-                    record_handler *handle, void *context);
+void initial_state_send(const struct selection *selection, struct mapper *mapper, size_t stack_size,
+                        record_handler *handle, void *context);

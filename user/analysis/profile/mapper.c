@@ -29,10 +29,10 @@ static int copy_vdso(size_t *size)
     return fd;
 }
 
-void mapper_init(struct mapper *mapper, struct source *source)
+void mapper_init(struct mapper *mapper, struct profile_source *source)
 {
     *mapper = (struct mapper){.source = source};
-    mapper->vdso = source_add_binary(source, VDSO, copy_vdso(&mapper->vdso_size));
+    mapper->vdso = profile_source_add_binary(source, VDSO, copy_vdso(&mapper->vdso_size));
 }
 
 void mapper_clear(struct mapper *mapper)
@@ -58,7 +58,7 @@ static bool is_current(const struct mapper *mapper, const struct known_file *fil
 static uint64_t binary_for(struct mapper *mapper, pid_t pid, const struct mapping *mapping)
 {
     struct known_file *file = table_get(&mapper->files, mapping->device, mapping->inode);
-    struct source *source = mapper->source;
+    struct profile_source *source = mapper->source;
 
     if (!mapping->inode)
         return strcmp(mapping->path, VDSO) == 0 ? mapper->vdso : NO_BINARY;
@@ -68,14 +68,14 @@ static uint64_t binary_for(struct mapper *mapper, pid_t pid, const struct mappin
         return NO_BINARY;
 
     file = allocate(sizeof(*file));
-    file->index = source_add_binary(source, mapping->path, proc_open_mapped(pid, mapping));
+    file->index = profile_source_add_binary(source, mapping->path, proc_open_mapped(pid, mapping));
     binary_find_debug_file(source->binaries.items[file->index], pid);
     file->modified = modified_at(source->binaries.items[file->index]);
     free(table_put(&mapper->files, mapping->device, mapping->inode, file));
     return file->index;
 }
 
-void mapper_describe(struct mapper *mapper, const struct mapping *mapping, struct record *record)
+void mapper_describe(struct mapper *mapper, const struct mapping *mapping, struct profile_record *record)
 {
     record->kind = RECORD_MAP;
     record->map.start = mapping->start;

@@ -166,7 +166,7 @@ static void settle_older_half(struct sieve *sieve, uint64_t now)
     table_sweep(&sieve->phases, forget_old_windows, sieve);
 }
 
-void sieve_add_phase(struct sieve *sieve, const struct record *record)
+void sieve_add_phase(struct sieve *sieve, const struct profile_record *record)
 {
     if (record->phase.kind >= PHASE_COUNT || record->phase.end <= record->time)
         return;

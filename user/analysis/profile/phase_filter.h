@@ -15,4 +15,4 @@ struct sieve *sieve_new(struct profile profiles[PHASE_COUNT]);
 void sieve_free(struct sieve *sieve);
 
 void sieve_add_sample(struct sieve *sieve, const struct stack_sample *sample);
-void sieve_add_phase(struct sieve *sieve, const struct record *record);
+void sieve_add_phase(struct sieve *sieve, const struct profile_record *record);

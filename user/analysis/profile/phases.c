@@ -8,7 +8,7 @@
 static void send(struct phases *phases, enum phase phase, uint32_t pid, uint32_t thread, uint64_t from,
                  uint64_t to)
 {
-    struct record record = {
+    struct profile_record record = {
         .kind = RECORD_PHASE, .time = from, .pid = pid, .thread = thread, .phase = {phase, to}};
 
     if (from && from < to)

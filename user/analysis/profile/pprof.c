@@ -127,7 +127,7 @@ static uint64_t mapping_id(struct writer *writer, const char *module)
 }
 
 /* A function has one location, with the same id. */
-static uint64_t location_id(struct writer *writer, const struct frame *frame)
+static uint64_t location_id(struct writer *writer, const struct stack_frame *frame)
 {
     message function = {0}, line = {0}, location = {0};
     uint64_t id;

@@ -47,8 +47,8 @@ void profile_clear(struct profile *profile)
 
 static int compare_nodes(const void *left, const void *right)
 {
-    const struct frame *a = (*(struct profile_node *const *)left)->stack->frame;
-    const struct frame *b = (*(struct profile_node *const *)right)->stack->frame;
+    const struct stack_frame *a = (*(struct profile_node *const *)left)->stack->frame;
+    const struct stack_frame *b = (*(struct profile_node *const *)right)->stack->frame;
     int order = strcmp(a->name, b->name);
 
     return order ? order : strcmp(a->module, b->module);

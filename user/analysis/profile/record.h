@@ -25,7 +25,7 @@ enum record_kind {
 
 #define NO_BINARY UINT64_MAX
 
-struct record {
+struct profile_record {
     uint64_t kind, time;
     uint32_t pid, thread;
     union {
@@ -45,14 +45,15 @@ struct record {
 };
 
 /* A thread at one instant; comes with a RECORD_SAMPLE. */
-struct snapshot {
+struct thread_snapshot {
     struct registers registers; /* none is known for a kernel thread or a 32-bit program */
     struct stack_copy copy;
     const uint64_t *kernel_chain; /* innermost first */
     size_t kernel_depth;
 };
 
-typedef void record_handler(void *context, const struct record *record, const struct snapshot *snapshot);
+typedef void record_handler(void *context, const struct profile_record *record,
+                            const struct thread_snapshot *snapshot);
 
 /* How the samples were taken. */
 struct sampling {
@@ -65,13 +66,13 @@ struct sampling {
 };
 
 /* What records refer to. */
-struct source {
+struct profile_source {
     struct sampling sampling;
     ARRAY(struct binary *) binaries;
-    struct kernel kernel;
+    struct kernel_symbols kernel;
     struct debug_files debug_files;
 };
 
 /* Takes over `fd`, which may be negative, and returns the index. */
-size_t source_add_binary(struct source *source, const char *path, int fd);
-void source_clear(struct source *source);
+size_t profile_source_add_binary(struct profile_source *source, const char *path, int fd);
+void profile_source_clear(struct profile_source *source);

@@ -117,7 +117,7 @@ static bool is_allowed_frequency(unsigned frequency)
     return false;
 }
 
-static bool open_with_rights_at_hand(struct sampler *sampler, struct kernel *kernel)
+static bool open_with_rights_at_hand(struct sampler *sampler, struct kernel_symbols *kernel)
 {
     int error = open_largest(sampler, false);
 
@@ -128,13 +128,13 @@ static bool open_with_rights_at_hand(struct sampler *sampler, struct kernel *ker
     }
     if (error)
         selection_say_refused(sampler->selection, error);
-    else if (!kernel_load(kernel, "/proc/kallsyms"))
+    else if (!kernel_symbols_load(kernel, "/proc/kallsyms"))
         say_debug("/proc/kallsyms gives no addresses, so the kernel's functions have no names.");
     return !error;
 }
 
 struct sampler *sampler_open(const struct selection *selection, const struct sampler_options *options,
-                             struct source *source)
+                             struct profile_source *source)
 {
     struct sampler *sampler = allocate(sizeof(*sampler));
 
@@ -181,8 +181,8 @@ void sampler_start(struct sampler *sampler, record_handler *handle, void *contex
         return;
     /* In this order, a library that is loaded meanwhile is seen twice rather than never. */
     perf_events_control(sampler->events, PERF_EVENT_IOC_ENABLE);
-    present_report(sampler->selection, &sampler->mapper,
-                   sampler->options.off_cpu ? sampler->options.stack_size : 0, handle, context);
+    initial_state_send(sampler->selection, &sampler->mapper,
+                       sampler->options.off_cpu ? sampler->options.stack_size : 0, handle, context);
 }
 
 int sampler_descriptor(struct sampler *sampler)
@@ -191,7 +191,7 @@ int sampler_descriptor(struct sampler *sampler)
 }
 
 static bool left_unchosen_cpu(const struct sampler *sampler, const struct perf_event_header *header,
-                              const struct record *record)
+                              const struct profile_record *record)
 {
     return sampler->selection->kind == SELECT_CPUS &&
            (record->kind == RECORD_SLEEP || record->kind == RECORD_PREEMPT) &&
@@ -201,8 +201,8 @@ static bool left_unchosen_cpu(const struct sampler *sampler, const struct perf_e
 static void take(void *context, const struct perf_event_header *header)
 {
     struct sampler *sampler = context;
-    struct snapshot snapshot;
-    struct record record;
+    struct thread_snapshot snapshot;
+    struct profile_record record;
 
     if (translate(header, &sampler->mapper, &record, &snapshot) &&
         !left_unchosen_cpu(sampler, header, &record))
@@ -216,7 +216,7 @@ void sampler_drain(struct sampler *sampler)
 
 void sampler_stop(struct sampler *sampler)
 {
-    struct record end = {.kind = RECORD_END, .time = monotonic_ns()};
+    struct profile_record end = {.kind = RECORD_END, .time = monotonic_ns()};
 
     perf_events_control(sampler->events, PERF_EVENT_IOC_DISABLE);
     perf_events_merge(sampler->events, end.time, translate_time, take, sampler);

@@ -18,7 +18,7 @@ struct sampler;
 
 /* Fills in `source`. It and `selection` must outlive the result. Says why it fails. */
 struct sampler *sampler_open(const struct selection *selection, const struct sampler_options *options,
-                             struct source *source);
+                             struct profile_source *source);
 void sampler_close(struct sampler *sampler);
 
 /* A command is sampled from its exec on, and anything else from now. */

@@ -49,15 +49,15 @@ static bool measure(void *context, const struct profile_node *node)
 }
 
 /* By name, so that a function keeps its colour from one graph to the next. */
-static void write_colour(struct drawing *drawing, const struct frame *frame)
+static void write_colour(struct drawing *drawing, const struct stack_frame *frame)
 {
     uint32_t hash = 0;
 
     for (const char *at = frame->name; *at; at++)
         hash = (hash + (uint8_t)*at) * 2654435761U;
 
-    unsigned hue = frame->kind == FRAME_KERNEL ? 95 : drawing->profile->off_cpu ? 190 : 8;
-    unsigned saturation = frame->kind == FRAME_USER ? 85 : frame->kind == FRAME_KERNEL ? 45 : 0;
+    unsigned hue = frame->kind == STACK_FRAME_KERNEL ? 95 : drawing->profile->off_cpu ? 190 : 8;
+    unsigned saturation = frame->kind == STACK_FRAME_USER ? 85 : frame->kind == STACK_FRAME_KERNEL ? 45 : 0;
     output_printf(drawing->output, "hsl(%u,%u%%,%u%%)", hue + (hash >> 24) % 40, saturation,
                   66 + (hash >> 16) % 14);
 }
@@ -74,7 +74,7 @@ static void write_label(struct output *output, const char *name, double width)
     }
 }
 
-static void write_tip(struct drawing *drawing, const struct frame *frame, uint64_t weight)
+static void write_tip(struct drawing *drawing, const struct stack_frame *frame, uint64_t weight)
 {
     struct output *output = drawing->output;
 
@@ -90,7 +90,8 @@ static bool draw_frame(void *context, const struct profile_node *node)
 {
     struct drawing *drawing = context;
     struct output *output = drawing->output;
-    const struct frame *frame = node->stack ? node->stack->frame : frame_of(FRAME_NOTE, "all", "");
+    const struct stack_frame *frame =
+        node->stack ? node->stack->frame : stack_frame_of(STACK_FRAME_NOTE, "all", "");
     size_t depth = depth_of(node);
     uint64_t start = drawing->next_start[depth];
 

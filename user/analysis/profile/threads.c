@@ -13,7 +13,7 @@ static void release_thread(struct sampled_threads *threads, struct sampled_threa
     if (--thread->process->thread_count == 0) {
         if (table_get(&threads->processes, 0, thread->pid) == thread->process)
             table_remove(&threads->processes, 0, thread->pid);
-        space_clear(&thread->process->space);
+        address_space_clear(&thread->process->space);
         free(thread->process);
     }
     free(thread);
@@ -43,13 +43,13 @@ static struct sampled_process *new_process(struct sampled_threads *threads, uint
 {
     struct sampled_process *process = allocate(sizeof(*process));
 
-    process->name = frame_of(FRAME_THREAD, pid ? "[unnamed]" : "[another pid namespace]", "");
+    process->name = stack_frame_of(STACK_FRAME_THREAD, pid ? "[unnamed]" : "[another pid namespace]", "");
     table_put(&threads->processes, 0, pid, process);
     return process;
 }
 
 static struct sampled_thread *new_thread(struct sampled_threads *threads, struct sampled_process *process,
-                                         const struct record *record)
+                                         const struct profile_record *record)
 {
     struct sampled_thread *thread = allocate(sizeof(*thread));
 
@@ -67,17 +67,18 @@ static struct sampled_process *process_of(struct sampled_threads *threads, uint3
     return process ? process : new_process(threads, pid);
 }
 
-static struct sampled_thread *fork_thread(struct sampled_threads *threads, const struct record *record)
+static struct sampled_thread *fork_thread(struct sampled_threads *threads,
+                                          const struct profile_record *record)
 {
     const struct sampled_thread *parent =
         table_get(&threads->threads, record->parent.pid, record->parent.thread);
     bool is_process = record->pid != record->parent.pid;
     struct sampled_process *process =
         is_process ? new_process(threads, record->pid) : process_of(threads, record->pid);
-    const struct frame *name = parent ? parent->name : process->name;
+    const struct stack_frame *name = parent ? parent->name : process->name;
 
     if (is_process && parent) {
-        space_copy(&process->space, &parent->process->space);
+        address_space_copy(&process->space, &parent->process->space);
         process->name = name;
     }
 
@@ -86,33 +87,33 @@ static struct sampled_thread *fork_thread(struct sampled_threads *threads, const
     return thread;
 }
 
-static void rename_thread(struct sampled_thread *thread, const struct record *record)
+static void rename_thread(struct sampled_thread *thread, const struct profile_record *record)
 {
     char name[COMM_SIZE];
 
     snprintf(name, sizeof(name), "%.*s", COMM_SIZE - 1, record->name);
-    thread->name = frame_of(FRAME_THREAD, name[0] ? name : "[unnamed]", "");
+    thread->name = stack_frame_of(STACK_FRAME_THREAD, name[0] ? name : "[unnamed]", "");
     if (thread->id == thread->pid)
         thread->process->name = thread->name;
     if (record->kind == RECORD_EXEC) {
-        space_clear(&thread->process->space);
+        address_space_clear(&thread->process->space);
         /* A thread that calls exec takes over the id of the main one, which has just exited. */
         thread->exited = 0;
     }
 }
 
-static void map_code(struct sampled_process *process, const struct record *record,
-                     const struct source *source)
+static void map_code(struct sampled_process *process, const struct profile_record *record,
+                     const struct profile_source *source)
 {
     struct binary *binary =
         record->map.binary < source->binaries.count ? source->binaries.items[record->map.binary] : NULL;
 
-    space_map(&process->space,
-              &(struct region){record->map.start, record->map.end, record->map.offset, binary});
+    address_space_map(&process->space,
+                      &(struct code_region){record->map.start, record->map.end, record->map.offset, binary});
 }
 
-struct sampled_thread *threads_follow(struct sampled_threads *threads, const struct record *record,
-                                      const struct source *source)
+struct sampled_thread *threads_follow(struct sampled_threads *threads, const struct profile_record *record,
+                                      const struct profile_source *source)
 {
     if (elapsed(threads->swept, record->time) > AFTERLIFE_NS) {
         threads->swept = record->time;

@@ -5,14 +5,14 @@
 #include "lib/stacks/space.h"
 
 struct sampled_process {
-    struct space space;
-    const struct frame *name;
+    struct address_space space;
+    const struct stack_frame *name;
     size_t thread_count;
 };
 
 struct sampled_thread {
     struct sampled_process *process;
-    const struct frame *name;
+    const struct stack_frame *name;
     uint32_t pid, id;
     uint64_t exited;
 
@@ -27,8 +27,8 @@ struct sampled_threads {
 };
 
 /* Takes the records about names, mappings and lives; returns the thread of any record. */
-struct sampled_thread *threads_follow(struct sampled_threads *threads, const struct record *record,
-                                      const struct source *source);
+struct sampled_thread *threads_follow(struct sampled_threads *threads, const struct profile_record *record,
+                                      const struct profile_source *source);
 void threads_clear(struct sampled_threads *threads);
 
 /* The process's name, then the thread's if it differs. */

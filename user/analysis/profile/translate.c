@@ -78,13 +78,13 @@ static const uint64_t *read_registers(const uint64_t *word, struct registers *re
     return word + COUNT_OF(numbers);
 }
 
-static void read_snapshot(const uint64_t *word, struct snapshot *snapshot)
+static void read_snapshot(const uint64_t *word, struct thread_snapshot *snapshot)
 {
     const uint64_t *chain = word + 1, *chain_end = chain + *word;
 
     while (chain < chain_end && *chain >= PERF_CONTEXT_MAX)
         chain++;
-    *snapshot = (struct snapshot){.kernel_chain = chain, .kernel_depth = chain_end - chain};
+    *snapshot = (struct thread_snapshot){.kernel_chain = chain, .kernel_depth = chain_end - chain};
     word = read_registers(chain_end, &snapshot->registers);
 
     uint64_t room = *word++;
@@ -94,7 +94,7 @@ static void read_snapshot(const uint64_t *word, struct snapshot *snapshot)
                                 (const uint8_t *)word, word[room / sizeof(*word)]};
 }
 
-static void read_map(const struct map_body *body, struct mapper *mapper, struct record *record)
+static void read_map(const struct map_body *body, struct mapper *mapper, struct profile_record *record)
 {
     struct mapping mapping = {body->start,  body->start + body->size,
                               body->offset, makedev(body->major, body->minor),
@@ -103,7 +103,7 @@ static void read_map(const struct map_body *body, struct mapper *mapper, struct 
     mapper_describe(mapper, &mapping, record);
 }
 
-static void read_name(const struct name_body *body, bool exec, struct record *record)
+static void read_name(const struct name_body *body, bool exec, struct profile_record *record)
 {
     record->kind = exec ? RECORD_EXEC : RECORD_NAME;
     record->pid = body->pid;
@@ -111,7 +111,7 @@ static void read_name(const struct name_body *body, bool exec, struct record *re
     memcpy(record->name, body->name, strnlen(body->name, COMM_SIZE - 1));
 }
 
-static void read_life(const struct life_body *body, bool fork, struct record *record)
+static void read_life(const struct life_body *body, bool fork, struct profile_record *record)
 {
     record->kind = fork ? RECORD_FORK : RECORD_EXIT;
     record->pid = body->pid;
@@ -127,13 +127,13 @@ static enum record_kind switch_kind(uint16_t misc)
     return misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? RECORD_PREEMPT : RECORD_SLEEP;
 }
 
-bool translate(const struct perf_event_header *header, struct mapper *mapper, struct record *record,
-               struct snapshot *snapshot)
+bool translate(const struct perf_event_header *header, struct mapper *mapper, struct profile_record *record,
+               struct thread_snapshot *snapshot)
 {
     const struct identity *identity = identity_of(header);
     const void *body = header + 1;
 
-    *record = (struct record){
+    *record = (struct profile_record){
         .kind = RECORD_SAMPLE, .time = identity->time, .pid = identity->pid, .thread = identity->thread};
     switch (header->type) {
     case PERF_RECORD_SAMPLE:

@@ -11,5 +11,5 @@ void translate_shape_event(struct perf_event_attr *attr, size_t stack_size);
 uint64_t translate_time(const struct perf_event_header *header);
 uint32_t translate_cpu(const struct perf_event_header *header);
 /* False if it is of no interest. A snapshot points into the kernel's record. */
-bool translate(const struct perf_event_header *header, struct mapper *mapper, struct record *record,
-               struct snapshot *snapshot);
+bool translate(const struct perf_event_header *header, struct mapper *mapper, struct profile_record *record,
+               struct thread_snapshot *snapshot);

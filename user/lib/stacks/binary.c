@@ -19,7 +19,7 @@ struct binary *binary_new(const char *path, int fd, const struct debug_files *de
 
 static void free_place(void *place)
 {
-    rule_free(((struct place *)place)->rule);
+    rule_free(((struct code_info *)place)->rule);
     free(place);
 }
 
@@ -83,7 +83,7 @@ static const struct symbol *find_nameless(struct binary *binary, uint64_t addres
     return symbols_find(&binary->nameless, address);
 }
 
-static char *name_place(struct binary *binary, struct place *place)
+static char *name_place(struct binary *binary, struct code_info *place)
 {
     const struct symbol *symbol = symbols_find(&binary->symbols, place->address);
 
@@ -109,9 +109,9 @@ static struct rule *find_rule(struct binary *binary, uint64_t address)
     return rule;
 }
 
-static struct place *describe(struct binary *binary, uint64_t offset)
+static struct code_info *describe(struct binary *binary, uint64_t offset)
 {
-    struct place *place = allocate(sizeof(*place));
+    struct code_info *place = allocate(sizeof(*place));
     const char *module = basename(binary->path);
     char *name = NULL;
 
@@ -121,14 +121,14 @@ static struct place *describe(struct binary *binary, uint64_t offset)
     }
     if (!name)
         name = format_text(module[0] == '[' ? "%s" : "[%s]", module);
-    place->frame = frame_of(FRAME_USER, name, module);
+    place->frame = stack_frame_of(STACK_FRAME_USER, name, module);
     free(name);
     return place;
 }
 
-const struct place *binary_place(struct binary *binary, uint64_t offset)
+const struct code_info *binary_lookup(struct binary *binary, uint64_t offset)
 {
-    struct place *place = table_get(&binary->places, 0, offset);
+    struct code_info *place = table_get(&binary->places, 0, offset);
 
     if (place)
         return place;

@@ -18,8 +18,8 @@ struct binary {
 };
 
 /* What is known of one address in a binary. */
-struct place {
-    const struct frame *frame;
+struct code_info {
+    const struct stack_frame *frame;
     struct rule *rule;                     /* NULL if the tables have none */
     uint64_t address;                      /* as the file counts them */
     uint64_t function_start, function_end; /* the same; both 0 if unknown */
@@ -32,6 +32,6 @@ void binary_find_debug_file(struct binary *binary, pid_t pid);
 void binary_free(struct binary *binary);
 
 /* `offset` is into the file. The result lasts until binary_trim(). */
-const struct place *binary_place(struct binary *binary, uint64_t offset);
+const struct code_info *binary_lookup(struct binary *binary, uint64_t offset);
 /* Forgets the places if there are very many. */
 void binary_trim(struct binary *binary);

@@ -1,9 +1,9 @@
 #include "lib/stacks/cursor.h"
 
-const struct place *cursor_place(const struct cursor *cursor)
+const struct code_info *cursor_place(const struct cursor *cursor)
 {
     /* A call that never returns may be its function's last instruction. */
-    return space_place(cursor->space, cursor->registers.pc - cursor->after_call);
+    return address_space_lookup(cursor->space, cursor->registers.pc - cursor->after_call);
 }
 
 void cursor_return_to(struct cursor *cursor, uint64_t return_address, uint64_t slot)
@@ -39,7 +39,7 @@ static enum step_result step_by_rule(struct cursor *cursor, const struct rule *r
  * arm64's PLT stubs and vDSO have no tables, and mostly no frame. If they do have one, the frame pointer
  * is at the top of the stack, and the record there repeats the link register or that leads back inside.
  */
-static bool step_by_link_register(struct cursor *cursor, const struct place *place)
+static bool step_by_link_register(struct cursor *cursor, const struct code_info *place)
 {
     const struct abi *abi = cursor->abi;
     struct registers *registers = &cursor->registers;
@@ -48,7 +48,7 @@ static bool step_by_link_register(struct cursor *cursor, const struct place *pla
     if (abi->machine != EM_AARCH64 || !register_is_known(registers, abi->return_address))
         return false;
 
-    const struct place *caller = space_place(cursor->space, code_address(link) - 1);
+    const struct code_info *caller = address_space_lookup(cursor->space, code_address(link) - 1);
     if (!caller || (place && caller->frame == place->frame) ||
         (stack_copy_read(cursor->copy, registers->values[abi->frame_pointer] + sizeof(link), &saved_link) &&
          saved_link == link))
@@ -67,7 +67,7 @@ static bool step_by_frame_pointer(struct cursor *cursor)
     if (!register_is_known(&cursor->registers, pointer) || record < cursor->floor ||
         !stack_copy_read(cursor->copy, record, &next) ||
         !stack_copy_read(cursor->copy, slot, &return_address) ||
-        !space_region(cursor->space, code_address(return_address)))
+        !address_space_region(cursor->space, code_address(return_address)))
         return false;
     cursor_return_to(cursor, return_address, slot);
     register_set(&cursor->registers, pointer, next);
@@ -76,7 +76,7 @@ static bool step_by_frame_pointer(struct cursor *cursor)
 
 enum step_result cursor_step(struct cursor *cursor)
 {
-    const struct place *place = cursor_place(cursor);
+    const struct code_info *place = cursor_place(cursor);
 
     if (place && place->rule)
         return step_by_rule(cursor, place->rule);

@@ -5,7 +5,7 @@
 
 struct cursor {
     const struct abi *abi;
-    const struct space *space;
+    const struct address_space *space;
     const struct stack_copy *copy;
     struct registers registers;
     bool after_call; /* the pc is a return address */
@@ -19,7 +19,7 @@ enum step_result {
 };
 
 /* NULL if the pc is in no binary. */
-const struct place *cursor_place(const struct cursor *cursor);
+const struct code_info *cursor_place(const struct cursor *cursor);
 enum step_result cursor_step(struct cursor *cursor);
 /* Moves to a caller whose pc and stack pointer are guessed. */
 void cursor_return_to(struct cursor *cursor, uint64_t return_address, uint64_t slot);

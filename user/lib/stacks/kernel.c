@@ -39,7 +39,7 @@ static void parse_listing(char *text, listing *list)
         qsort(list->items, list->count, sizeof(*list->items), compare_listed);
 }
 
-bool kernel_load(struct kernel *kernel, const char *path)
+bool kernel_symbols_load(struct kernel_symbols *kernel, const char *path)
 {
     FILE *file = fopen(path, "re");
     listing list = {0};
@@ -69,7 +69,7 @@ bool kernel_load(struct kernel *kernel, const char *path)
     return kernel->symbols.all.count > 0;
 }
 
-void kernel_add(struct kernel *kernel, uint64_t start, uint64_t end, const char *name)
+void kernel_symbols_add(struct kernel_symbols *kernel, uint64_t start, uint64_t end, const char *name)
 {
     char *copy = copy_text(name);
 
@@ -77,35 +77,35 @@ void kernel_add(struct kernel *kernel, uint64_t start, uint64_t end, const char 
     symbols_add(&kernel->symbols, start, end, copy);
 }
 
-void kernel_clear(struct kernel *kernel)
+void kernel_symbols_clear(struct kernel_symbols *kernel)
 {
     array_for_each(text, &kernel->texts)
         free(*text);
     free(kernel->texts.items);
     free(kernel->symbols.all.items);
     table_clear(&kernel->frames, NULL);
-    *kernel = (struct kernel){0};
+    *kernel = (struct kernel_symbols){0};
 }
 
-static const struct frame *frame_at(struct kernel *kernel, uint64_t address)
+static const struct stack_frame *frame_at(struct kernel_symbols *kernel, uint64_t address)
 {
-    const struct frame *frame = table_get(&kernel->frames, 0, address);
+    const struct stack_frame *frame = table_get(&kernel->frames, 0, address);
 
     if (!frame) {
         const struct symbol *symbol = symbols_find(&kernel->symbols, address);
 
-        frame = frame_of(FRAME_KERNEL, symbol ? symbol->name : "[kernel]", KERNEL_MODULE);
+        frame = stack_frame_of(STACK_FRAME_KERNEL, symbol ? symbol->name : "[kernel]", KERNEL_MODULE);
         table_put(&kernel->frames, 0, address, (void *)frame);
     }
     return frame;
 }
 
-const struct stack *kernel_push(struct kernel *kernel, const struct stack *stack, const uint64_t *chain,
-                                size_t depth)
+const struct stack *kernel_symbols_push(struct kernel_symbols *kernel, const struct stack *stack,
+                                        const uint64_t *chain, size_t depth)
 {
     while (depth-- > 0) {
         /* A return address may be the first of the next function. */
-        const struct frame *frame = frame_at(kernel, chain[depth] - (depth > 0));
+        const struct stack_frame *frame = frame_at(kernel, chain[depth] - (depth > 0));
 
         if (!stack || frame != stack->frame || frame->name[0] != '[')
             stack = stack_push(stack, frame);

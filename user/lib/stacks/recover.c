@@ -37,13 +37,13 @@ static uint64_t arm64_callee(const uint8_t before[8], uint64_t return_address)
 /* What the instruction before an address calls: an address, INDIRECT_CALL, or 0 if it is no call. */
 static uint64_t callee_before(const struct cursor *cursor, uint64_t return_address)
 {
-    const struct region *region = space_region(cursor->space, return_address - 1);
+    const struct code_region *region = address_space_region(cursor->space, return_address - 1);
     uint8_t before[8];
 
     if (!region || !region->binary->image)
         return 0;
 
-    uint64_t address = space_place(cursor->space, return_address - 1)->address + 1;
+    uint64_t address = address_space_lookup(cursor->space, return_address - 1)->address + 1;
     if (elf_file_read_code(region->binary->image->file, address - sizeof(before), before, sizeof(before)) !=
         sizeof(before))
         return 0;
@@ -65,7 +65,7 @@ static bool leads_to_outermost(struct cursor cursor)
 /* Looks for a point in `callee` at which its frame has just the size to return to `return_address`. */
 static bool resume_in(struct cursor *cursor, uint64_t callee, uint64_t return_address)
 {
-    const struct place *place = space_place(cursor->space, callee);
+    const struct code_info *place = address_space_lookup(cursor->space, callee);
     uint64_t bias = place ? callee - place->address : 0, end = place ? place->function_end : 0;
     struct cursor guess = *cursor;
 
@@ -80,7 +80,7 @@ static bool resume_in(struct cursor *cursor, uint64_t callee, uint64_t return_ad
             *cursor = guess;
             return true;
         }
-        place = space_place(cursor->space, place->rule->end + bias);
+        place = address_space_lookup(cursor->space, place->rule->end + bias);
     }
     return false;
 }

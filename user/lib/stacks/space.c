@@ -2,18 +2,19 @@
 
 #include <stdlib.h>
 
-static void keep_part(struct space *space, const struct region *region, uint64_t from, uint64_t to)
+static void keep_part(struct address_space *space, const struct code_region *region, uint64_t from,
+                      uint64_t to)
 {
     from = MAX(from, region->start);
     to = MIN(to, region->end);
     if (from < to && region->binary)
         *array_append(&space->regions) =
-            (struct region){from, to, region->offset + from - region->start, region->binary};
+            (struct code_region){from, to, region->offset + from - region->start, region->binary};
 }
 
-void space_map(struct space *space, const struct region *region)
+void address_space_map(struct address_space *space, const struct code_region *region)
 {
-    struct space next = {0};
+    struct address_space next = {0};
 
     if (region->end <= region->start)
         return;
@@ -22,28 +23,28 @@ void space_map(struct space *space, const struct region *region)
     keep_part(&next, region, 0, UINT64_MAX);
     array_for_each(old, &space->regions)
         keep_part(&next, old, region->end, UINT64_MAX);
-    space_clear(space);
+    address_space_clear(space);
     *space = next;
 }
 
-void space_copy(struct space *space, const struct space *from)
+void address_space_copy(struct address_space *space, const struct address_space *from)
 {
-    space_clear(space);
+    address_space_clear(space);
     array_for_each(region, &from->regions)
         *array_append(&space->regions) = *region;
 }
 
-void space_clear(struct space *space)
+void address_space_clear(struct address_space *space)
 {
     free(space->regions.items);
-    *space = (struct space){0};
+    *space = (struct address_space){0};
 }
 
-const struct region *space_region(const struct space *space, uint64_t address)
+const struct code_region *address_space_region(const struct address_space *space, uint64_t address)
 {
     for (size_t low = 0, high = space->regions.count; low < high;) {
         size_t middle = (low + high) / 2;
-        const struct region *region = &space->regions.items[middle];
+        const struct code_region *region = &space->regions.items[middle];
 
         if (address < region->start)
             high = middle;
@@ -55,9 +56,9 @@ const struct region *space_region(const struct space *space, uint64_t address)
     return NULL;
 }
 
-const struct place *space_place(const struct space *space, uint64_t address)
+const struct code_info *address_space_lookup(const struct address_space *space, uint64_t address)
 {
-    const struct region *region = space_region(space, address);
+    const struct code_region *region = address_space_region(space, address);
 
-    return region ? binary_place(region->binary, address - region->start + region->offset) : NULL;
+    return region ? binary_lookup(region->binary, address - region->start + region->offset) : NULL;
 }

@@ -9,12 +9,12 @@
 
 static struct table frames, stacks;
 
-const struct frame *frame_of(enum frame_kind kind, const char *name, const char *module)
+const struct stack_frame *stack_frame_of(enum stack_frame_kind kind, const char *name, const char *module)
 {
-    struct frame wanted = {kind, name_from(name), name_from(module)};
+    struct stack_frame wanted = {kind, name_from(name), name_from(module)};
     /* Kept names lie further apart than there are kinds. */
     uint64_t group = (uintptr_t)wanted.module + kind;
-    struct frame *frame = table_get(&frames, group, (uintptr_t)wanted.name);
+    struct stack_frame *frame = table_get(&frames, group, (uintptr_t)wanted.name);
 
     if (!frame) {
         frame = allocate(sizeof(*frame));
@@ -29,11 +29,11 @@ static const struct stack *overflow(void)
     static struct stack stack = {.depth = 1};
 
     if (!stack.frame)
-        stack.frame = frame_of(FRAME_NOTE, "[too many stacks]", "");
+        stack.frame = stack_frame_of(STACK_FRAME_NOTE, "[too many stacks]", "");
     return &stack;
 }
 
-const struct stack *stack_push(const struct stack *caller, const struct frame *frame)
+const struct stack *stack_push(const struct stack *caller, const struct stack_frame *frame)
 {
     struct stack *stack = table_get(&stacks, (uintptr_t)caller, (uintptr_t)frame);
     size_t depth = caller ? caller->depth + 1 : 1;
@@ -52,5 +52,5 @@ const struct stack *stack_push(const struct stack *caller, const struct frame *f
 
 const struct stack *stack_push_note(const struct stack *caller, const char *note)
 {
-    return stack_push(caller, frame_of(FRAME_NOTE, note, ""));
+    return stack_push(caller, stack_frame_of(STACK_FRAME_NOTE, note, ""));
 }

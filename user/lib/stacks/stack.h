@@ -9,15 +9,15 @@
 #define STACK_DEPTH_LIMIT 512
 #define KERNEL_MODULE "kernel"
 
-enum frame_kind {
-    FRAME_USER,
-    FRAME_KERNEL,
-    FRAME_THREAD, /* the name of a process or thread, at the root */
-    FRAME_NOTE,   /* not a function, such as "[truncated]" */
+enum stack_frame_kind {
+    STACK_FRAME_USER,
+    STACK_FRAME_KERNEL,
+    STACK_FRAME_THREAD, /* the name of a process or thread, at the root */
+    STACK_FRAME_NOTE,   /* not a function, such as "[truncated]" */
 };
 
-struct frame {
-    enum frame_kind kind;
+struct stack_frame {
+    enum stack_frame_kind kind;
     const char *name;
     const char *module; /* a file's name without its folder, or "" */
 };
@@ -25,11 +25,11 @@ struct frame {
 /* NULL is the empty stack. */
 struct stack {
     const struct stack *caller;
-    const struct frame *frame;
+    const struct stack_frame *frame;
     size_t depth;
 };
 
-const struct frame *frame_of(enum frame_kind kind, const char *name, const char *module);
+const struct stack_frame *stack_frame_of(enum stack_frame_kind kind, const char *name, const char *module);
 /* A stack at the depth limit stays as it is. Once there are too many, a new one is a note that says so. */
-const struct stack *stack_push(const struct stack *caller, const struct frame *frame);
+const struct stack *stack_push(const struct stack *caller, const struct stack_frame *frame);
 const struct stack *stack_push_note(const struct stack *caller, const char *note);

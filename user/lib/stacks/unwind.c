@@ -6,20 +6,20 @@
 #define USER_DEPTH_LIMIT (STACK_DEPTH_LIMIT - 132)
 
 struct trail {
-    const struct frame *frames[USER_DEPTH_LIMIT + 1]; /* innermost first */
+    const struct stack_frame *frames[USER_DEPTH_LIMIT + 1]; /* innermost first */
     size_t depth;
     bool guessed;
 };
 
 static void add_unknown(struct trail *trail)
 {
-    trail->frames[trail->depth++] = frame_of(FRAME_NOTE, "[unknown]", "");
+    trail->frames[trail->depth++] = stack_frame_of(STACK_FRAME_NOTE, "[unknown]", "");
 }
 
 static bool walk(struct cursor *cursor, struct trail *trail)
 {
     while (trail->depth < USER_DEPTH_LIMIT) {
-        const struct place *place = cursor_place(cursor);
+        const struct code_info *place = cursor_place(cursor);
 
         if (place)
             trail->frames[trail->depth++] = place->frame;
@@ -37,17 +37,18 @@ static bool walk(struct cursor *cursor, struct trail *trail)
         trail->guessed = true;
         if (recovery == RECOVERED_NOTHING)
             return false;
-        if (recovery == RECOVERED_ANCESTOR && trail->frames[trail->depth - 1]->kind != FRAME_NOTE)
+        if (recovery == RECOVERED_ANCESTOR && trail->frames[trail->depth - 1]->kind != STACK_FRAME_NOTE)
             add_unknown(trail);
     }
     return false;
 }
 
-struct unwound unwind(const struct abi *abi, const struct space *space, const struct registers *registers,
-                      const struct stack_copy *copy, const struct stack *root)
+struct unwound unwind(const struct abi *abi, const struct address_space *space,
+                      const struct registers *registers, const struct stack_copy *copy,
+                      const struct stack *root)
 {
     struct cursor cursor = {abi, space, copy, *registers, false, copy->address};
-    const struct region *innermost = space_region(space, registers->pc);
+    const struct code_region *innermost = address_space_region(space, registers->pc);
     struct unwound result = {.used_size = copy->size};
     struct trail trail;
 

@@ -10,5 +10,6 @@ struct unwound {
 };
 
 /* Pushes the frames onto `root`, after a "[truncated]" unless they are whole. */
-struct unwound unwind(const struct abi *abi, const struct space *space, const struct registers *registers,
-                      const struct stack_copy *copy, const struct stack *root);
+struct unwound unwind(const struct abi *abi, const struct address_space *space,
+                      const struct registers *registers, const struct stack_copy *copy,
+                      const struct stack *root);
