@@ -1,5 +1,5 @@
 /* A traced program's ELF file: its functions are listed, and a made-up stack is unwound through it. */
-#include "lib/stacks/catalog.h"
+#include "lib/stacks/function_list.h"
 #include "lib/stacks/unwind.h"
 #include "scratch.h"
 
@@ -9,11 +9,11 @@
 
 static void list_functions(const struct scratch *file)
 {
-    struct catalog catalog;
+    struct function_list functions;
 
-    catalog_open(&catalog, dup(file->fd), "input", 0);
-    catalog_choose(&catalog, "*");
-    catalog_close(&catalog);
+    function_list_open(&functions, dup(file->fd), "input", 0);
+    function_list_choose(&functions, "*");
+    function_list_close(&functions);
 }
 
 static void unwind_through(struct binary *binary, size_t size)

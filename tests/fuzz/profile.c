@@ -1,7 +1,7 @@
 /* `flame FILE`: an archive or folded stacks, written in every format. */
 #include <fcntl.h>
 
-#include "analysis/profile/caption.h"
+#include "analysis/profile/collector.h"
 #include "analysis/profile/formats.h"
 #include "scratch.h"
 
@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (collector_load(&collector, file.path, size % 2)) {
         struct output *output = output_adopt(open("/dev/null", O_WRONLY | O_CLOEXEC), "nothing");
 
-        caption_set(&collector.whole, &collector);
+        collector_set_titles(&collector.whole, &collector);
         for (size_t i = 0; i < COUNT_OF(names); i++)
             profile_writer_for(names[i])(&collector.whole, output);
         output_close(output);

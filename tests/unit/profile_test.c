@@ -6,10 +6,10 @@
 #include <cmocka.h>
 
 #include "analysis/profile/bars.h"
-#include "analysis/profile/folded.h"
+#include "analysis/profile/formats.h"
 #include "analysis/profile/phase_filter.h"
 #include "lib/perf/counters.h"
-#include "lib/stacks/catalog.h"
+#include "lib/stacks/function_list.h"
 
 static void names_are_shortened_as_programmers_say_them(void **state)
 {

@@ -1,7 +1,7 @@
 /* The sections that --probe and --stacks add. */
 #include "analysis/html/sections.h"
 
-#include "analysis/profile/svg.h"
+#include "analysis/profile/formats.h"
 #include "analysis/report/words.h"
 
 void write_probes(const struct report *report, struct output *output)

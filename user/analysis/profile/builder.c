@@ -1,12 +1,174 @@
 #include "analysis/profile/builder.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
-#include "analysis/profile/threads.h"
 #include "lib/stacks/unwind.h"
 
+/* A thread still runs for a moment after its exit is reported. */
+#define EXIT_GRACE_NS NS_PER_S
 /* What the kernel calls a thread that has been reaped but still runs. */
 #define REAPED UINT32_MAX
+
+struct sampled_process {
+    struct address_space space;
+    const struct stack_frame *name;
+    size_t thread_count;
+};
+
+struct sampled_thread {
+    struct sampled_process *process;
+    const struct stack_frame *name;
+    uint32_t pid, id;
+    uint64_t exited;
+
+    const struct stack *switch_stack; /* where it last left the CPU */
+    uint64_t off_since;               /* 0 while it runs */
+    bool preempted;
+};
+
+struct sampled_threads {
+    struct table processes, threads;
+    uint64_t swept;
+};
+
+static void release_thread(struct sampled_threads *threads, struct sampled_thread *thread)
+{
+    if (!thread)
+        return;
+    if (--thread->process->thread_count == 0) {
+        if (table_get(&threads->processes, 0, thread->pid) == thread->process)
+            table_remove(&threads->processes, 0, thread->pid);
+        address_space_clear(&thread->process->space);
+        free(thread->process);
+    }
+    free(thread);
+}
+
+static bool release_if_gone(void *context, uint64_t pid, uint64_t id, void *value)
+{
+    struct sampled_threads *threads = context;
+    struct sampled_thread *thread = value;
+
+    (void)pid, (void)id;
+    if (threads->swept != UINT64_MAX &&
+        (!thread->exited || elapsed(thread->exited, threads->swept) < EXIT_GRACE_NS))
+        return false;
+    release_thread(threads, thread);
+    return true;
+}
+
+static void threads_clear(struct sampled_threads *threads)
+{
+    threads->swept = UINT64_MAX;
+    table_sweep(&threads->threads, release_if_gone, threads);
+}
+
+/* An older process of that pid lives on until its threads are released. */
+static struct sampled_process *new_process(struct sampled_threads *threads, uint32_t pid)
+{
+    struct sampled_process *process = allocate(sizeof(*process));
+
+    process->name = stack_frame_of(STACK_FRAME_THREAD, pid ? "[unnamed]" : "[another pid namespace]", "");
+    table_put(&threads->processes, 0, pid, process);
+    return process;
+}
+
+static struct sampled_thread *new_thread(struct sampled_threads *threads, struct sampled_process *process,
+                                         const struct profile_record *record)
+{
+    struct sampled_thread *thread = allocate(sizeof(*thread));
+
+    *thread = (struct sampled_thread){
+        .process = process, .name = process->name, .pid = record->pid, .id = record->thread};
+    process->thread_count++;
+    release_thread(threads, table_put(&threads->threads, record->pid, record->thread, thread));
+    return thread;
+}
+
+static struct sampled_process *process_of(struct sampled_threads *threads, uint32_t pid)
+{
+    struct sampled_process *process = table_get(&threads->processes, 0, pid);
+
+    return process ? process : new_process(threads, pid);
+}
+
+static struct sampled_thread *fork_thread(struct sampled_threads *threads,
+                                          const struct profile_record *record)
+{
+    const struct sampled_thread *parent =
+        table_get(&threads->threads, record->parent.pid, record->parent.thread);
+    bool is_process = record->pid != record->parent.pid;
+    struct sampled_process *process =
+        is_process ? new_process(threads, record->pid) : process_of(threads, record->pid);
+    const struct stack_frame *name = parent ? parent->name : process->name;
+
+    if (is_process && parent) {
+        address_space_copy(&process->space, &parent->process->space);
+        process->name = name;
+    }
+
+    struct sampled_thread *thread = new_thread(threads, process, record);
+    thread->name = name;
+    return thread;
+}
+
+static void rename_thread(struct sampled_thread *thread, const struct profile_record *record)
+{
+    char name[COMM_SIZE];
+
+    snprintf(name, sizeof(name), "%.*s", COMM_SIZE - 1, record->name);
+    thread->name = stack_frame_of(STACK_FRAME_THREAD, name[0] ? name : "[unnamed]", "");
+    if (thread->id == thread->pid)
+        thread->process->name = thread->name;
+    if (record->kind == RECORD_EXEC) {
+        address_space_clear(&thread->process->space);
+        /* A thread that calls exec takes over the id of the main one, which has just exited. */
+        thread->exited = 0;
+    }
+}
+
+static void map_code(struct sampled_process *process, const struct profile_record *record,
+                     const struct profile_source *source)
+{
+    struct binary *binary =
+        record->map.binary < source->binaries.count ? source->binaries.items[record->map.binary] : NULL;
+
+    address_space_map(&process->space,
+                      &(struct code_region){record->map.start, record->map.end, record->map.offset, binary});
+}
+
+/* Applies the records about names, mappings, forks and exits. Returns the thread of any record. */
+static struct sampled_thread *threads_follow(struct sampled_threads *threads,
+                                             const struct profile_record *record,
+                                             const struct profile_source *source)
+{
+    if (elapsed(threads->swept, record->time) > EXIT_GRACE_NS) {
+        threads->swept = record->time;
+        table_sweep(&threads->threads, release_if_gone, threads);
+    }
+    if (record->kind == RECORD_FORK)
+        return fork_thread(threads, record);
+
+    struct sampled_thread *thread = table_get(&threads->threads, record->pid, record->thread);
+    if (!thread)
+        thread = new_thread(threads, process_of(threads, record->pid), record);
+    if (record->kind == RECORD_NAME || record->kind == RECORD_EXEC)
+        rename_thread(thread, record);
+    else if (record->kind == RECORD_MAP)
+        map_code(thread->process, record, source);
+    else if (record->kind == RECORD_EXIT)
+        thread->exited = record->time;
+    return thread;
+}
+
+/* The process's name, then the thread's if it differs. */
+static const struct stack *thread_root(const struct sampled_thread *thread)
+{
+    const struct stack *root = stack_push(NULL, thread->process->name);
+
+    return thread->name == thread->process->name ? root : stack_push(root, thread->name);
+}
 
 struct builder {
     struct profile_source *source;
@@ -110,7 +272,7 @@ size_t builder_take(struct builder *builder, const struct profile_record *record
                     const struct thread_snapshot *snapshot)
 {
     /* Off the CPU, thread 0 is the idle loop, whose time away is the others' work. */
-    bool is_nobody = record->thread == REAPED || (!record->thread && !builder->source->sampling.period_ns);
+    bool is_ignored = record->thread == REAPED || (!record->thread && !builder->source->sampling.period_ns);
 
     builder->now = record->time;
     if (record->kind == RECORD_LOSS) {
@@ -118,7 +280,7 @@ size_t builder_take(struct builder *builder, const struct profile_record *record
     } else if (record->kind == RECORD_END) {
         builder->totals.duration_ns = elapsed(builder->source->sampling.start, record->time);
         table_sweep(&builder->threads.threads, resume_at_end, builder);
-    } else if (!is_nobody) {
+    } else if (!is_ignored) {
         return take_for_thread(builder, record, snapshot);
     }
     return 0;

@@ -23,3 +23,8 @@ void collector_take(void *context, const struct profile_record *record,
 /* Reads an archive, or folded stacks, whose weights `off_cpu` tells. Says why it fails. */
 bool collector_load(struct collector *collector, const char *path, bool off_cpu);
 void collector_clear(struct collector *collector);
+
+/* Gives one of the collector's profiles its title and subtitle. */
+void collector_set_titles(struct profile *profile, const struct collector *collector);
+/* Warns of lost samples, truncated stacks and an empty profile. */
+void collector_warn(const struct collector *collector);

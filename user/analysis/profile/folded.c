@@ -1,4 +1,4 @@
-#include "analysis/profile/folded.h"
+#include "analysis/profile/formats.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -14,58 +14,39 @@
 #define KERNEL_SUFFIX "_[k]"
 #define WEIGHT_LIMIT (1LL << 46)
 
-static void print_stack(FILE *text, const struct stack *stack)
+static void write_stack(struct output *output, const struct stack *stack)
 {
     char *name = PRINTABLE(stack->frame->name);
 
-    if (stack->caller) {
-        print_stack(text, stack->caller);
-        fputc(';', text);
-    }
+    if (stack->caller)
+        write_stack(output, stack->caller);
     /* The format has no way to escape its separator. */
     for (char *at = name; (at = strchr(at, ';'));)
         *at = ':';
-    fputs(name, text);
-    if (stack->frame->kind == STACK_FRAME_KERNEL)
-        fputs(KERNEL_SUFFIX, text);
+    output_printf(output, "%s%s%s", stack->caller ? ";" : "", name,
+                  stack->frame->kind == STACK_FRAME_KERNEL ? KERNEL_SUFFIX : "");
 }
 
-char *folded_from_stack(const struct stack *stack)
-{
-    char *result = NULL;
-    size_t size;
-    FILE *text = open_memstream(&result, &size);
-
-    if (text) {
-        print_stack(text, stack);
-        fclose(text);
-    }
-    return result ? result : copy_text("");
-}
-
-struct writer {
+struct folded_writer {
     const struct profile *profile;
     struct output *output;
 };
 
 static bool write_node(void *context, const struct profile_node *node)
 {
-    const struct writer *writer = context;
+    const struct folded_writer *writer = context;
     uint64_t weight = writer->profile->off_cpu ? (node->self + NS_PER_US / 2) / NS_PER_US : node->self;
 
     if (weight && node->stack) {
-        char *text = folded_from_stack(node->stack);
-
-        output_write(writer->output, text, strlen(text));
+        write_stack(writer->output, node->stack);
         output_printf(writer->output, " %" PRIu64 "\n", weight);
-        free(text);
     }
     return true;
 }
 
 void folded_write(struct profile *profile, struct output *output)
 {
-    profile_walk(profile, write_node, &(struct writer){profile, output});
+    profile_walk(profile, write_node, &(struct folded_writer){profile, output});
 }
 
 static const struct stack_frame *read_frame(char *name, bool first)

@@ -3,10 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/profile/folded.h"
-#include "analysis/profile/functions.h"
-#include "analysis/profile/pprof.h"
-#include "analysis/profile/svg.h"
 #include "lib/base/text.h"
 
 static void write_functions(struct profile *profile, struct output *output)

@@ -1,30 +1,30 @@
-#include "analysis/profile/functions.h"
+#include "analysis/profile/formats.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/text.h"
 
-struct share {
+struct time_share {
     const struct stack_frame *frame;
     uint64_t self, total;
 };
 
-struct function {
-    struct share share;
-    ARRAY(struct share) callers; /* each with its part of the function's own time */
+struct hot_function {
+    struct time_share share;
+    ARRAY(struct time_share) callers; /* each with its part of the function's own time */
     const struct profile_node *counted_for;
 };
 
 struct ranking {
     bool off_cpu;
     struct table by_frame;
-    ARRAY(struct function *) functions;
+    ARRAY(struct hot_function *) functions;
 };
 
-static struct function *function_for(struct ranking *ranking, const struct stack_frame *frame)
+static struct hot_function *function_for(struct ranking *ranking, const struct stack_frame *frame)
 {
-    struct function *function = table_get(&ranking->by_frame, 0, (uintptr_t)frame);
+    struct hot_function *function = table_get(&ranking->by_frame, 0, (uintptr_t)frame);
 
     if (!function) {
         function = allocate(sizeof(*function));
@@ -35,7 +35,7 @@ static struct function *function_for(struct ranking *ranking, const struct stack
     return function;
 }
 
-static void add_caller(struct function *function, const struct stack_frame *frame, uint64_t weight)
+static void add_caller(struct hot_function *function, const struct stack_frame *frame, uint64_t weight)
 {
     array_for_each(caller, &function->callers) {
         if (caller->frame == frame) {
@@ -43,11 +43,11 @@ static void add_caller(struct function *function, const struct stack_frame *fram
             return;
         }
     }
-    *array_append(&function->callers) = (struct share){frame, weight, 0};
+    *array_append(&function->callers) = (struct time_share){frame, weight, 0};
 }
 
 /* Every sleep ends in the kernel's scheduler, which tells nothing; the last user function does. */
-static const struct stack *spender_of(const struct ranking *ranking, const struct stack *stack)
+static const struct stack *charged_frame(const struct ranking *ranking, const struct stack *stack)
 {
     const struct stack *user = stack;
 
@@ -63,14 +63,14 @@ static bool count_node(void *context, const struct profile_node *node)
     if (!node->self || !node->stack)
         return true;
 
-    const struct stack *spender = spender_of(ranking, node->stack);
-    struct function *innermost = function_for(ranking, spender->frame);
+    const struct stack *charged = charged_frame(ranking, node->stack);
+    struct hot_function *innermost = function_for(ranking, charged->frame);
     innermost->share.self += node->self;
-    if (spender->caller)
-        add_caller(innermost, spender->caller->frame, node->self);
-    for (const struct stack *stack = spender;
-         stack && (stack == spender || stack->frame->kind != STACK_FRAME_THREAD); stack = stack->caller) {
-        struct function *function = function_for(ranking, stack->frame);
+    if (charged->caller)
+        add_caller(innermost, charged->caller->frame, node->self);
+    for (const struct stack *stack = charged;
+         stack && (stack == charged || stack->frame->kind != STACK_FRAME_THREAD); stack = stack->caller) {
+        struct hot_function *function = function_for(ranking, stack->frame);
 
         /* Once, however deep the recursion. */
         if (function->counted_for != node)
@@ -82,7 +82,7 @@ static bool count_node(void *context, const struct profile_node *node)
 
 static int compare_shares(const void *left, const void *right)
 {
-    const struct share *a = left, *b = right;
+    const struct time_share *a = left, *b = right;
 
     if (a->self != b->self)
         return a->self > b->self ? -1 : 1;
@@ -93,8 +93,8 @@ static int compare_shares(const void *left, const void *right)
 
 static int compare_functions(const void *left, const void *right)
 {
-    return compare_shares(&(*(struct function *const *)left)->share,
-                          &(*(struct function *const *)right)->share);
+    return compare_shares(&(*(struct hot_function *const *)left)->share,
+                          &(*(struct hot_function *const *)right)->share);
 }
 
 static struct ranking rank(struct profile *profile, const struct function_table_options *options)
@@ -103,11 +103,12 @@ static struct ranking rank(struct profile *profile, const struct function_table_
 
     profile_walk(profile, count_node, &ranking);
     if (ranking.functions.items)
-        qsort(ranking.functions.items, ranking.functions.count, sizeof(struct function *), compare_functions);
+        qsort(ranking.functions.items, ranking.functions.count, sizeof(struct hot_function *),
+              compare_functions);
     ranking.functions.count = MIN(ranking.functions.count, options->rows);
     array_for_each(function, &ranking.functions) {
         if ((*function)->callers.items)
-            qsort((*function)->callers.items, (*function)->callers.count, sizeof(struct share),
+            qsort((*function)->callers.items, (*function)->callers.count, sizeof(struct time_share),
                   compare_shares);
         (*function)->callers.count = MIN((*function)->callers.count, options->callers);
     }
@@ -116,7 +117,7 @@ static struct ranking rank(struct profile *profile, const struct function_table_
 
 static void free_function(void *function)
 {
-    free(((struct function *)function)->callers.items);
+    free(((struct hot_function *)function)->callers.items);
     free(function);
 }
 
@@ -132,10 +133,10 @@ void functions_print(struct profile *profile, const struct function_table_option
 
     fprintf(to, "%6s %6s  %-20s %s\n", "SELF", "TOTAL", "FILE", "FUNCTION");
     array_for_each(function, &ranking.functions) {
-        const struct share *share = &(*function)->share;
+        const struct time_share *share = &(*function)->share;
         char file[21];
 
-        /* Cutting first lets PRINTABLE mend a character that was cut in two. */
+        /* Cutting first lets PRINTABLE replace a character that was cut in two. */
         snprintf(file, sizeof(file), "%.20s", share->frame->module);
         fprintf(to, "%5.1f%% %5.1f%%  %-20s %s\n", profile_percent(profile, share->self),
                 profile_percent(profile, share->total), PRINTABLE(file), PRINTABLE(share->frame->name));
@@ -147,9 +148,9 @@ void functions_print(struct profile *profile, const struct function_table_option
 }
 
 static void add_function(struct json_writer *json, const struct profile *profile,
-                         const struct function *function)
+                         const struct hot_function *function)
 {
-    const struct share *share = &function->share;
+    const struct time_share *share = &function->share;
 
     json_open(json, NULL, '{');
     json_text(json, "name", share->frame->name);

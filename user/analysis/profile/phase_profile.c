@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "analysis/profile/bars.h"
-#include "analysis/profile/caption.h"
+#include "analysis/profile/collector.h"
 #include "analysis/profile/phases.h"
 #include "analysis/profile/sampler.h"
 
@@ -21,7 +21,7 @@ static void finish(struct stacks *stacks, uint64_t end)
     sampler_stop(stacks->sampler);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
         bars_send(&stacks->collector.phases[phase], phase, (struct span){stacks->start, end}, stacks->next);
-    caption_warn(&stacks->collector);
+    collector_warn(&stacks->collector);
 }
 
 static void take(struct sink *sink, const struct item *item)

@@ -1,4 +1,4 @@
-#include "analysis/profile/pprof.h"
+#include "analysis/profile/formats.h"
 
 #include <stdlib.h>
 #include <string.h>

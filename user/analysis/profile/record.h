@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/stacks/binary.h"
-#include "lib/stacks/kernel.h"
+#include "lib/stacks/symbols.h"
 #include "lib/system/proc.h"
 #include "model/phase.h"
 

@@ -1,4 +1,4 @@
-#include "analysis/profile/svg.h"
+#include "analysis/profile/formats.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -21,7 +21,7 @@
 extern const char svg_script[];
 __asm__(".pushsection .rodata\nsvg_script: .incbin \"user/analysis/profile/svg.js\"\n.byte 0\n.popsection");
 
-struct drawing {
+struct flame_drawing {
     const struct profile *profile;
     struct output *output;
     size_t deepest;
@@ -40,7 +40,7 @@ static bool is_visible(const struct profile *profile, const struct profile_node 
 
 static bool measure(void *context, const struct profile_node *node)
 {
-    struct drawing *drawing = context;
+    struct flame_drawing *drawing = context;
 
     if (!is_visible(drawing->profile, node))
         return false;
@@ -49,7 +49,7 @@ static bool measure(void *context, const struct profile_node *node)
 }
 
 /* By name, so that a function keeps its colour from one graph to the next. */
-static void write_colour(struct drawing *drawing, const struct stack_frame *frame)
+static void write_colour(struct flame_drawing *drawing, const struct stack_frame *frame)
 {
     uint32_t hash = 0;
 
@@ -74,7 +74,7 @@ static void write_label(struct output *output, const char *name, double width)
     }
 }
 
-static void write_tip(struct drawing *drawing, const struct stack_frame *frame, uint64_t weight)
+static void write_tip(struct flame_drawing *drawing, const struct stack_frame *frame, uint64_t weight)
 {
     struct output *output = drawing->output;
 
@@ -88,7 +88,7 @@ static void write_tip(struct drawing *drawing, const struct stack_frame *frame, 
 
 static bool draw_frame(void *context, const struct profile_node *node)
 {
-    struct drawing *drawing = context;
+    struct flame_drawing *drawing = context;
     struct output *output = drawing->output;
     const struct stack_frame *frame =
         node->stack ? node->stack->frame : stack_frame_of(STACK_FRAME_NOTE, "all", "");
@@ -147,7 +147,7 @@ static void write_opening(struct output *output, size_t height)
 
 void svg_write(struct profile *profile, struct output *output)
 {
-    struct drawing drawing = {.profile = profile, .output = output};
+    struct flame_drawing drawing = {.profile = profile, .output = output};
 
     profile_walk(profile, measure, &drawing);
     size_t height = HEADER_HEIGHT + (drawing.deepest + 1) * ROW_HEIGHT + FOOTER_HEIGHT;

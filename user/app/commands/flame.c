@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/profile/caption.h"
+#include "analysis/profile/collector.h"
 #include "analysis/profile/formats.h"
 #include "analysis/profile/phases.h"
 #include "app/commands/command.h"
@@ -102,9 +102,9 @@ static bool write_results(struct flame *flame)
     struct profile *profile =
         options->during == PHASE_COUNT ? &collector->whole : &collector->phases[options->during];
 
-    caption_set(profile, collector);
+    collector_set_titles(profile, collector);
     say("%s.", profile->subtitle);
-    caption_warn(collector);
+    collector_warn(collector);
     if (options->watch.session && !flame->phases.tasks)
         say("no task was seen, so --during kept nothing. Does that process run the models?");
     if (flame->graph)

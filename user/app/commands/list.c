@@ -11,7 +11,7 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/perf/selection.h"
-#include "lib/stacks/catalog.h"
+#include "lib/stacks/function_list.h"
 #include "lib/system/target_file.h"
 
 static const char help[] = "Usage: bputraced list (-p PID | FILE) [GLOB | LIB:GLOB]\n"
@@ -31,17 +31,17 @@ struct lister {
 
 static bool list_file(struct lister *lister, int fd, const char *path)
 {
-    struct catalog catalog;
-    bool readable = catalog_open(&catalog, fd, path, lister->pid);
+    struct function_list functions;
+    bool readable = function_list_open(&functions, fd, path, lister->pid);
 
-    catalog_choose(&catalog, lister->pattern.function);
-    array_for_each(entry, &catalog.chosen) {
-        if (entry == catalog.chosen.items || strcmp(entry->name, entry[-1].name) != 0)
+    function_list_choose(&functions, lister->pattern.function);
+    array_for_each(entry, &functions.chosen) {
+        if (entry == functions.chosen.items || strcmp(entry->name, entry[-1].name) != 0)
             printf("%s:%s\n", PRINTABLE(basename(path)), PRINTABLE(entry->name));
     }
     lister->files += readable;
-    lister->functions += catalog.chosen.count;
-    catalog_close(&catalog);
+    lister->functions += functions.chosen.count;
+    function_list_close(&functions);
     return readable;
 }
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "analysis/profile/collector.h"
-#include "analysis/profile/functions.h"
+#include "analysis/profile/formats.h"
 #include "analysis/profile/sampler.h"
 #include "analysis/top/screen.h"
 #include "app/commands/command.h"

@@ -39,15 +39,15 @@ bool wishes_concern(const struct wishes *wishes, const char *path, bool by_name)
     return false;
 }
 
-static void plan_chosen(struct wish *wish, const struct catalog *catalog, site_array *sites)
+static void plan_chosen(struct wish *wish, const struct function_list *functions, site_array *sites)
 {
     struct code code;
 
     wish->files++;
-    wish->functions += catalog->chosen.count;
-    if (wish->functions > WISHED_FUNCTION_LIMIT || !code_init(&code, catalog->image->file))
+    wish->functions += functions->chosen.count;
+    if (wish->functions > WISHED_FUNCTION_LIMIT || !code_init(&code, functions->image->file))
         return;
-    array_for_each(entry, &catalog->chosen) {
+    array_for_each(entry, &functions->chosen) {
         if (plan_function(&code, &user_function_row, &entry->function, &(struct plan_options){true}, sites))
             wish->probed++;
         else
@@ -60,15 +60,15 @@ static void plan_file(struct wishes *wishes, struct wished_file *file, const cha
     int fd = target_file_read(&file->source, path, COPY_SIZE_LIMIT);
 
     array_for_each(wish, &wishes->all) {
-        struct catalog catalog;
+        struct function_list functions;
 
         if (!pattern_matches_file(&wish->pattern, path))
             continue;
-        if (catalog_open(&catalog, dup(fd), path, pid)) {
-            catalog_choose(&catalog, wish->pattern.function);
-            plan_chosen(wish, &catalog, &file->sites);
+        if (function_list_open(&functions, dup(fd), path, pid)) {
+            function_list_choose(&functions, wish->pattern.function);
+            plan_chosen(wish, &functions, &file->sites);
         }
-        catalog_close(&catalog);
+        function_list_close(&functions);
     }
     if (fd >= 0)
         close(fd);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/probes/plan.h"
-#include "lib/stacks/catalog.h"
+#include "lib/stacks/function_list.h"
 #include "lib/system/target_file.h"
 
 /* For each pattern, in all files together. */

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* About 15 MB. */
-#define PLACE_LIMIT 20000
+#define CACHED_ADDRESS_LIMIT 20000
 
 struct binary *binary_new(const char *path, int fd, const struct debug_files *debug_files)
 {
@@ -17,17 +17,17 @@ struct binary *binary_new(const char *path, int fd, const struct debug_files *de
     return binary;
 }
 
-static void free_place(void *place)
+static void free_code_info(void *code)
 {
-    rule_free(((struct code_info *)place)->rule);
-    free(place);
+    rule_free(((struct code_info *)code)->rule);
+    free(code);
 }
 
 void binary_free(struct binary *binary)
 {
     if (!binary)
         return;
-    table_clear(&binary->places, free_place);
+    table_clear(&binary->addresses, free_code_info);
     free(binary->symbols.all.items);
     free(binary->nameless.all.items);
     image_close(binary->image);
@@ -38,8 +38,8 @@ void binary_free(struct binary *binary)
 
 void binary_trim(struct binary *binary)
 {
-    if (table_count(&binary->places) > PLACE_LIMIT)
-        table_clear(&binary->places, free_place);
+    if (table_count(&binary->addresses) > CACHED_ADDRESS_LIMIT)
+        table_clear(&binary->addresses, free_code_info);
 }
 
 static void add_symbols(struct binary *binary, struct image *image)
@@ -83,14 +83,14 @@ static const struct symbol *find_nameless(struct binary *binary, uint64_t addres
     return symbols_find(&binary->nameless, address);
 }
 
-static char *name_place(struct binary *binary, struct code_info *place)
+static char *name_function(struct binary *binary, struct code_info *code)
 {
-    const struct symbol *symbol = symbols_find(&binary->symbols, place->address);
+    const struct symbol *symbol = symbols_find(&binary->symbols, code->address);
 
-    if (!symbol && !(symbol = find_nameless(binary, place->address)))
+    if (!symbol && !(symbol = find_nameless(binary, code->address)))
         return NULL;
-    place->function_start = symbol->start;
-    place->function_end = symbol->end;
+    code->function_start = symbol->start;
+    code->function_end = symbol->end;
     if (symbol->name[0])
         return short_function_name(symbol->name);
     return format_text("%s+0x%" PRIx64, basename(binary->path), symbol->start);
@@ -111,31 +111,92 @@ static struct rule *find_rule(struct binary *binary, uint64_t address)
 
 static struct code_info *describe(struct binary *binary, uint64_t offset)
 {
-    struct code_info *place = allocate(sizeof(*place));
+    struct code_info *code = allocate(sizeof(*code));
     const char *module = basename(binary->path);
     char *name = NULL;
 
-    if (binary->image && elf_file_code_address(binary->image->file, offset, &place->address)) {
-        name = name_place(binary, place);
-        place->rule = find_rule(binary, place->address);
+    if (binary->image && elf_file_code_address(binary->image->file, offset, &code->address)) {
+        name = name_function(binary, code);
+        code->rule = find_rule(binary, code->address);
     }
     if (!name)
         name = format_text(module[0] == '[' ? "%s" : "[%s]", module);
-    place->frame = stack_frame_of(STACK_FRAME_USER, name, module);
+    code->frame = stack_frame_of(STACK_FRAME_USER, name, module);
     free(name);
-    return place;
+    return code;
 }
 
-const struct code_info *binary_lookup(struct binary *binary, uint64_t offset)
+static const struct code_info *binary_lookup(struct binary *binary, uint64_t offset)
 {
-    struct code_info *place = table_get(&binary->places, 0, offset);
+    struct code_info *code = table_get(&binary->addresses, 0, offset);
 
-    if (place)
-        return place;
+    if (code)
+        return code;
     if (!binary->touched)
         load_symbols(binary);
     binary->touched = true;
-    place = describe(binary, offset);
-    table_put(&binary->places, 0, offset, place);
-    return place;
+    code = describe(binary, offset);
+    table_put(&binary->addresses, 0, offset, code);
+    return code;
+}
+
+static void keep_part(struct address_space *space, const struct code_region *region, uint64_t from,
+                      uint64_t to)
+{
+    from = MAX(from, region->start);
+    to = MIN(to, region->end);
+    if (from < to && region->binary)
+        *array_append(&space->regions) =
+            (struct code_region){from, to, region->offset + from - region->start, region->binary};
+}
+
+void address_space_map(struct address_space *space, const struct code_region *region)
+{
+    struct address_space next = {0};
+
+    if (region->end <= region->start)
+        return;
+    array_for_each(old, &space->regions)
+        keep_part(&next, old, 0, region->start);
+    keep_part(&next, region, 0, UINT64_MAX);
+    array_for_each(old, &space->regions)
+        keep_part(&next, old, region->end, UINT64_MAX);
+    address_space_clear(space);
+    *space = next;
+}
+
+void address_space_copy(struct address_space *space, const struct address_space *from)
+{
+    address_space_clear(space);
+    array_for_each(region, &from->regions)
+        *array_append(&space->regions) = *region;
+}
+
+void address_space_clear(struct address_space *space)
+{
+    free(space->regions.items);
+    *space = (struct address_space){0};
+}
+
+static int compare_with_region(const void *key, const void *item)
+{
+    const struct code_region *region = item;
+    uint64_t address = *(const uint64_t *)key;
+
+    return address < region->start ? -1 : address >= region->end;
+}
+
+const struct code_region *address_space_region(const struct address_space *space, uint64_t address)
+{
+    if (!space->regions.items)
+        return NULL;
+    return bsearch(&address, space->regions.items, space->regions.count, sizeof(struct code_region),
+                   compare_with_region);
+}
+
+const struct code_info *address_space_lookup(const struct address_space *space, uint64_t address)
+{
+    const struct code_region *region = address_space_region(space, address);
+
+    return region ? binary_lookup(region->binary, address - region->start + region->offset) : NULL;
 }

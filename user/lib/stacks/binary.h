@@ -1,7 +1,7 @@
-/* A program or library that was mapped. It is held open, so it outlives its process and even its name. */
+/* Mapped programs and libraries. Each is held open, so it outlives its process and even its name. */
 #pragma once
 
-#include "lib/stacks/debug_files.h"
+#include "lib/stacks/image.h"
 #include "lib/stacks/rule.h"
 #include "lib/stacks/stack.h"
 #include "lib/stacks/symbols.h"
@@ -14,7 +14,7 @@ struct binary {
 
     const struct debug_files *debug_files;
     struct symbols symbols, nameless;
-    struct table places;
+    struct table addresses; /* a cache of code_info, by file offset */
 };
 
 /* What is known of one address in a binary. */
@@ -31,7 +31,24 @@ struct binary *binary_new(const char *path, int fd, const struct debug_files *de
 void binary_find_debug_file(struct binary *binary, pid_t pid);
 void binary_free(struct binary *binary);
 
-/* `offset` is into the file. The result lasts until binary_trim(). */
-const struct code_info *binary_lookup(struct binary *binary, uint64_t offset);
-/* Forgets the places if there are very many. */
+/* Empties the cache of addresses if it is very large. */
 void binary_trim(struct binary *binary);
+
+struct code_region {
+    uint64_t start, end, offset;
+    struct binary *binary; /* NULL for code that is in no file */
+};
+
+/* Where a process has its code; all zeros is an empty one. */
+struct address_space {
+    ARRAY(struct code_region) regions; /* in order, and disjoint */
+};
+
+/* Replaces whatever was at its addresses, as mmap does. */
+void address_space_map(struct address_space *space, const struct code_region *region);
+void address_space_copy(struct address_space *space, const struct address_space *from);
+void address_space_clear(struct address_space *space);
+
+/* These two return NULL unless `address` is in a binary. A code_info lasts until binary_trim(). */
+const struct code_region *address_space_region(const struct address_space *space, uint64_t address);
+const struct code_info *address_space_lookup(const struct address_space *space, uint64_t address);

@@ -1,5 +1,4 @@
-/* How to get from a frame to its caller's: a row of the unwind tables, copied out of libdw to be used often.
- */
+/* A rule leads from a stack frame to its caller's. It is a row of the unwind tables, cached outside libdw. */
 #pragma once
 
 #include <elfutils/libdw.h>

@@ -1,7 +1,7 @@
 /* Turns a thread's registers and a copy of its stack into its call stack. */
 #pragma once
 
-#include "lib/stacks/space.h"
+#include "lib/stacks/binary.h"
 
 struct unwound {
     const struct stack *stack;

@@ -1,11 +1,10 @@
-#include "lib/stacks/catalog.h"
+#include "lib/stacks/function_list.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/text.h"
-#include "lib/stacks/debug_files.h"
 #include "lib/stacks/symbols.h"
 #include "lib/system/target_file.h"
 
@@ -47,23 +46,23 @@ bool pattern_matches_file(const struct function_pattern *pattern, const char *pa
     return text_starts_with(name, library) && name[strlen(library)] == '.' && strstr(name, ".so");
 }
 
-bool catalog_open(struct catalog *catalog, int fd, const char *path, pid_t pid)
+bool function_list_open(struct function_list *list, int fd, const char *path, pid_t pid)
 {
-    *catalog = (struct catalog){.image = image_open(fd)};
-    if (catalog->image && !image_has_section(catalog->image, ".symtab"))
-        catalog->debug = debug_files_open_in_container(catalog->image, path, pid)
-                             ?: debug_files_open(&(struct debug_files){0}, catalog->image, path);
-    return catalog->image;
+    *list = (struct function_list){.image = image_open(fd)};
+    if (list->image && !image_has_section(list->image, ".symtab"))
+        list->debug = debug_files_open_in_container(list->image, path, pid)
+                          ?: debug_files_open(&(struct debug_files){0}, list->image, path);
+    return list->image;
 }
 
-void catalog_close(struct catalog *catalog)
+void function_list_close(struct function_list *list)
 {
-    array_for_each(entry, &catalog->chosen)
+    array_for_each(entry, &list->chosen)
         free(entry->name);
-    free(catalog->chosen.items);
-    image_close(catalog->image);
-    image_close(catalog->debug);
-    *catalog = (struct catalog){0};
+    free(list->chosen.items);
+    image_close(list->image);
+    image_close(list->debug);
+    *list = (struct function_list){0};
 }
 
 /* The compiler splits these off. They are entered by a jump, or are only the rest of a function. */
@@ -87,7 +86,7 @@ static bool function_matches(const char *glob, const char *symbol, const char *f
     return found;
 }
 
-static void choose_from(struct catalog *catalog, struct image *image, const char *glob)
+static void choose_from(struct function_list *list, struct image *image, const char *glob)
 {
     size_t count = 0;
     const struct elf_function *functions = image ? elf_file_functions(image->file, &count) : NULL;
@@ -98,7 +97,7 @@ static void choose_from(struct catalog *catalog, struct image *image, const char
 
         char *name = full_function_name(functions[i].name);
         if (function_matches(glob, functions[i].name, name))
-            *array_append(&catalog->chosen) = (struct catalog_entry){functions[i], name};
+            *array_append(&list->chosen) = (struct listed_function){functions[i], name};
         else
             free(name);
     }
@@ -106,26 +105,26 @@ static void choose_from(struct catalog *catalog, struct image *image, const char
 
 static int compare_entries(const void *left, const void *right)
 {
-    const struct catalog_entry *a = left, *b = right;
+    const struct listed_function *a = left, *b = right;
     int order = strcmp(a->name, b->name);
 
     return order ? order
                  : (a->function.address > b->function.address) - (a->function.address < b->function.address);
 }
 
-void catalog_choose(struct catalog *catalog, const char *glob)
+void function_list_choose(struct function_list *list, const char *glob)
 {
     size_t kept = 0;
 
-    choose_from(catalog, catalog->image, glob);
-    choose_from(catalog, catalog->debug, glob);
-    if (catalog->chosen.items)
-        qsort(catalog->chosen.items, catalog->chosen.count, sizeof(struct catalog_entry), compare_entries);
-    array_for_each(entry, &catalog->chosen) {
-        if (kept && compare_entries(entry, &catalog->chosen.items[kept - 1]) == 0)
+    choose_from(list, list->image, glob);
+    choose_from(list, list->debug, glob);
+    if (list->chosen.items)
+        qsort(list->chosen.items, list->chosen.count, sizeof(struct listed_function), compare_entries);
+    array_for_each(entry, &list->chosen) {
+        if (kept && compare_entries(entry, &list->chosen.items[kept - 1]) == 0)
             free(entry->name);
         else
-            catalog->chosen.items[kept++] = *entry;
+            list->chosen.items[kept++] = *entry;
     }
-    catalog->chosen.count = kept;
+    list->chosen.count = kept;
 }

@@ -1,19 +1,135 @@
+#include "analysis/profile/archive.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
-#include "analysis/profile/archive.h"
-#include "analysis/profile/archive_format.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/perf/events.h"
 
+/*
+ * An archive is ARCHIVE_MAGIC and then chunks, little-endian. The files come after the records, since only
+ * then is it known which were touched, and copying them any sooner would lose samples.
+ */
+#define ARCHIVE_NAME "bputraced archive "
+#define ARCHIVE_MAGIC ARCHIVE_NAME "1\n"
+
+enum chunk_kind {
+    CHUNK_SAMPLING,   /* struct sampling */
+    CHUNK_RECORD,     /* struct profile_record; for a sample, struct stored_snapshot, the kernel's chain, the
+                         stack */
+    CHUNK_BINARY,     /* the path of the next binary */
+    CHUNK_FILE,       /* the last binary's bytes */
+    CHUNK_DEBUG_FILE, /* the same for its separate symbols */
+    CHUNK_KERNEL_SYMBOL, /* its start and end, then its name */
+    CHUNK_LAST,
+};
+
+struct chunk_header {
+    uint32_t kind, size;
+};
+
+struct stored_snapshot {
+    struct registers registers;
+    uint64_t stack_address, kernel_depth;
+};
+
+/* Of any chunk but a file. */
+#define CHUNK_SIZE_LIMIT (128 << 10)
+#define FILE_SIZE_LIMIT (1 << 30)
 /* The files are held in memory. */
 #define ALL_FILES_LIMIT (4ULL << 30)
 
-struct reader {
+static void begin_chunk(struct output *output, enum chunk_kind kind, size_t size)
+{
+    output_write(output, &(struct chunk_header){kind, size}, sizeof(struct chunk_header));
+}
+
+static void write_chunk(struct output *output, enum chunk_kind kind, const void *bytes, size_t size)
+{
+    begin_chunk(output, kind, size);
+    output_write(output, bytes, size);
+}
+
+void archive_begin(struct output *output, const struct profile_source *source)
+{
+    output_printf(output, ARCHIVE_MAGIC);
+    write_chunk(output, CHUNK_SAMPLING, &source->sampling, sizeof(source->sampling));
+}
+
+void archive_add(struct output *output, const struct profile_record *record,
+                 const struct thread_snapshot *snapshot, size_t stack_size)
+{
+    if (!snapshot) {
+        write_chunk(output, CHUNK_RECORD, record, sizeof(*record));
+        return;
+    }
+
+    struct stored_snapshot stored = {snapshot->registers, snapshot->copy.address, snapshot->kernel_depth};
+    size_t chain_size = snapshot->kernel_depth * sizeof(*snapshot->kernel_chain);
+    begin_chunk(output, CHUNK_RECORD, sizeof(*record) + sizeof(stored) + chain_size + stack_size);
+    output_write(output, record, sizeof(*record));
+    output_write(output, &stored, sizeof(stored));
+    output_write(output, snapshot->kernel_chain, chain_size);
+    output_write(output, snapshot->copy.bytes, stack_size);
+}
+
+static void write_file(struct output *output, enum chunk_kind kind, const struct image *image,
+                       const char *path)
+{
+    struct stat status;
+
+    if (!image)
+        return;
+    if (fstat(image->fd, &status) != 0 || status.st_size > FILE_SIZE_LIMIT) {
+        say("%s is too large for the archive; its functions will have no names.", PRINTABLE(path));
+        return;
+    }
+    begin_chunk(output, kind, status.st_size);
+    for (off_t done = 0; done < status.st_size && !output_error(output); done += OUTPUT_PIECE_LIMIT) {
+        size_t size = MIN(status.st_size - done, OUTPUT_PIECE_LIMIT);
+        char *piece = output_reserve(output);
+        ssize_t got = pread(image->fd, piece, size, done);
+
+        /* The chunk's size is written, so a file that shrinks must be made up for. */
+        memset(piece + MAX(got, 0), 0, size - MAX(got, 0));
+        output_commit(output, piece + size);
+    }
+}
+
+static void write_kernel_symbol(struct output *output, const struct symbol *symbol)
+{
+    uint64_t range[] = {symbol->start, symbol->end};
+
+    begin_chunk(output, CHUNK_KERNEL_SYMBOL, sizeof(range) + strlen(symbol->name));
+    output_write(output, range, sizeof(range));
+    output_write(output, symbol->name, strlen(symbol->name));
+}
+
+void archive_end(struct output *output, const struct profile_source *source)
+{
+    array_for_each(entry, &source->binaries) {
+        const struct binary *binary = *entry;
+        const char *path = binary->touched ? binary->path : "";
+
+        write_chunk(output, CHUNK_BINARY, path, strlen(path));
+        if (binary->touched) {
+            write_file(output, CHUNK_FILE, binary->image, path);
+            write_file(output, CHUNK_DEBUG_FILE, binary->debug, path);
+        }
+    }
+    array_for_each(symbol, &source->kernel.symbols.all) {
+        if (symbol->used)
+            write_kernel_symbol(output, symbol);
+    }
+    begin_chunk(output, CHUNK_LAST, 0);
+}
+
+struct archive_reader {
     gzFile file;
     struct profile_source *source;
     record_handler *handle;
@@ -53,7 +169,7 @@ bool is_archive(const char *path)
 }
 
 /* Ends it with a NUL. */
-static bool read_body(struct reader *reader)
+static bool read_body(struct archive_reader *reader)
 {
     if (reader->header.size > CHUNK_SIZE_LIMIT)
         return false;
@@ -61,7 +177,7 @@ static bool read_body(struct reader *reader)
     return read_bytes(reader->file, reader->body, reader->header.size);
 }
 
-static bool read_file(struct reader *reader, struct image **image)
+static bool read_file(struct archive_reader *reader, struct image **image)
 {
     reader->files_size += reader->header.size;
     if (*image || reader->files_size > ALL_FILES_LIMIT)
@@ -78,7 +194,7 @@ static bool read_file(struct reader *reader, struct image **image)
     return whole;
 }
 
-static bool take_sampling(struct reader *reader)
+static bool take_sampling(struct archive_reader *reader)
 {
     struct sampling *sampling = &reader->source->sampling;
 
@@ -89,7 +205,7 @@ static bool take_sampling(struct reader *reader)
     return true;
 }
 
-static bool take_kernel_symbol(struct reader *reader)
+static bool take_kernel_symbol(struct archive_reader *reader)
 {
     uint64_t range[2];
 
@@ -100,7 +216,7 @@ static bool take_kernel_symbol(struct reader *reader)
     return true;
 }
 
-static bool take_source_chunk(struct reader *reader)
+static bool take_source_chunk(struct archive_reader *reader)
 {
     struct profile_source *source = reader->source;
     struct binary *last = source->binaries.count ? source->binaries.items[source->binaries.count - 1] : NULL;
@@ -119,7 +235,7 @@ static bool take_source_chunk(struct reader *reader)
     return kind == CHUNK_BINARY || kind == CHUNK_RECORD;
 }
 
-static bool take_sample(struct reader *reader, const struct profile_record *record)
+static bool take_sample(struct archive_reader *reader, const struct profile_record *record)
 {
     const struct stored_snapshot *stored = (const void *)(record + 1);
     const uint64_t *chain = (const void *)(stored + 1);
@@ -137,7 +253,7 @@ static bool take_sample(struct reader *reader, const struct profile_record *reco
     return true;
 }
 
-static bool take_record_chunk(struct reader *reader)
+static bool take_record_chunk(struct archive_reader *reader)
 {
     const struct profile_record *record = (const void *)reader->body;
 
@@ -151,7 +267,7 @@ static bool take_record_chunk(struct reader *reader)
     return true;
 }
 
-static bool read_chunks(struct reader *reader, bool (*take)(struct reader *reader))
+static bool read_chunks(struct archive_reader *reader, bool (*take)(struct archive_reader *reader))
 {
     if (!starts_with(reader->file, ARCHIVE_MAGIC))
         return false;
@@ -166,7 +282,7 @@ static bool read_chunks(struct reader *reader, bool (*take)(struct reader *reade
 
 bool archive_read(const char *path, struct profile_source *source, record_handler *handle, void *context)
 {
-    struct reader *reader = allocate(sizeof(*reader));
+    struct archive_reader *reader = allocate(sizeof(*reader));
     bool whole = false;
 
     reader->file = open_file(path);
