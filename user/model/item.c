@@ -2,6 +2,11 @@
 
 #include <assert.h>
 
+const char *const category_names[] = {
+    [CATEGORY_PROBE] = "probe", [CATEGORY_STAGE] = "stage", [CATEGORY_FRAME] = "frame",
+    [CATEGORY_MARK] = "mark",   [CATEGORY_ROS] = "ros",     [CATEGORY_INCIDENT] = "incident",
+};
+
 static void tee_take(struct sink *sink, const struct item *item)
 {
     struct tee *tee = CONTAINER_OF(sink, struct tee, sink);

@@ -15,6 +15,9 @@ enum item_kind {
     ITEM_TASK, /* of a chosen process; an ITEM_RUN follows for each of its FCs that ran */
     ITEM_STEP, /* of a chosen process, with no known task */
     ITEM_RUN,  /* of any process */
+    ITEM_SPAN, /* these three: struct annotation */
+    ITEM_INSTANT,
+    ITEM_FLOW,
     ITEM_THREAD_STATE,
     ITEM_STACK_BAR,
     ITEM_COUNTER,
@@ -68,6 +71,58 @@ struct run {
     const char *model; /* failing that, the process's name */
     uint64_t start, end;
     uint64_t queue_ns; /* from the hand-over until `start` */
+};
+
+enum category {
+    CATEGORY_PROBE, /* a function that --probe names */
+    CATEGORY_STAGE, /* a timed library call */
+    CATEGORY_FRAME,
+    CATEGORY_MARK,
+    CATEGORY_ROS,
+    CATEGORY_INCIDENT, /* why the flight recorder wrote a trace */
+    CATEGORY_COUNT
+};
+
+extern const char *const category_names[CATEGORY_COUNT];
+
+/* A thread. With a `thread` of 0, the process's own rows for a category; all zeros is the whole trace. */
+struct track {
+    uint32_t pid, thread;
+};
+
+enum argument_type {
+    ARGUMENT_INTEGER,
+    ARGUMENT_TIME, /* nanoseconds; a trace shows microseconds, so the key must end in "_us" */
+    ARGUMENT_TEXT,
+};
+
+/* As in: {"bytes", ARGUMENT_INTEGER, .number = 4096}. The keys "frame_id" and "thread" are reserved. */
+struct argument {
+    const char *key;
+    enum argument_type type;
+    union {
+        int64_t number;
+        const char *text;
+    };
+};
+
+/* Further arguments are dropped, and a longer name, key or text is cut. */
+#define ANNOTATION_ARGUMENT_LIMIT 8
+#define ANNOTATION_TEXT_LIMIT 1024
+
+/*
+ * A span, an instant or a flow (an arrow from one span to another), from any source. All of its text lasts
+ * only for the call. Never pass that to base/names.h without a limit: each name may be new, as in "frame 12".
+ */
+struct annotation {
+    enum category category;
+    const char *name;
+    struct track track;
+    struct track to;     /* flow: it leaves `track` at `begin`, and arrives here at `end` */
+    uint64_t begin, end; /* instant: only `begin` */
+    uint64_t frame_id;   /* what belongs together has the same; 0 if unknown */
+    const struct argument *arguments;
+    size_t argument_count;
 };
 
 enum counter_kind {
@@ -125,6 +180,7 @@ struct item {
         const struct task *task;
         const struct step *step;
         const struct run *run;
+        const struct annotation *annotation;
         const struct counter *counter;
         const struct thread_state *thread_state;
         const struct stack_bar *stack_bar;

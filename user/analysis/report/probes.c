@@ -4,28 +4,30 @@
 #include <string.h>
 
 #include "analysis/report/models.h"
-#include "lib/base/names.h"
+#include "model/item.h"
 
 /* Further functions share one name. */
 #define FUNCTION_LIMIT 1024
 
 static struct probed_function *function_named(struct probed_functions *functions, const char *name)
 {
-    struct probed_function *function = table_get(&functions->by_name, 0, (uintptr_t)name);
+    size_t length = strnlen(name, ANNOTATION_TEXT_LIMIT);
+    struct probed_function *function;
 
-    if (!function && functions->list.count >= FUNCTION_LIMIT)
-        function = table_get(&functions->by_name, 0, (uintptr_t)(name = name_from(OTHER_NAME)));
-    if (!function) {
-        function = *array_append(&functions->list) = allocate(sizeof(*function));
-        function->name = name;
-        table_put(&functions->by_name, 0, (uintptr_t)name, function);
-    }
+    HASH_FIND(hh, functions->by_name, name, length, function);
+    if (function)
+        return function;
+    if (functions->list.count >= FUNCTION_LIMIT && strcmp(name, OTHER_NAME) != 0)
+        return function_named(functions, OTHER_NAME);
+    function = *array_append(&functions->list) = allocate(sizeof(*function) + length + 1);
+    memcpy(function->name, name, length);
+    HASH_ADD_KEYPTR(hh, functions->by_name, function->name, length, function);
     return function;
 }
 
-void probes_count(struct probed_functions *functions, const struct call *call)
+void probes_count(struct probed_functions *functions, const char *name, uint64_t ns)
 {
-    histogram_add(&function_named(functions, call->detail)->time, elapsed(call->begin, call->end));
+    histogram_add(&function_named(functions, name)->time, ns);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -45,10 +47,10 @@ void probes_sort(struct probed_functions *functions)
 
 void probes_free(struct probed_functions *functions)
 {
+    HASH_CLEAR(hh, functions->by_name);
     array_for_each(function, &functions->list) {
         histogram_free(&(*function)->time);
         free(*function);
     }
     free(functions->list.items);
-    table_clear(&functions->by_name, NULL);
 }

@@ -1,23 +1,25 @@
-/* How long the functions of --probe took. */
+/* How long the functions of --probe and the timed library calls took. */
 #pragma once
+
+#include <uthash.h>
 
 #include "analysis/report/histogram.h"
 #include "lib/base/memory.h"
-#include "lib/base/table.h"
-#include "model/item.h"
 
 struct probed_function {
-    const char *name;
+    UT_hash_handle hh;
     struct histogram time;
+    char name[];
 };
 
 /* All zeros is none. */
 struct probed_functions {
     ARRAY(struct probed_function *) list;
-    struct table by_name;
+    struct probed_function *by_name;
 };
 
-void probes_count(struct probed_functions *functions, const struct call *call);
+/* Copies `name`. */
+void probes_count(struct probed_functions *functions, const char *name, uint64_t ns);
 /* Most time first. */
 void probes_sort(struct probed_functions *functions);
 void probes_free(struct probed_functions *functions);

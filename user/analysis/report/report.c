@@ -208,7 +208,11 @@ static void take(struct sink *sink, const struct item *item)
         judge_catch_up(&report->judge, item->tick);
     else if (item->kind == ITEM_CALL && item->call->kind == CALL_PROBE &&
              is_wanted(report, item->call->begin))
-        probes_count(&report->probes, item->call);
+        probes_count(&report->probes, item->call->detail, elapsed(item->call->begin, item->call->end));
+    else if (item->kind == ITEM_SPAN && item->annotation->category <= CATEGORY_STAGE &&
+             is_wanted(report, item->annotation->begin))
+        probes_count(&report->probes, item->annotation->name,
+                     elapsed(item->annotation->begin, item->annotation->end));
     else if (item->kind == ITEM_STACK_BAR && report->stacks)
         bar_reader_take(&report->stacks[item->stack_bar->phase], item->stack_bar);
     else if (item->kind == ITEM_NAME)

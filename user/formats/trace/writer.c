@@ -123,6 +123,17 @@ static void write_name(struct writer *writer, const struct naming *naming)
         rows_name(&writer->rows, (struct row){naming->pid, naming->thread}, naming->text);
 }
 
+static void write_span(struct writer *writer, const struct annotation *span)
+{
+    struct row row =
+        rows_take_thread(&writer->rows, span->track.pid, span->track.thread, span->begin, span->end);
+    const char *head =
+        span->category == CATEGORY_PROBE ? "\"ph\":\"X\",\"cat\":\"probe\"" : "\"ph\":\"X\",\"cat\":\"stage\"";
+
+    line_end(writer->output, put_text_member(slice_begin(writer->output, head, row, span->begin, span->end),
+                                             "name", span->name));
+}
+
 static void take(struct sink *sink, const struct item *item)
 {
     struct writer *writer = CONTAINER_OF(sink, struct writer, sink);
@@ -150,6 +161,12 @@ static void take(struct sink *sink, const struct item *item)
         break;
     case ITEM_RUN:
         write_run(writer, item->run);
+        break;
+    case ITEM_SPAN:
+        write_span(writer, item->annotation);
+        break;
+    case ITEM_INSTANT:
+    case ITEM_FLOW:
         break;
     case ITEM_THREAD_STATE:
         if (lanes)
