@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "channel.h"
-#include "sources/bpu/decoder.h"
+#include "model/decoder/decoder.h"
 #include "sources/bpu/events.h"
 
 #define ORIGIN NS_PER_S

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "analysis/report/state.h"
-#include "sources/bpu/decoder.h"
+#include "model/decoder/decoder.h"
 #include "sources/bpu/events.h"
 
 enum {

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "sources/bpu/decoder.h"
+#include "model/decoder/decoder.h"
 #include "sources/bpu/events.h"
 
 enum {

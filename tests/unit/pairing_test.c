@@ -7,8 +7,8 @@
 
 #include <cmocka.h>
 
+#include "model/decoder/decoder.h"
 #include "model/order.h"
-#include "sources/bpu/decoder.h"
 #include "sources/bpu/events.h"
 #include "world.h"
 

@@ -11,7 +11,7 @@
 #include "capture/choice.h"
 #include "capture/session.h"
 #include "lib/base/units.h"
-#include "sources/bpu/decoder.h"
+#include "model/decoder/decoder.h"
 
 /* The `reason` of capture_end. */
 #define REASON_EXIT "exit"

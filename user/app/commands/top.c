@@ -9,7 +9,7 @@
 #include "capture/session.h"
 #include "lib/base/log.h"
 #include "lib/base/units.h"
-#include "sources/bpu/decoder.h"
+#include "model/decoder/decoder.h"
 
 #define LEAST_INTERVAL_NS (100 * NS_PER_MS)
 

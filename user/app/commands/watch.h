@@ -3,7 +3,7 @@
 
 #include "capture/session.h"
 #include "lib/perf/selection.h"
-#include "sources/bpu/decoder.h"
+#include "model/decoder/decoder.h"
 
 enum tracing {
     TRACING_NONE,

@@ -10,7 +10,7 @@
 #include "formats/saved_events.h"
 #include "lib/base/log.h"
 #include "lib/base/units.h"
-#include "sources/bpu/decoder.h"
+#include "model/decoder/decoder.h"
 
 #define RUN_LIMIT 65536
 

@@ -6,7 +6,7 @@
 #include "formats/saved_events.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "sources/bpu/decoder.h"
+#include "model/decoder/decoder.h"
 
 #define EVENTS_A_PROGRESS_STEP 4096
 

@@ -1,4 +1,4 @@
-#include "sources/bpu/decoder.h"
+#include "model/decoder/decoder.h"
 
 #include <stdlib.h>
 #include <string.h>
