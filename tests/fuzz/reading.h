@@ -7,8 +7,8 @@
 #include "analysis/report/csv.h"
 #include "analysis/report/diff.h"
 #include "analysis/report/json.h"
-#include "formats/read/read.h"
-#include "formats/trace/writer.h"
+#include "formats/input/read.h"
+#include "formats/layout/writer.h"
 #include "scratch.h"
 
 static inline void write_csv_row(void *output, const struct task *task, uint64_t wall_clock_ns)

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "formats/read/json.h"
+#include "formats/chrome/json.h"
 #include "lib/base/units.h"
 
 /* The fields point into a buffer that lasts until the next call. */

@@ -1,3 +1,4 @@
+
 #include "formats/saved_events.h"
 
 #include <stdlib.h>

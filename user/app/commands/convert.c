@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "app/commands/command.h"
-#include "formats/read/read.h"
-#include "formats/trace/writer.h"
+#include "formats/input/read.h"
+#include "formats/layout/writer.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"

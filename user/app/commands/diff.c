@@ -4,7 +4,7 @@
 
 #include "analysis/report/diff.h"
 #include "app/commands/command.h"
-#include "formats/read/read.h"
+#include "formats/input/read.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 

@@ -7,7 +7,7 @@
 #include "analysis/report/json.h"
 #include "analysis/report/words.h"
 #include "app/commands/command.h"
-#include "formats/read/read.h"
+#include "formats/input/read.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 

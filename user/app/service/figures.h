@@ -2,9 +2,9 @@
 #pragma once
 
 #include "app/service/disk.h"
-#include "app/service/scene.h"
 #include "app/service/settings.h"
 #include "app/service/tally.h"
+#include "app/service/trace_preamble.h"
 
 struct own_cost {
     double cpu_seconds; /* with that of the writers of traces */
@@ -14,7 +14,7 @@ struct own_cost {
 struct figures {
     const struct settings *settings;
     const struct tally *tally;
-    struct scene *scene;
+    struct trace_preamble *preamble;
     const struct disk *disk;
     const struct write_error *metrics_error;
     uint64_t reach_ns;         /* of the recorder's memory */

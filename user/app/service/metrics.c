@@ -155,7 +155,7 @@ static void print_board(const struct figures *figures, FILE *to)
 
     struct sensor_printer printer = {
         {print_sensor}, begin(to, "board_sensor", "gauge", "A clock, load or temperature of the board.")};
-    scene_repeat_sensors(figures->scene, 0, &printer.sink);
+    preamble_send_sensors(figures->preamble, 0, &printer.sink);
 }
 
 static void print_recorder(const struct figures *figures, FILE *to)
@@ -172,22 +172,23 @@ static void print_recorder(const struct figures *figures, FILE *to)
 
 static void print_own(const struct figures *figures, FILE *to)
 {
-    const struct scene *scene = figures->scene;
+    const struct trace_preamble *preamble = figures->preamble;
 
     single(begin(to, "lost_events_total", "counter", "Events dropped because we fell behind."),
-           scene->lost_events);
+           preamble->lost_events);
     single(begin(to, "cpu_seconds_total", "counter", "Our CPU time, without what probes cost the programs."),
            figures->cost.cpu_seconds);
     single(begin(to, "resident_memory_bytes", "gauge", "Our resident memory."), figures->cost.resident_bytes);
     single(begin(to, "open_fds", "gauge", "Our open file descriptors."), figures->cost.descriptors);
     single(begin(to, "uptime_seconds", "gauge", "Time since the capture began."),
-           seconds(elapsed(scene->start.time, scene->now)));
+           seconds(elapsed(preamble->start.time, preamble->now)));
     single(begin(to, "last_update_timestamp_seconds", "gauge", "When this file was written."),
            seconds(wall_clock_ns()));
     single(begin(to, "config_last_reload_successful", "gauge", "0 if the last reload was refused."),
            !figures->config_refused);
     sample(begin(to, "build_info", "gauge", "The version and the back end."),
-           labels_of("version", VERSION, scene->start.backend ? "backend" : NULL, scene->start.backend), 1);
+           labels_of("version", VERSION, preamble->start.backend ? "backend" : NULL, preamble->start.backend),
+           1);
 }
 
 static void print_all(const struct figures *figures, FILE *to)

@@ -49,8 +49,8 @@ static void take_done(void *context, uint64_t batch, const char *path, const cha
 
 static void apply_to_recorder(struct service *service)
 {
-    struct recorder_setup setup = {&service->settings,   &service->scene, &service->disk,
-                                   &service->hooks.live, take_done,       service};
+    struct recorder_setup setup = {&service->settings,   &service->preamble, &service->disk,
+                                   &service->hooks.live, take_done,          service};
 
     if (!service->settings.out_dir) {
         if (service->settings.config)
@@ -101,7 +101,7 @@ struct figures outputs_figures(struct service *service)
     return (struct figures){
         .settings = &service->settings,
         .tally = &service->tally,
-        .scene = &service->scene,
+        .preamble = &service->preamble,
         .disk = &service->disk,
         .metrics_error = &service->metrics_error,
         .reach_ns = service->recorder ? recorder_reach_ns(service->recorder) : 0,

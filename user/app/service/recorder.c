@@ -127,7 +127,7 @@ static _Noreturn void be_the_writer(struct recorder *recorder, int result_fd, bo
 {
     const struct recorder_setup *setup = &recorder->setup;
     struct snapshot snapshot = {setup->settings, &recorder->writing,         recorder->ring,
-                                setup->scene,    ended ? NULL : setup->live, disk_spared(setup->disk)};
+                                setup->preamble, ended ? NULL : setup->live, disk_spared(setup->disk)};
     struct snapshot_result result;
 
     /* If the service is killed, we finish the trace, but must not keep its socket or its probes alive. */
@@ -163,7 +163,7 @@ static void close_batch(struct recorder *recorder, bool ended)
     recorder->writing = recorder->open;
     recorder->writing_to = recorder->setup.settings->out_dir;
     recorder->open = (struct batch){.number = recorder->writing.number + 1};
-    storms_close_batch(&recorder->storms, recorder->writing.number, recorder->setup.scene->now);
+    storms_close_batch(&recorder->storms, recorder->writing.number, recorder->setup.preamble->now);
 
     int error = fork_writer(recorder, ended);
     if (error)
@@ -173,7 +173,7 @@ static void close_batch(struct recorder *recorder, bool ended)
 /* What follows an incident must not push it out of the ring. */
 static bool is_due(const struct recorder *recorder)
 {
-    return recorder->setup.scene->now >= recorder->open.until ||
+    return recorder->setup.preamble->now >= recorder->open.until ||
            ring_position(recorder->ring) - recorder->opened_at >= recorder->setup.settings->memory / 4;
 }
 
@@ -183,9 +183,9 @@ static void recheck_disk(struct recorder *recorder)
     const struct recorder_setup *setup = &recorder->setup;
 
     if (!write_error_may_pass(setup->disk->write_error.code) ||
-        setup->scene->now - recorder->disk_checked < RECHECK_DISK_NS)
+        setup->preamble->now - recorder->disk_checked < RECHECK_DISK_NS)
         return;
-    recorder->disk_checked = setup->scene->now;
+    recorder->disk_checked = setup->preamble->now;
     if (disk_inspect(setup->disk, setup->settings) == 0)
         storms_resume(&recorder->storms);
 }
@@ -198,7 +198,7 @@ void recorder_step(struct recorder *recorder)
     if (!recorder->writer)
         recheck_disk(recorder);
     if (!recorder->writer && !recorder->open.count)
-        storms_end_before(&recorder->storms, elapsed(setup->settings->storm_gap_ns, setup->scene->now));
+        storms_end_before(&recorder->storms, elapsed(setup->settings->storm_gap_ns, setup->preamble->now));
     setup->disk->first_traces = storms_first_traces(&recorder->storms);
     if (!recorder->writer && recorder->open.count && is_due(recorder))
         close_batch(recorder, false);
@@ -225,9 +225,9 @@ void recorder_take(struct recorder *recorder, const struct item *item)
 
 uint64_t recorder_reach_ns(const struct recorder *recorder)
 {
-    const struct scene *scene = recorder->setup.scene;
+    const struct trace_preamble *preamble = recorder->setup.preamble;
 
-    return elapsed(MAX(scene->start.time, ring_complete_since(recorder->ring)), scene->now);
+    return elapsed(MAX(preamble->start.time, ring_complete_since(recorder->ring)), preamble->now);
 }
 
 struct recorder *recorder_new(const struct recorder_setup *setup)

@@ -10,7 +10,7 @@
 /* All of these must outlive the recorder. */
 struct recorder_setup {
     const struct settings *settings;
-    struct scene *scene;
+    struct trace_preamble *preamble;
     struct disk *disk;
     const struct live_tasks *live;
     /* Is told of each batch's end. `line` is what the journal got; `path` is NULL if it failed. */

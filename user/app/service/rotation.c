@@ -29,7 +29,7 @@ void rotation_cut(struct rotation *rotation, const char *reason)
 {
     if (!rotation->output)
         return;
-    excerpt_end(&rotation->excerpt, rotation->latest, reason);
+    partial_trace_end(&rotation->partial, rotation->latest, reason);
     trace_writer_free(rotation->writer);
 
     int error = output_close(rotation->output);
@@ -69,8 +69,8 @@ static void begin_file(struct rotation *rotation, uint64_t time)
     rotation->disk->growing_part = folder.last_number;
     rotation->output = output_adopt(rotation->fd, NULL);
     rotation->writer = trace_writer_new(rotation->output, rotation->settings->layout);
-    excerpt_begin(&rotation->excerpt, rotation->scene, time, rotation->writer);
-    scene_repeat_sensors(rotation->scene, time, rotation->writer);
+    partial_trace_begin(&rotation->partial, rotation->preamble, time, rotation->writer);
+    preamble_send_sensors(rotation->preamble, time, rotation->writer);
     output_flush(rotation->output);
 }
 
@@ -121,7 +121,7 @@ void rotation_take(struct rotation *rotation, const struct item *item)
         output_size(rotation->output) + MARGIN >= rotation->room)
         grow_or_cut(rotation);
     if (!rotation->output && is_worth_a_file(item) && rotation->latest >= rotation->retry_at)
-        begin_file(rotation, MAX(rotation->latest, rotation->scene->now));
+        begin_file(rotation, MAX(rotation->latest, rotation->preamble->now));
     rotation->latest = MAX(rotation->latest, item_end(item));
     if (!rotation->output)
         return;
@@ -130,5 +130,5 @@ void rotation_take(struct rotation *rotation, const struct item *item)
     else if (item->kind == ITEM_TICK)
         take_tick(rotation);
     else
-        rotation->excerpt.sink.take(&rotation->excerpt.sink, item);
+        rotation->partial.sink.take(&rotation->partial.sink, item);
 }

@@ -2,18 +2,18 @@
 #pragma once
 
 #include "app/service/disk.h"
-#include "app/service/excerpt.h"
 #include "app/service/folder.h"
+#include "app/service/trace_preamble.h"
 
 /* Zero all but the first three to begin. */
 struct rotation {
     const struct settings *settings;
-    struct scene *scene;
+    struct trace_preamble *preamble;
     struct disk *disk;
 
     struct output *output; /* NULL between files */
     struct sink *writer;
-    struct excerpt excerpt;
+    struct partial_trace partial;
     int fd;
     uint64_t began, room;    /* the size that the file may grow to before we look at the disk again */
     uint64_t room_for_parts; /* at that look */
@@ -21,7 +21,7 @@ struct rotation {
     uint64_t flushed, retry_at;
 };
 
-/* Give it each item before the scene gets it. */
+/* Give it each item before the preamble gets it. */
 void rotation_take(struct rotation *rotation, const struct item *item);
 /* Ends the current file, if any. The next item starts another. */
 void rotation_cut(struct rotation *rotation, const char *reason);

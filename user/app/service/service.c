@@ -32,7 +32,7 @@ static void take(struct sink *sink, const struct item *item)
         rotation_take(&service->rotation, item);
     if (service->recorder)
         recorder_take(service->recorder, item);
-    scene_take(&service->scene, item);
+    preamble_take(&service->preamble, item);
     tally_take(&service->tally, item);
     triggers_take(service->triggers, item);
 }
@@ -64,8 +64,8 @@ struct service *service_new(const struct settings *given, const struct service_h
     service->hooks = *hooks;
     service->disk.write_error.what = "traces";
     service->metrics_error.what = "metrics";
-    service->rotation =
-        (struct rotation){.settings = &service->settings, .scene = &service->scene, .disk = &service->disk};
+    service->rotation = (struct rotation){
+        .settings = &service->settings, .preamble = &service->preamble, .disk = &service->disk};
     service->triggers = triggers_new(&service->settings, take_alarm, service);
     service->clock_offset = wall_clock_of(0);
     service->start_cpu_ns = own_cpu_ns();
@@ -121,8 +121,8 @@ static void check(struct service *service)
 {
     uint64_t kept_ns = service->settings.before_ns + service->settings.after_ns + NAMES_KEPT_NS;
 
-    triggers_check(service->triggers, service->scene.now, &service->hooks.live);
-    scene_forget_before(&service->scene, elapsed(kept_ns, service->scene.now));
+    triggers_check(service->triggers, service->preamble.now, &service->hooks.live);
+    preamble_forget_before(&service->preamble, elapsed(kept_ns, service->preamble.now));
     if (is_daemon(service))
         watch_clock(service);
 }
@@ -130,12 +130,12 @@ static void check(struct service *service)
 /* Writing the metrics would be most of what an idle service costs. */
 static void refresh_metrics(struct service *service)
 {
-    uint64_t news = service->tally.tasks + service->tally.incidents + service->scene.lost_events +
+    uint64_t news = service->tally.tasks + service->tally.incidents + service->preamble.lost_events +
                     service->disk.traces + service->disk.write_error.failures + service->config_refused;
     uint64_t period = service->settings.metrics_interval_ns;
 
     if (!is_time(&service->metrics_written, news == service->metrics_news ? period * 5 / 2 : period,
-                 service->scene.now))
+                 service->preamble.now))
         return;
     service->metrics_news = news;
     outputs_write_metrics(service);
@@ -201,9 +201,9 @@ void service_step(struct service *service, const struct pollfd *fds, size_t fd_c
 
     for (size_t i = 0; i < fd_count; i++)
         is_asked |= fds[i].revents != 0;
-    if (is_time(&service->watchdog_fed, service->watchdog_period_ns, service->scene.now))
+    if (is_time(&service->watchdog_fed, service->watchdog_period_ns, service->preamble.now))
         notify_send("WATCHDOG=1");
-    if (is_time(&service->checked, CHECK_EVERY_NS, service->scene.now))
+    if (is_time(&service->checked, CHECK_EVERY_NS, service->preamble.now))
         check(service);
     if (is_asked)
         requests_serve(service);
@@ -248,7 +248,7 @@ void service_free(struct service *service)
     recorder_free(service->recorder);
     triggers_free(service->triggers);
     tally_free(&service->tally);
-    scene_free(&service->scene);
+    preamble_free(&service->preamble);
     settings_free(&service->settings);
     free(service->last_incident);
     free(service);

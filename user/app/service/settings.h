@@ -1,7 +1,7 @@
 /* What the recorder and the metrics are told, on the command line or in the configuration. */
 #pragma once
 
-#include "formats/trace/writer.h"
+#include "formats/layout/writer.h"
 #include "lib/base/memory.h"
 
 #define DEFAULT_SOCKET "/run/bputraced/control"

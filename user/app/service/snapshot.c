@@ -6,8 +6,8 @@
 
 #include "analysis/report/incidents.h"
 #include "analysis/report/report.h"
-#include "app/service/excerpt.h"
-#include "formats/trace/line.h"
+#include "app/service/trace_preamble.h"
+#include "formats/layout/line.h"
 
 /* An overlong trace is halved this many times at most. */
 #define SHORTENINGS 16
@@ -46,18 +46,18 @@ static void take_until(struct sink *sink, const struct item *item)
 }
 
 /* Sends all but the end. */
-static void send_items(const struct snapshot *snapshot, struct span span, struct excerpt *excerpt,
+static void send_items(const struct snapshot *snapshot, struct span span, struct partial_trace *partial,
                        struct sink *sink)
 {
-    struct cutoff cutoff = {{take_until}, &excerpt->sink, span.to};
+    struct cutoff cutoff = {{take_until}, &partial->sink, span.to};
 
-    excerpt_begin(excerpt, snapshot->scene, span.from, sink);
-    if (span.to == snapshot->scene->now)
+    partial_trace_begin(partial, snapshot->preamble, span.from, sink);
+    if (span.to == snapshot->preamble->now)
         cutoff.until = UINT64_MAX;
     ring_replay(snapshot->ring, span.from, &cutoff.sink);
-    excerpt->whole_from = UINT64_MAX;
+    partial->whole_from = UINT64_MAX;
     if (snapshot->live)
-        snapshot->live->show(snapshot->live->context, &excerpt->sink);
+        snapshot->live->show(snapshot->live->context, &partial->sink);
 }
 
 /* Closes `fd`. */
@@ -68,11 +68,11 @@ static int write_trace(const struct snapshot *snapshot, struct span span, int fd
 
     struct output *output = output_adopt(fd, NULL);
     struct sink *writer = trace_writer_new(output, snapshot->settings->layout);
-    struct excerpt excerpt;
+    struct partial_trace partial;
 
-    send_items(snapshot, span, &excerpt, writer);
+    send_items(snapshot, span, &partial, writer);
     mark_alarms(snapshot->batch, span, output);
-    excerpt_end(&excerpt, span.to, trigger_names[first_alarm(snapshot)->trigger]);
+    partial_trace_end(&partial, span.to, trigger_names[first_alarm(snapshot)->trigger]);
     trace_writer_free(writer);
     *size = output_size(output);
     return output_close(output);
@@ -81,8 +81,8 @@ static int write_trace(const struct snapshot *snapshot, struct span span, int fd
 /* A dry run gives the size, so that room is made first. One trace may take half of the budget. */
 static int choose_span(const struct snapshot *snapshot, struct span *span, uint64_t *size)
 {
-    uint64_t since = MAX(snapshot->scene->start.time, ring_complete_since(snapshot->ring));
-    uint64_t now = snapshot->scene->now;
+    uint64_t since = MAX(snapshot->preamble->start.time, ring_complete_since(snapshot->ring));
+    uint64_t now = snapshot->preamble->now;
 
     *span = (struct span){clamp(snapshot->batch->from, MIN(since, now), now), now};
 
@@ -152,10 +152,10 @@ static void find_culprit(const struct snapshot *snapshot, struct span span, stru
 {
     struct search search = {first_alarm(snapshot), result};
     struct report *report = report_new(&(struct report_options){.on_incident = consider, .context = &search});
-    struct excerpt excerpt;
+    struct partial_trace partial;
 
-    send_items(snapshot, span, &excerpt, report_sink(report));
-    excerpt_end(&excerpt, span.to, NULL);
+    send_items(snapshot, span, &partial, report_sink(report));
+    partial_trace_end(&partial, span.to, NULL);
     report_free(report);
 }
 

@@ -3,7 +3,7 @@
 
 #include "app/service/folder.h"
 #include "app/service/ring.h"
-#include "app/service/scene.h"
+#include "app/service/trace_preamble.h"
 #include "app/service/triggers.h"
 
 #define MARKED_LIMIT 32
@@ -20,7 +20,7 @@ struct snapshot {
     const struct settings *settings;
     const struct batch *batch;
     const struct ring *ring;
-    struct scene *scene;
+    struct trace_preamble *preamble;
     const struct live_tasks *live; /* NULL once the capture has ended */
     struct spared spared;
 };

@@ -11,7 +11,7 @@ struct service {
     struct settings settings;
     struct service_hooks hooks;
 
-    struct scene scene;
+    struct trace_preamble preamble;
     struct tally tally;
     struct triggers *triggers;
     struct recorder *recorder; /* NULL without an output folder */

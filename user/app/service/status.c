@@ -21,7 +21,7 @@ static uint64_t sum(const uint64_t *counts, size_t count)
 
 static uint64_t uptime_ns(const struct figures *figures)
 {
-    return elapsed(figures->scene->start.time, figures->scene->now);
+    return elapsed(figures->preamble->start.time, figures->preamble->now);
 }
 
 static double mean_latency_ns(const struct model_tally *model)
@@ -97,13 +97,13 @@ static void print_outputs(const struct figures *figures, FILE *to)
 void status_print_text(const struct figures *figures, FILE *to)
 {
     const struct tally *tally = figures->tally;
-    const char *problems[3], *backend = figures->scene->start.backend;
+    const char *problems[3], *backend = figures->preamble->start.backend;
 
     fprintf(to, "bputraced " VERSION ", pid %d, up for %s with %s\n", getpid(),
             format_span(uptime_ns(figures)).text, backend ? backend : "no back end");
     fprintf(to, "Seen     %s, %s, %s lost; %s now\n", format_counted(tally->tasks, "task", "tasks").text,
             format_counted(tally->incidents, "incident", "incidents").text,
-            format_counted(figures->scene->lost_events, "event", "events").text,
+            format_counted(figures->preamble->lost_events, "event", "events").text,
             format_counted(table_count(&tally->processes), "process", "processes").text);
     fprintf(to, "Cost     %s resident, %.2f%% of a core\n", format_size(figures->cost.resident_bytes).text,
             percent_of(figures->cost.cpu_seconds * NS_PER_S, uptime_ns(figures)));
@@ -138,7 +138,7 @@ static void write_totals(struct json_writer *json, const struct figures *figures
     json_integer(json, "processes", table_count(&figures->tally->processes));
     json_integer(json, "tasks", figures->tally->tasks);
     json_integer(json, "incidents", figures->tally->incidents);
-    json_integer(json, "lost_events", figures->scene->lost_events);
+    json_integer(json, "lost_events", figures->preamble->lost_events);
     json_integer(json, "traces", figures->disk->traces);
     json_integer(json, "disk_bytes", figures->disk->bytes);
     json_micros(json, "cpu_us", figures->cost.cpu_seconds * NS_PER_S);
@@ -154,7 +154,7 @@ void status_print_json(const struct figures *figures, FILE *to)
     json_open(&json, NULL, '{');
     json_text(&json, "version", VERSION);
     json_integer(&json, "pid", getpid());
-    json_text(&json, "backend", figures->scene->start.backend);
+    json_text(&json, "backend", figures->preamble->start.backend);
     json_text(&json, "config", figures->settings->config);
     json_text(&json, "out_dir", figures->settings->out_dir);
     json_text(&json, "metrics", figures->settings->metrics);

@@ -1,0 +1,45 @@
+/*
+ * Puts records in order of time, in bounded memory. Those of a file that fits come out the same however its
+ * lines were shuffled; in a larger file a line may be half a window away from its place.
+ */
+#pragma once
+
+#include "formats/input/record.h"
+#include "lib/base/memory.h"
+
+#define WINDOW_SIZE (40 << 20)
+
+struct window_entry {
+    uint64_t time;
+    uint32_t rank; /* orders those of equal time */
+    uint16_t size;
+    uint8_t kind;
+    union record *record;
+};
+
+/* All zeros is an empty one. */
+struct window {
+    ARRAY(struct window_entry) entries;
+    size_t size, loose_events;             /* the log events among `entries` */
+    ARRAY(struct packed_events *) batches; /* the other log events, oldest batch first */
+    /* The memory of those last released, to spare malloc() a heap full of holes. */
+    ARRAY(union record *) spares[RECORD_KINDS];
+};
+
+/* Copies the member of `union record` that goes with `kind`. */
+void window_add(struct window *window, enum record_kind kind, uint64_t time, uint32_t rank,
+                const void *record, size_t size);
+
+/* Packs the log events among the entries, once they are many. */
+void window_compact(struct window *window);
+size_t window_count(const struct window *window);
+
+static inline bool window_is_full(const struct window *window)
+{
+    return window->size >= WINDOW_SIZE;
+}
+
+/* Passes on the earliest `count`. */
+typedef void record_taker(void *context, const struct window_entry *entry);
+void window_release(struct window *window, size_t count, record_taker *take, void *context);
+void window_free(struct window *window);
