@@ -3,10 +3,10 @@
 
 #include <fcntl.h>
 
-#include "analysis/html/page.h"
-#include "analysis/report/csv.h"
+#include "analysis/html/html.h"
 #include "analysis/report/diff.h"
-#include "analysis/report/json.h"
+#include "analysis/report/report.h"
+#include "analysis/report/state.h"
 #include "formats/input/read.h"
 #include "formats/layout/writer.h"
 #include "scratch.h"
@@ -33,7 +33,7 @@ static inline void read_into_everything(const uint8_t *data, size_t size)
         report_print_details(report, text);
         report_print_json(report, text);
         diff_print_text(&(struct comparison){.old = report, .new = report}, text);
-        page_write(report, output);
+        html_write_report(report, output);
     }
     trace_writer_free(writer);
     report_free(report);

@@ -125,7 +125,7 @@ static uint64_t incidents_of_exit(uint64_t hang_ns)
     test.now = exit_began + NS_PER_S / 2;
     SEND(NOTE_EXIT, false, exit_began);
     SEND(NOTE_END, 0);
-    return incidents_count(&test.report->judge.incidents);
+    return incidents_count(&test.report->detector.incidents);
 }
 
 static void a_slow_exit_is_no_incident(void **state)

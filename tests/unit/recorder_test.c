@@ -36,7 +36,7 @@ static void a_multiple_is_of_each_models_own_usual(void **state)
         rig_task("small", i == 30 ? 29 * MS : 10 * MS, PART_BPU, STATUS_OK);
         rig_task("lazy", i == 30 ? 500 * MS : 10 * MS, PART_BPU, STATUS_OK);
     }
-    assert_int_equal(rig.service->tally.incidents, 0);
+    assert_int_equal(rig.service->totals.incidents, 0);
     rig_task("small", 31 * MS, PART_CPU, STATUS_OK);
     rig_stop();
     assert_answer("1", "grep -c 'small #121 .* over 30.0 ms .* cause: cpu' log");
@@ -53,7 +53,7 @@ static void a_stuck_task_is_told_once_and_shown_as_partial(void **state)
     assert_answer("partial", "jq -r '.[] | select(.args.task_id == 101).args.status // empty' traces/*");
     rig_wait(60 * NS_PER_S);
     sink_send(service_sink(rig.service), ITEM_TASK, .task = &rig.hung);
-    assert_int_equal(rig.service->tally.incidents, 1);
+    assert_int_equal(rig.service->totals.incidents, 1);
 }
 
 static void a_first_task_can_be_stuck_before_anything_is_usual(void **state)
@@ -107,7 +107,7 @@ static void a_clean_exit_and_a_rhythm_are_no_silence(void **state)
     rig_run("yolo", NS_PER_S);
     sink_send(service_sink(rig.service), ITEM_EXIT, .exit = &(struct process_exit){rig.now, RIG_PID, 0});
     rig_wait(60 * NS_PER_S);
-    assert_in_range(rig.service->tally.incidents, 1, 8);
+    assert_in_range(rig.service->totals.incidents, 1, 8);
 }
 
 static void storm(uint64_t ns)
@@ -121,7 +121,7 @@ static void a_storm_is_merged_and_counted_and_keeps_its_first_trace(void **state
     (void)state;
     rig_start("slow = 50ms\ndisk-budget = 300K");
     storm(600 * NS_PER_S);
-    assert_int_equal(rig.service->tally.incidents, 3000);
+    assert_int_equal(rig.service->totals.incidents, 3000);
     assert_int_equal(rig.service->disk.traces, 6);
     assert_answer("1", "jq '" TASK_IDS " | min' traces/bpu-000001-*");
     assert_answer("", "find traces -name 'bpu-000002-*'");

@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "analysis/report/charts.h"
 #include "analysis/report/state.h"
+#include "analysis/stats/charts.h"
 #include "lib/base/names.h"
 
 #define MS NS_PER_MS
@@ -157,9 +157,9 @@ static void a_small_rise_is_an_incident_only_if_it_lasts(void **state)
         now = send_task(report, "net", 7, id, now + MS, id == 400 || id >= 600 ? 8 * MS : 4 * MS);
     end_report(report, now);
 
-    assert_int_equal(report->judge.incidents.kept.count, 1);
-    assert_int_equal(report->judge.incidents.kept.items[0]->culprit.task.id, 600);
-    assert_int_equal(report->judge.incidents.kept.items[0]->culprit.cause, CAUSE_BPU);
+    assert_int_equal(report->detector.incidents.kept.count, 1);
+    assert_int_equal(report->detector.incidents.kept.items[0]->culprit.task.id, 600);
+    assert_int_equal(report->detector.incidents.kept.items[0]->culprit.cause, CAUSE_BPU);
     report_free(report);
 }
 
@@ -196,9 +196,10 @@ static void models_processes_and_incidents_are_bounded(void **state)
     assert_int_equal(report->models.list.count, MODEL_LIMIT + 1);
     assert_int_equal(models_find(&report->models, OTHER_NAME)->tasks, 10000 - MODEL_LIMIT);
     assert_int_equal(table_count(&report->processes), PROCESS_LIMIT);
-    assert_int_equal(report->judge.incidents.kept.count, INCIDENT_LIMIT);
-    assert_int_equal(report->judge.incidents.left_out, 10);
-    assert_int_equal(report->judge.incidents.kept.items[0]->culprit.task.id, 100 * (INCIDENT_LIMIT + 9) + 50);
+    assert_int_equal(report->detector.incidents.kept.count, INCIDENT_LIMIT);
+    assert_int_equal(report->detector.incidents.left_out, 10);
+    assert_int_equal(report->detector.incidents.kept.items[0]->culprit.task.id,
+                     100 * (INCIDENT_LIMIT + 9) + 50);
     report_free(report);
 }
 

@@ -2,7 +2,7 @@
 #include "analysis/html/sections.h"
 
 #include "analysis/profile/formats.h"
-#include "analysis/report/words.h"
+#include "lib/base/units.h"
 
 void write_probes(const struct report *report, struct output *output)
 {

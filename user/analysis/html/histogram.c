@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "analysis/html/sections.h"
-#include "analysis/report/words.h"
+#include "lib/base/units.h"
 
 #define COLUMNS 48
 #define WIDTH 400

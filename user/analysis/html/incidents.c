@@ -2,9 +2,10 @@
 #include <stdlib.h>
 
 #include "analysis/html/sections.h"
+#include "analysis/incidents/timeline.h"
 #include "analysis/report/summary.h"
-#include "analysis/report/timeline.h"
-#include "analysis/report/words.h"
+#include "lib/base/columns.h"
+#include "lib/base/units.h"
 
 /* Beyond these a page would be slow to load; the rest are listed. */
 #define TIMELINES_DRAWN 100
@@ -111,7 +112,7 @@ static void write_timeline(const struct report *report, const struct incident *i
 
 static void write_incident(const struct report *report, size_t index, struct output *output)
 {
-    const struct incident *incident = report->judge.incidents.kept.items[index];
+    const struct incident *incident = report->detector.incidents.kept.items[index];
     bool drawn = index < TIMELINES_DRAWN;
     char *text = incident_text(incident);
 
@@ -129,7 +130,7 @@ static void write_incident(const struct report *report, size_t index, struct out
 
 void write_incidents(const struct report *report, struct output *output)
 {
-    const struct incidents *incidents = &report->judge.incidents;
+    const struct incidents *incidents = &report->detector.incidents;
 
     output_printf(output, "<section id=incidents><h2>Incidents %s</h2>\n",
                   incidents->kept.count

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "analysis/report/words.h"
+#include "lib/base/units.h"
 
 #define TOP 8
 #define HEIGHT 84
@@ -104,8 +104,8 @@ static void write_time_axis(const struct report *report, struct output *output)
 
 static void write_incident_marks(const struct report *report, struct output *output)
 {
-    for (size_t i = 0; i < MIN(report->judge.incidents.kept.count, MARKED_INCIDENTS); i++) {
-        double x = x_of(report, report->judge.incidents.kept.items[i]->place);
+    for (size_t i = 0; i < MIN(report->detector.incidents.kept.count, MARKED_INCIDENTS); i++) {
+        double x = x_of(report, report->detector.incidents.kept.items[i]->place);
 
         output_printf(output,
                       "<a href='#incident-%zu'><path class=mark d='M%.1f %dV%dl-4 -%dh8l-4 %d'/>"

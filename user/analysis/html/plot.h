@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/html/sections.h"
-#include "analysis/report/charts.h"
+#include "analysis/stats/charts.h"
 
 #define LINE_COUNT_LIMIT 16
 

@@ -2,7 +2,7 @@
 
 #include "analysis/html/sections.h"
 #include "analysis/report/summary.h"
-#include "analysis/report/words.h"
+#include "lib/base/units.h"
 
 static void write_milliseconds(struct output *output, bool known, double ns)
 {

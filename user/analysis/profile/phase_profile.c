@@ -7,7 +7,7 @@
 #include "analysis/profile/phases.h"
 #include "analysis/profile/sampler.h"
 
-struct stacks {
+struct phase_profile {
     struct sink sink, *next;
     struct selection selection;
     struct sampler *sampler;
@@ -16,71 +16,57 @@ struct stacks {
     uint64_t start;
 };
 
-static void finish(struct stacks *stacks, uint64_t end)
+static void finish(struct phase_profile *stage, uint64_t end)
 {
-    sampler_stop(stacks->sampler);
+    sampler_stop(stage->sampler);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-        bars_send(&stacks->collector.phases[phase], phase, (struct span){stacks->start, end}, stacks->next);
-    collector_warn(&stacks->collector);
+        bars_send(&stage->collector.phases[phase], phase, (struct span){stage->start, end}, stage->next);
+    collector_warn(&stage->collector);
 }
 
 static void take(struct sink *sink, const struct item *item)
 {
-    struct stacks *stacks = CONTAINER_OF(sink, struct stacks, sink);
+    struct phase_profile *stage = CONTAINER_OF(sink, struct phase_profile, sink);
 
     if (item->kind == ITEM_START) {
-        stacks->start = item->start->time;
-        sampler_start(stacks->sampler, collector_take, &stacks->collector);
+        stage->start = item->start->time;
+        sampler_start(stage->sampler, collector_take, &stage->collector);
     }
-    stacks->phases.sink.take(&stacks->phases.sink, item);
+    stage->phases.sink.take(&stage->phases.sink, item);
     if (item->kind == ITEM_TICK)
-        sampler_drain(stacks->sampler);
+        sampler_drain(stage->sampler);
     if (item->kind == ITEM_END)
-        finish(stacks, item->end->time);
-    stacks->next->take(stacks->next, item);
+        finish(stage, item->end->time);
+    stage->next->take(stage->next, item);
 }
 
-static void choose(struct selection *selection, const struct capture_options *options, pid_t command)
+struct sink *phase_profile_open(struct selection selection, struct sink *next)
 {
-    if (options->all || options->name) {
-        selection->kind = SELECT_MACHINE;
-    } else if (command) {
-        *selection = (struct selection){.kind = SELECT_COMMAND, .command = options->command};
-        *array_append(&selection->ids) = command;
-    } else {
-        selection->kind = SELECT_PROCESSES;
-        array_for_each(pid, &options->pids)
-            *array_append(&selection->ids) = *pid;
-    }
-}
+    struct phase_profile *stage = allocate(sizeof(*stage));
 
-struct sink *stacks_open(const struct capture_options *options, pid_t command, struct sink *next)
-{
-    struct stacks *stacks = allocate(sizeof(*stacks));
-
-    stacks->sink.take = take;
-    stacks->next = next;
-    choose(&stacks->selection, options, command);
-    if (selection_resolve(&stacks->selection))
-        stacks->sampler =
-            sampler_open(&stacks->selection, &(struct sampler_options){0}, &stacks->collector.source);
-    if (!stacks->sampler) {
-        stacks_close(&stacks->sink);
+    stage->sink.take = take;
+    stage->next = next;
+    stage->selection = selection;
+    if (selection_resolve(&stage->selection))
+        stage->sampler =
+            sampler_open(&stage->selection, &(struct sampler_options){0}, &stage->collector.source);
+    if (!stage->sampler) {
+        phase_profile_close(&stage->sink);
         return NULL;
     }
-    phases_init(&stacks->phases, &stacks->collector, (struct limit){0});
-    return &stacks->sink;
+    phases_init(&stage->phases, &stage->collector, (struct limit){0});
+    return &stage->sink;
 }
 
-void stacks_close(struct sink *sink)
+void phase_profile_close(struct sink *sink)
 {
     if (!sink)
         return;
 
-    struct stacks *stacks = CONTAINER_OF(sink, struct stacks, sink);
-    sampler_close(stacks->sampler);
-    phases_clear(&stacks->phases);
-    collector_clear(&stacks->collector);
-    free(stacks->selection.ids.items);
-    free(stacks);
+    struct phase_profile *stage = CONTAINER_OF(sink, struct phase_profile, sink);
+    sampler_close(stage->sampler);
+    phases_clear(&stage->phases);
+    collector_clear(&stage->collector);
+    free(stage->selection.ids.items);
+    free(stage);
 }

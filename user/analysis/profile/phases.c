@@ -22,38 +22,38 @@ static void take_step(struct phases *phases, const struct step *step)
 }
 
 /* False while its model has no median. */
-static bool judge(struct phases *phases, const struct early_task *task)
+static bool send_if_slow(struct phases *phases, const struct early_task *task)
 {
-    const struct samples *latencies = usual_get(task->usual, MEASURE_LATENCY);
+    const struct samples *latencies = baseline_get(task->baseline, MEASURE_LATENCY);
 
     if (latencies && task->result - task->start > phases->slow.times * latencies->median)
         send(phases, PHASE_SLOW_TASK, task->pid, 0, task->start, task->result);
     return latencies;
 }
 
-static struct usual *usual_of(struct phases *phases, const char *model)
+static struct baseline *baseline_of(struct phases *phases, const char *model)
 {
-    struct usual *usual = table_get(&phases->usuals, 0, (uintptr_t)model);
+    struct baseline *baseline = table_get(&phases->baselines, 0, (uintptr_t)model);
 
-    if (!usual && table_count(&phases->usuals) < MODEL_COUNT_LIMIT)
-        table_put(&phases->usuals, 0, (uintptr_t)model, usual = allocate(sizeof(*usual)));
-    return usual;
+    if (!baseline && table_count(&phases->baselines) < MODEL_COUNT_LIMIT)
+        table_put(&phases->baselines, 0, (uintptr_t)model, baseline = allocate(sizeof(*baseline)));
+    return baseline;
 }
 
 static void take_latency(struct phases *phases, const struct task *task)
 {
     /* A task that timed out has no result, and is the slowest of all. */
     uint64_t end = task_has_latency(task) ? task->result : task->release;
-    struct early_task timed = {usual_of(phases, task->model), task->pid, task->start, end};
+    struct early_task timed = {baseline_of(phases, task->model), task->pid, task->start, end};
 
     if (!task->start || end < task->start)
         return;
     if (phases->slow.ns && end - task->start > phases->slow.ns)
         send(phases, PHASE_SLOW_TASK, task->pid, 0, task->start, end);
-    if (phases->slow.ns || !timed.usual)
+    if (phases->slow.ns || !timed.baseline)
         return;
-    samples_add(&timed.usual->measures[MEASURE_LATENCY], end - task->start);
-    if (!judge(phases, &timed))
+    samples_add(&timed.baseline->measures[MEASURE_LATENCY], end - task->start);
+    if (!send_if_slow(phases, &timed))
         *array_append(&phases->early) = timed;
 }
 
@@ -77,7 +77,7 @@ static void take(struct sink *sink, const struct item *item)
     else if (item->kind == ITEM_STEP)
         take_step(phases, item->step);
     for (size_t i = 0; item->kind == ITEM_END && i < phases->early.count; i++)
-        judge(phases, &phases->early.items[i]);
+        send_if_slow(phases, &phases->early.items[i]);
 }
 
 void phases_init(struct phases *phases, struct collector *collector, struct limit slow)
@@ -88,14 +88,14 @@ void phases_init(struct phases *phases, struct collector *collector, struct limi
     collector->source.sampling.has_phases = true;
 }
 
-static void free_usual(void *usual)
+static void free_baseline(void *baseline)
 {
-    usual_free(usual);
-    free(usual);
+    baseline_free(baseline);
+    free(baseline);
 }
 
 void phases_clear(struct phases *phases)
 {
-    table_clear(&phases->usuals, free_usual);
+    table_clear(&phases->baselines, free_baseline);
     free(phases->early.items);
 }

@@ -2,12 +2,11 @@
 #pragma once
 
 #include "analysis/profile/collector.h"
-#include "analysis/report/usual.h"
-#include "app/service/settings.h"
+#include "analysis/stats/baseline.h"
 #include "model/item.h"
 
 struct early_task {
-    struct usual *usual;
+    struct baseline *baseline;
     uint32_t pid;
     uint64_t start, result;
 };
@@ -18,7 +17,7 @@ struct phases {
     struct limit slow; /* a longer latency is slow */
     uint64_t tasks;
 
-    struct table usuals;            /* by model */
+    struct table baselines;         /* by model */
     ARRAY(struct early_task) early; /* came before their model had a median, and are judged at the end */
 };
 

@@ -1,4 +1,4 @@
-#include "analysis/report/csv.h"
+#include "analysis/report/report.h"
 
 #include "lib/base/names.h"
 #include "lib/base/put.h"

@@ -4,8 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/report/words.h"
+#include "lib/base/columns.h"
 #include "lib/base/json_writer.h"
+#include "lib/base/units.h"
 
 #define NAME_WIDTH 34
 
@@ -223,7 +224,7 @@ void diff_print_text(const struct comparison *comparison, FILE *to)
     for (size_t i = 0; i < COUNT_OF(sides); i++)
         fprintf(to, "%s: %s, %s, %s\n", i ? "new" : "old", format_time(sides[i]->length_ns).text,
                 format_counted(sides[i]->tasks, "task", "tasks").text,
-                format_counted(incidents_count(&sides[i]->judge.incidents), "incident", "incidents").text);
+                format_counted(incidents_count(&sides[i]->detector.incidents), "incident", "incidents").text);
     visit_pairs(comparison, print_pair, to);
 }
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/report/words.h"
+#include "lib/base/units.h"
 
 #define LEAST_TASKS 2
 #define SATURATED 0.85
@@ -27,8 +27,8 @@ struct evidence {
     double rate;
     double cost_ns[LIMIT_COUNT], cycle_ns; /* a caller's mean time for a task, and where it goes */
     double busy, own;                      /* shares of the model's cores: in use, and in use by it */
-    const struct holder *rival;            /* that holds most of the rest */
-    double rival_share;
+    const struct core_user *competitor;    /* that holds most of the rest */
+    double competitor_share;
 };
 
 static double mean_part(const struct model *model, enum part part)
@@ -36,14 +36,14 @@ static double mean_part(const struct model *model, enum part part)
     return histogram_mean(&model->parts[part]);
 }
 
-static void weigh_cycle(struct evidence *evidence)
+static void measure_cycle(struct evidence *evidence)
 {
     const struct model *model = evidence->model;
     double active_ns = model_time_in_use(model), late_ns = histogram_mean(&model->late);
     double working_ns = histogram_mean(&model->latency) - late_ns, *cost = evidence->cost_ns;
-    double unasked_ns = working_ns * (active_ns - model->in_flight.total) / MAX(model->in_flight.total, 1);
+    double idle_ns = working_ns * (active_ns - model->in_flight.total) / MAX(model->in_flight.total, 1);
 
-    cost[LIMIT_APPLICATION] = MAX(histogram_mean(&model->between) + late_ns, unasked_ns);
+    cost[LIMIT_APPLICATION] = MAX(histogram_mean(&model->between) + late_ns, idle_ns);
     cost[LIMIT_BPU] = mean_part(model, PART_BPU) + mean_part(model, PART_QUEUE);
     cost[LIMIT_CPU_OPERATORS] = mean_part(model, PART_CPU);
     cost[LIMIT_RUNTIME] = MAX(0, working_ns - cost[LIMIT_BPU] - cost[LIMIT_CPU_OPERATORS]);
@@ -56,7 +56,7 @@ static void weigh_cycle(struct evidence *evidence)
     }
 }
 
-static double share_of_cores(const struct cores *cores, const struct holder *holder, unsigned used)
+static double share_of_cores(const struct cores *cores, const struct core_user *core_user, unsigned used)
 {
     double sum = 0;
 
@@ -64,44 +64,44 @@ static double share_of_cores(const struct cores *cores, const struct holder *hol
         const struct core_use *use = &cores->use[core];
 
         if (used & 1U << core)
-            sum += (double)(holder ? holder->busy_ns[core] : use->busy_ns) /
+            sum += (double)(core_user ? core_user->busy_ns[core] : use->busy_ns) /
                    MAX(use->earlier_active_ns + span_length(use->active), 1);
     }
     return MIN(1, sum / __builtin_popcount(used));
 }
 
-static void weigh_cores(struct evidence *evidence)
+static void measure_cores(struct evidence *evidence)
 {
     const struct cores *cores = &evidence->report->cores;
-    const struct holder *own = cores_find_holder(cores, evidence->model->name);
+    const struct core_user *own = cores_find_user(cores, evidence->model->name);
     unsigned used = 0;
 
     for (int core = 0; own && core < CORE_LIMIT; core++)
-        used |= (own->busy_ns[core] > CORE_SHARE * holder_busy_ns(own)) << core;
+        used |= (own->busy_ns[core] > CORE_SHARE * core_user_busy_ns(own)) << core;
     if (!used) {
         evidence->own = MIN(1, evidence->model->parts[PART_BPU].sum / model_time_in_use(evidence->model));
         evidence->busy = evidence->own;
         return;
     }
-    evidence->own =
-        MIN(1, (double)holder_busy_ns(own) / __builtin_popcount(used) / model_time_in_use(evidence->model));
+    evidence->own = MIN(1, (double)core_user_busy_ns(own) / __builtin_popcount(used) /
+                               model_time_in_use(evidence->model));
     evidence->busy =
         MIN(1, evidence->own + share_of_cores(cores, NULL, used) - share_of_cores(cores, own, used));
-    array_for_each(holder, &cores->holders) {
-        double share = share_of_cores(cores, *holder, used);
+    array_for_each(core_user, &cores->core_users) {
+        double share = share_of_cores(cores, *core_user, used);
 
-        if (*holder != own && share > evidence->rival_share) {
-            evidence->rival = *holder;
-            evidence->rival_share = share;
+        if (*core_user != own && share > evidence->competitor_share) {
+            evidence->competitor = *core_user;
+            evidence->competitor_share = share;
         }
     }
 }
 
-static enum limit decide(const struct evidence *evidence)
+static enum bottleneck decide(const struct evidence *evidence)
 {
     const double *cost = evidence->cost_ns;
     double application = cost[LIMIT_APPLICATION] / evidence->cycle_ns;
-    enum limit largest =
+    enum bottleneck largest =
         cost[LIMIT_CPU_OPERATORS] > cost[LIMIT_RUNTIME] ? LIMIT_CPU_OPERATORS : LIMIT_RUNTIME;
 
     if (cost[LIMIT_APPLICATION] >= cost[largest])
@@ -114,7 +114,7 @@ static enum limit decide(const struct evidence *evidence)
     return cost[largest] >= cost[LIMIT_BPU] / 2 ? largest : LIMIT_BPU;
 }
 
-static double reachable_rate(const struct evidence *evidence, enum limit limit)
+static double reachable_rate(const struct evidence *evidence, enum bottleneck limit)
 {
     double rest_ns = evidence->cycle_ns - evidence->cost_ns[limit];
     double on_free_time = evidence->own > 0 ? (evidence->own + 1 - evidence->busy) / evidence->own : INFINITY;
@@ -202,9 +202,9 @@ static void explain_bpu(struct finding *finding, const struct evidence *evidence
     if (mean_part(model, PART_QUEUE) >= mean_part(model, PART_BPU) / 10)
         text_append(&finding->text, " and waits %s for a core",
                     format_time(mean_part(model, PART_QUEUE)).text);
-    if (evidence->rival && evidence->rival_share >= CORE_SHARE) {
-        text_append(&finding->text, "; %s takes %s of the BPU.", evidence->rival->name,
-                    format_percent(100 * evidence->rival_share).text);
+    if (evidence->competitor && evidence->competitor_share >= CORE_SHARE) {
+        text_append(&finding->text, "; %s takes %s of the BPU.", evidence->competitor->name,
+                    format_percent(100 * evidence->competitor_share).text);
         add_reach(finding, "With the BPU to itself");
     } else if (evidence->busy < 0.95) {
         text_append(&finding->text, ".");
@@ -270,10 +270,10 @@ bool finding_make(struct finding *finding, const struct report *report, const st
     if (model->latency.count < LEAST_TASKS || model->latency.max == 0)
         return false;
     evidence.rate = model_rate_in_use(model);
-    weigh_cycle(&evidence);
-    weigh_cores(&evidence);
+    measure_cycle(&evidence);
+    measure_cores(&evidence);
 
-    enum limit limit = decide(&evidence);
+    enum bottleneck limit = decide(&evidence);
     *finding = (struct finding){.limit = limit, .reachable_rate = reachable_rate(&evidence, limit)};
     if (model_time_in_use(model) < 0.9 * report->length_ns)
         finding->text =
@@ -293,17 +293,16 @@ void finding_free(struct finding *finding)
     free(finding->next);
 }
 
-static void add_caveat(caveat_list *caveats, uint64_t tasks, const char *text)
+static void add_note(note_list *notes, uint64_t tasks, const char *text)
 {
     if (tasks)
-        *array_append(caveats) =
-            format_text("For %s, %s.", format_counted(tasks, "task", "tasks").text, text);
+        *array_append(notes) = format_text("For %s, %s.", format_counted(tasks, "task", "tasks").text, text);
 }
 
-caveat_list report_caveats(const struct report *report)
+note_list report_notes(const struct report *report)
 {
     uint64_t by_order = 0, unpaired = 0, split_partial = 0, name_guessed = 0;
-    caveat_list caveats = {0};
+    note_list notes = {0};
 
     report_for_each_model(model, report) {
         by_order += model->by_pairing[PAIRING_ORDER];
@@ -312,21 +311,20 @@ caveat_list report_caveats(const struct report *report)
         name_guessed += model->name_guessed;
     }
     if (report->missed_processes)
-        *array_append(&caveats) = format_text(
+        *array_append(&notes) = format_text(
             "%s could not be traced, or only in part, so tasks may be missing. The tracer said why "
             "when it ran.",
             format_counted(report->missed_processes, "process", "processes").text);
     if (report->lost_events)
-        *array_append(&caveats) =
-            copy_text("Events were lost, so counts and rates are too low and some tasks "
-                      "are incomplete. Capture with a larger --buffer.");
-    add_caveat(&caveats, report->cut_tasks, "the start was not traced, so the model is not known");
-    add_caveat(&caveats, by_order,
-               "BPU work was paired by order: the latency is measured, its parts are a guess");
-    add_caveat(&caveats, unpaired, "no BPU work could be paired, so only the latency is known");
-    add_caveat(
-        &caveats, split_partial,
+        *array_append(&notes) = copy_text("Events were lost, so counts and rates are too low and some tasks "
+                                          "are incomplete. Capture with a larger --buffer.");
+    add_note(&notes, report->cut_tasks, "the start was not traced, so the model is not known");
+    add_note(&notes, by_order,
+             "BPU work was paired by order: the latency is measured, its parts are a guess");
+    add_note(&notes, unpaired, "no BPU work could be paired, so only the latency is known");
+    add_note(
+        &notes, split_partial,
         "the split into queue and BPU time is partial: others' work may be unseen, or the core may preempt");
-    add_caveat(&caveats, name_guessed, "the model's name is a guess, found in the program's memory");
-    return caveats;
+    add_note(&notes, name_guessed, "the model's name is a guess, found in the program's memory");
+    return notes;
 }

@@ -3,7 +3,7 @@
 
 #include "analysis/report/state.h"
 
-enum limit {
+enum bottleneck {
     LIMIT_APPLICATION,
     LIMIT_BPU,
     LIMIT_CPU_OPERATORS,
@@ -14,7 +14,7 @@ enum limit {
 extern const char *const limit_names[LIMIT_COUNT];
 
 struct finding {
-    enum limit limit;
+    enum bottleneck limit;
     double reachable_rate; /* a second, without that limit; 0 if it cannot be told */
     char *text, *next;
 };
@@ -24,5 +24,5 @@ bool finding_make(struct finding *finding, const struct report *report, const st
 void finding_free(struct finding *finding);
 
 /* Sentences on what was guessed or not seen. Free each, and `items`. */
-typedef ARRAY(char *) caveat_list;
-caveat_list report_caveats(const struct report *report);
+typedef ARRAY(char *) note_list;
+note_list report_notes(const struct report *report);

@@ -1,9 +1,9 @@
-#include "analysis/report/json.h"
+#include "analysis/report/state.h"
 
 #include <stdlib.h>
 
 #include "analysis/report/findings.h"
-#include "analysis/report/words.h"
+#include "lib/base/units.h"
 
 static void add_spread_members(struct json_writer *json, const struct histogram *time)
 {
@@ -61,12 +61,12 @@ static void add_outcomes(struct json_writer *json, const struct report *report, 
 }
 
 static void add_core_shares(struct json_writer *json, const struct report *report,
-                            const struct holder *holder)
+                            const struct core_user *core_user)
 {
     json_open(json, "core_percent", '{');
-    for (int core = 0; holder && core < CORE_LIMIT; core++) {
-        if (holder->busy_ns[core])
-            json_number(json, format_count(core).text, report_share(report, holder->busy_ns[core]));
+    for (int core = 0; core_user && core < CORE_LIMIT; core++) {
+        if (core_user->busy_ns[core])
+            json_number(json, format_count(core).text, report_share(report, core_user->busy_ns[core]));
     }
     json_close(json, '}');
 }
@@ -89,7 +89,7 @@ static void add_model(struct json_writer *json, const struct report *report, con
     json_number(json, "per_second", report_rate(report, model));
     add_outcomes(json, report, model);
     json_number(json, "bpu_percent", percent_of(report_bpu_ns(report, model), report->length_ns));
-    add_core_shares(json, report, cores_find_holder(&report->cores, model->name));
+    add_core_shares(json, report, cores_find_user(&report->cores, model->name));
     add_spread(json, "latency", &model->latency);
     for (enum part part = 0; part < PART_COUNT; part++)
         add_spread(json, part_names[part], &model->parts[part]);
@@ -111,14 +111,14 @@ static void add_core(struct json_writer *json, const struct report *report, int 
     json_number(json, "idle_with_work_percent", shares.idle_with_work);
     json_number(json, "idle_without_work_percent", shares.idle_without_work);
     json_open(json, "holders", '[');
-    array_for_each(holder, &report->cores.holders) {
-        if (!(*holder)->busy_ns[core])
+    array_for_each(core_user, &report->cores.core_users) {
+        if (!(*core_user)->busy_ns[core])
             continue;
         json_open(json, NULL, '{');
-        json_text(json, "name", (*holder)->name);
-        if ((*holder)->pid)
-            json_integer(json, "pid", (*holder)->pid);
-        json_number(json, "percent", report_share(report, (*holder)->busy_ns[core]));
+        json_text(json, "name", (*core_user)->name);
+        if ((*core_user)->pid)
+            json_integer(json, "pid", (*core_user)->pid);
+        json_number(json, "percent", report_share(report, (*core_user)->busy_ns[core]));
         json_close(json, '}');
     }
     json_close(json, ']');
@@ -175,7 +175,7 @@ static void add_delayed(struct json_writer *json, const struct incident *inciden
 
 void json_incident(struct json_writer *json, const char *key, const struct incident *incident)
 {
-    const struct symptom *culprit = &incident->culprit;
+    const struct anomaly *culprit = &incident->culprit;
     char *text = incident_text(incident);
 
     json_open(json, key, '{');
@@ -228,15 +228,15 @@ static void add_probes(struct json_writer *json, const struct report *report)
 
 static void add_notes(struct json_writer *json, const struct report *report)
 {
-    caveat_list caveats = report_caveats(report);
+    note_list notes = report_notes(report);
 
     json_open(json, "notes", '[');
-    array_for_each(caveat, &caveats) {
-        json_text(json, NULL, *caveat);
-        free(*caveat);
+    array_for_each(note, &notes) {
+        json_text(json, NULL, *note);
+        free(*note);
     }
     json_close(json, ']');
-    free(caveats.items);
+    free(notes.items);
 }
 
 void report_print_json(const struct report *report, FILE *to)
@@ -255,10 +255,10 @@ void report_print_json(const struct report *report, FILE *to)
     add_probes(json, report);
     add_board(json, report);
     json_open(json, "incidents", '[');
-    array_for_each(incident, &report->judge.incidents.kept)
+    array_for_each(incident, &report->detector.incidents.kept)
         json_incident(json, NULL, *incident);
     json_close(json, ']');
-    json_integer(json, "incidents_left_out", report->judge.incidents.left_out);
+    json_integer(json, "incidents_left_out", report->detector.incidents.left_out);
     add_notes(json, report);
     json_close(json, '}');
 }

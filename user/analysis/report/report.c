@@ -4,10 +4,10 @@
 #include <string.h>
 #include <time.h>
 
-#include "analysis/report/charts.h"
-#include "analysis/report/timeline.h"
-#include "analysis/report/words.h"
+#include "analysis/incidents/timeline.h"
+#include "analysis/stats/charts.h"
 #include "lib/base/names.h"
+#include "lib/base/units.h"
 
 #define THREAD_NAME_LIMIT 4096
 #define DAY_NS (86400 * NS_PER_S)
@@ -43,9 +43,9 @@ double report_rate(const struct report *report, const struct model *model)
 
 double report_bpu_ns(const struct report *report, const struct model *model)
 {
-    const struct holder *holder = cores_find_holder(&report->cores, model->name);
+    const struct core_user *core_user = cores_find_user(&report->cores, model->name);
 
-    return holder ? holder_busy_ns(holder) : model->parts[PART_BPU].sum;
+    return core_user ? core_user_busy_ns(core_user) : model->parts[PART_BPU].sum;
 }
 
 /* A time of day up to an hour before the capture began is that day's, and any other the next one to come. */
@@ -125,7 +125,7 @@ static void take_task(struct report *report, const struct task *task)
 
     cores_count_task(&report->cores, task, report->selected);
     if (model)
-        judge_take_task(&report->judge, task, model);
+        detector_take_task(&report->detector, task, model);
     if (!is_wanted(report, start) ||
         (options->model && (!model || strcmp(options->model, task_name(task)) != 0)))
         return;
@@ -145,7 +145,7 @@ static void take_task(struct report *report, const struct task *task)
 static void take_run(struct report *report, const struct run *run)
 {
     cores_count_run(&report->cores, run, report->options.whole_runs ? report->wanted : report->selected);
-    judge_make_room(&report->judge);
+    detector_make_room(&report->detector);
     if (report->charts && run->core >= 0 && run->core < CORE_LIMIT)
         charts_add_busy(report->charts, &report->cores.use[run->core],
                         (struct span){place_of(report, run->start), place_of(report, run->end)});
@@ -166,7 +166,7 @@ static void take_end(struct report *report, const struct capture_end *end)
 {
     struct span captured = span_within(report->selected, (struct span){0, end->time});
 
-    judge_finish(&report->judge);
+    detector_finish(&report->detector);
     if (span_length(captured))
         span_extend(&report->extent, captured);
     report->length_ns += span_length(captured);
@@ -178,12 +178,12 @@ static void take_end(struct report *report, const struct capture_end *end)
     cores_sort(&report->cores);
 
     /* While the capture went on, only the latest tasks could say what is usual. */
-    array_for_each(incident, &report->judge.incidents.kept) {
-        struct symptom *culprit = &(*incident)->culprit;
-        const struct usual *usual = &culprit->task.model->usual;
+    array_for_each(incident, &report->detector.incidents.kept) {
+        struct anomaly *culprit = &(*incident)->culprit;
+        const struct baseline *baseline = &culprit->task.model->baseline;
 
-        culprit->usual_ns =
-            histogram_percentile(culprit->cause == CAUSE_GAP ? &usual->intervals : &usual->latencies, 50);
+        culprit->usual_ns = histogram_percentile(
+            culprit->cause == CAUSE_GAP ? &baseline->intervals : &baseline->latencies, 50);
     }
 }
 
@@ -191,7 +191,7 @@ static void take_loss(struct report *report, const struct loss *loss)
 {
     report->missed_processes += loss->processes;
     if (loss->events || !loss->processes)
-        judge_take_loss(&report->judge, loss->time);
+        detector_take_loss(&report->detector, loss->time);
 }
 
 static void take(struct sink *sink, const struct item *item)
@@ -205,7 +205,7 @@ static void take(struct sink *sink, const struct item *item)
     else if (item->kind == ITEM_COUNTER && item->counter->kind == COUNTER_BOARD)
         take_reading(report, item->counter);
     else if (item->kind == ITEM_TICK && report->options.on_incident)
-        judge_catch_up(&report->judge, item->tick);
+        detector_catch_up(&report->detector, item->tick);
     else if (item->kind == ITEM_CALL && item->call->kind == CALL_PROBE &&
              is_wanted(report, item->call->begin))
         probes_count(&report->probes, item->call->detail, elapsed(item->call->begin, item->call->end));
@@ -238,8 +238,8 @@ static void note_waiter(const struct report *report, struct incident *incident)
 
 static void note_culprit(struct incidents *incidents, struct incident *incident)
 {
-    struct report *report = CONTAINER_OF(incidents, struct report, judge.incidents);
-    const struct symptom *culprit = &incident->culprit;
+    struct report *report = CONTAINER_OF(incidents, struct report, detector.incidents);
+    const struct anomaly *culprit = &incident->culprit;
     const char *thread = report_thread_name(report, culprit->task.pid, culprit->task.thread);
 
     incident->wall_clock_ns = report_wall_clock(report, culprit->time);
@@ -250,14 +250,14 @@ static void note_culprit(struct incidents *incidents, struct incident *incident)
             &report->sensors, culprit->window, culprit->cause == CAUSE_BPU || culprit->cause == CAUSE_QUEUE);
     if (report->charts) {
         free(incident->timeline);
-        incident->timeline = timeline_new(culprit, &report->judge.history, &report->cores);
+        incident->timeline = timeline_new(culprit, &report->detector.history, &report->cores);
         incident->place = place_of(report, culprit->time);
     }
 }
 
 static bool accept_incident(struct incidents *incidents, struct incident *incident)
 {
-    struct report *report = CONTAINER_OF(incidents, struct report, judge.incidents);
+    struct report *report = CONTAINER_OF(incidents, struct report, detector.incidents);
 
     if (incident->extent.to < report->wanted.from || incident->culprit.time >= report->wanted.to)
         return false;
@@ -278,11 +278,11 @@ struct report *report_new(const struct report_options *options)
         report->stacks = allocate(PHASE_COUNT * sizeof(*report->stacks));
     }
     report->wanted = report->selected = (struct span){0, UINT64_MAX};
-    report->judge.cores = &report->cores;
-    report->judge.deadline_ns = report->options.deadline_ns;
-    report->judge.incidents.blamed = note_culprit;
-    report->judge.incidents.closing = accept_incident;
-    report->judge.incidents.selected_model = kept_text(report->options.model);
+    report->detector.cores = &report->cores;
+    report->detector.deadline_ns = report->options.deadline_ns;
+    report->detector.incidents.blamed = note_culprit;
+    report->detector.incidents.closing = accept_incident;
+    report->detector.incidents.selected_model = kept_text(report->options.model);
     return report;
 }
 
@@ -301,7 +301,7 @@ void report_free(struct report *report)
     for (enum phase phase = 0; report->stacks && phase < PHASE_COUNT; phase++)
         profile_clear(&report->stacks[phase].profile);
     free(report->stacks);
-    judge_free(&report->judge);
+    detector_free(&report->detector);
     cores_free(&report->cores);
     sensors_free(&report->sensors);
     models_free(&report->models);

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "lib/base/output.h"
 #include "model/item.h"
 
 struct incident;
@@ -42,5 +43,11 @@ void report_free(struct report *report);
 void report_print_text(struct report *report, FILE *to);
 /* The same, with each model's statuses and steps, and more incidents. */
 void report_print_details(struct report *report, FILE *to);
+void report_print_json(const struct report *report, FILE *to);
 /* Only the models, the cores and the board. */
 void report_print_statistics(const struct report *report, FILE *to);
+
+/* CSV has a row for each task, and the trace's keys as column names. An unknown value is an empty cell. */
+void csv_write_header(struct output *output);
+/* `wall_clock_ns` is of its start, or 0. */
+void csv_write_task(struct output *output, const struct task *task, uint64_t wall_clock_ns);

@@ -1,10 +1,11 @@
 /* What a report knows, for the code that presents it. */
 #pragma once
 
+#include "analysis/incidents/detector.h"
 #include "analysis/profile/bars.h"
-#include "analysis/report/judge.h"
-#include "analysis/report/probes.h"
 #include "analysis/report/report.h"
+#include "analysis/stats/probes.h"
+#include "lib/base/json_writer.h"
 
 #define PROCESS_LIMIT 4096
 
@@ -28,7 +29,7 @@ struct report {
     struct charts *charts;     /* NULL unless asked for */
     struct bar_reader *stacks; /* the same; one for each phase */
     struct cores cores;
-    struct judge judge;
+    struct detector detector;
 };
 
 /* Visits the models that have selected tasks, most tasks first. */
@@ -54,3 +55,7 @@ double report_share(const struct report *report, uint64_t ns);
 double report_rate(const struct report *report, const struct model *model);
 /* The model's time on all cores together. */
 double report_bpu_ns(const struct report *report, const struct model *model);
+
+/* The members `models` and `cores`. */
+void json_statistics(struct json_writer *json, const struct report *report);
+void json_incident(struct json_writer *json, const char *key, const struct incident *incident);

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "analysis/report/words.h"
+#include "lib/base/units.h"
 
-#define HOLDERS_NAMED 6
+#define CORE_USERS_NAMED 6
 
 static void add_count(char **text, uint64_t count, const char *one, const char *many)
 {
@@ -38,7 +38,7 @@ char *summary_of_capture(const struct report *report)
 
 char *summary_of_model(const struct report *report, const struct model *model)
 {
-    const struct holder *holder = cores_find_holder(&report->cores, model->name);
+    const struct core_user *core_user = cores_find_user(&report->cores, model->name);
     char *text = copy_text("");
 
     array_for_each(entry, &model->statuses)
@@ -47,10 +47,10 @@ char *summary_of_model(const struct report *report, const struct model *model)
     add_count(&text, model->never_released, "never released", "never released");
     add_count(&text, model->blocking_releases, "blocking release", "blocking releases");
     add_count(&text, model->over_deadline, "over the deadline", "over the deadline");
-    for (int core = 0; holder && core < CORE_LIMIT; core++) {
-        if (holder->busy_ns[core])
+    for (int core = 0; core_user && core < CORE_LIMIT; core++) {
+        if (core_user->busy_ns[core])
             text_append(&text, "; %s of core %d",
-                        format_percent(report_share(report, holder->busy_ns[core])).text, core);
+                        format_percent(report_share(report, core_user->busy_ns[core])).text, core);
     }
     return text;
 }
@@ -62,19 +62,19 @@ char *summary_of_core(const struct report *report, int core)
     double rest = shares.busy;
     size_t named = 0;
 
-    array_for_each(entry, &report->cores.holders) {
-        const struct holder *holder = *entry;
-        double share = report_share(report, holder->busy_ns[core]);
+    array_for_each(entry, &report->cores.core_users) {
+        const struct core_user *core_user = *entry;
+        double share = report_share(report, core_user->busy_ns[core]);
 
-        if (!holder->busy_ns[core] || named++ >= HOLDERS_NAMED)
+        if (!core_user->busy_ns[core] || named++ >= CORE_USERS_NAMED)
             continue;
-        text_append(&text, " %c %s", named == 1 ? '=' : '+', holder->name);
-        if (holder->pid && !table_get(&report->processes, 0, holder->pid))
-            text_append(&text, " (pid %u)", holder->pid);
+        text_append(&text, " %c %s", named == 1 ? '=' : '+', core_user->name);
+        if (core_user->pid && !table_get(&report->processes, 0, core_user->pid))
+            text_append(&text, " (pid %u)", core_user->pid);
         text_append(&text, " %s", format_percent(share).text);
         rest -= share;
     }
-    if (named > HOLDERS_NAMED)
+    if (named > CORE_USERS_NAMED)
         text_append(&text, " + others %s", format_percent(MAX(0, rest)).text);
     text_append(&text, "; idle: %s work waiting, %s nothing submitted",
                 format_percent(shares.idle_with_work).text, format_percent(shares.idle_without_work).text);

@@ -4,7 +4,8 @@
 
 #include "analysis/report/findings.h"
 #include "analysis/report/summary.h"
-#include "analysis/report/words.h"
+#include "lib/base/columns.h"
+#include "lib/base/units.h"
 
 #define NAME_WIDTH 14
 #define LONG_NAME_WIDTH 30
@@ -149,7 +150,7 @@ void report_print_statistics(const struct report *report, FILE *to)
 
 static void print_incidents(const struct report *report, FILE *to, size_t limit)
 {
-    const struct incidents *incidents = &report->judge.incidents;
+    const struct incidents *incidents = &report->detector.incidents;
     size_t shown = MIN(limit, incidents->kept.count);
     uint64_t more = incidents_count(incidents) - shown;
     char label[64];
@@ -165,7 +166,7 @@ static void print_incidents(const struct report *report, FILE *to, size_t limit)
 
 static void print(const struct report *report, FILE *to, struct extent extent)
 {
-    caveat_list caveats = report_caveats(report);
+    note_list notes = report_notes(report);
     char *headline = summary_of_capture(report);
 
     fprintf(to, "bputraced: %s\n", headline);
@@ -179,11 +180,11 @@ static void print(const struct report *report, FILE *to, struct extent extent)
         if (extent.models_in_detail)
             print_model_details(report, to, model);
     }
-    if (caveats.count)
+    if (notes.count)
         fputc('\n', to);
-    array_for_each(caveat, &caveats)
-        print_and_free(to, "Note: ", *caveat);
-    free(caveats.items);
+    array_for_each(note, &notes)
+        print_and_free(to, "Note: ", *note);
+    free(notes.items);
 }
 
 void report_print_text(struct report *report, FILE *to)

@@ -1,7 +1,30 @@
 #include "analysis/top/live.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "analysis/report/state.h"
+#include "analysis/report/summary.h"
+#include "lib/base/columns.h"
+#include "lib/base/units.h"
+
+struct in_flight {
+    struct sink sink; /* takes the tasks that have not ended */
+    uint64_t tasks;
+    struct task oldest; /* if there are any; without its steps */
+    const char *doing;
+};
+
+struct live {
+    struct sink sink;
+    struct report *whole;    /* finds the incidents, and knows the names and sensors */
+    struct report *interval; /* since `interval_start` */
+    uint64_t interval_start, now, lost_events;
+    struct in_flight in_flight;
+    uint64_t incident_count;
+    struct incident last_incident; /* if there was any */
+};
 
 static uint64_t start_of(const struct task *task)
 {
@@ -17,20 +40,20 @@ static const char *activity_of(const struct task *task)
     return last ? "in the runtime, or its result is not yet taken" : "in the runtime";
 }
 
-static void take_flying(struct sink *sink, const struct item *item)
+static void take_in_flight(struct sink *sink, const struct item *item)
 {
-    struct flight *flight = CONTAINER_OF(sink, struct flight, sink);
+    struct in_flight *in_flight = CONTAINER_OF(sink, struct in_flight, sink);
     const struct task *task = item->task;
 
     /* The others have their result, and only await their release. */
     if (item->kind != ITEM_TASK || task->result || task->refused || task->release)
         return;
-    if (flight->tasks++ && start_of(task) >= start_of(&flight->oldest))
+    if (in_flight->tasks++ && start_of(task) >= start_of(&in_flight->oldest))
         return;
-    flight->doing = activity_of(task);
-    flight->oldest = *task;
-    flight->oldest.start = start_of(task);
-    task_set_steps(&flight->oldest, NULL, 0);
+    in_flight->doing = activity_of(task);
+    in_flight->oldest = *task;
+    in_flight->oldest.start = start_of(task);
+    task_set_steps(&in_flight->oldest, NULL, 0);
 }
 
 static void note_incident(void *context, const struct incident *incident)
@@ -45,6 +68,16 @@ static void note_incident(void *context, const struct incident *incident)
         *array_append(&live->last_incident.delayed) = *delayed;
 }
 
+static void begin_interval(struct live *live)
+{
+    report_free(live->interval);
+    live->interval = report_new(&(struct report_options){.whole_runs = true});
+    live->interval_start = live->now;
+    live->lost_events = 0;
+    live->in_flight = (struct in_flight){.sink.take = take_in_flight};
+    sink_send(report_sink(live->interval), ITEM_START, .start = &(struct capture_start){.time = live->now});
+}
+
 static void take(struct sink *sink, const struct item *item)
 {
     struct live *live = CONTAINER_OF(sink, struct live, sink);
@@ -52,43 +85,149 @@ static void take(struct sink *sink, const struct item *item)
     report_sink(live->whole)->take(report_sink(live->whole), item);
     if (item->kind == ITEM_START) {
         live->now = item->start->time;
-        live_begin_frame(live);
+        begin_interval(live);
     } else if (item->kind == ITEM_TICK || item->kind == ITEM_END) {
         live->now = item->kind == ITEM_TICK ? item->tick : item->end->time;
     } else if (item->kind == ITEM_LOSS) {
         live->lost_events += item->loss->events;
     } else if (item->kind == ITEM_TASK || item->kind == ITEM_RUN) {
-        report_sink(live->frame)->take(report_sink(live->frame), item);
+        report_sink(live->interval)->take(report_sink(live->interval), item);
     }
 }
 
-void live_init(struct live *live)
+static char *text_of_board(const struct sensors *sensors)
 {
-    *live = (struct live){.sink.take = take};
-    live->whole = report_new(&(struct report_options){.on_incident = note_incident, .context = live});
+    const struct sensor *hottest = NULL;
+    char *text = NULL;
+
+    array_for_each(sensor, &sensors->list) {
+        if ((*sensor)->kind == SENSOR_TEMPERATURE && (!hottest || (*sensor)->last > hottest->last))
+            hottest = *sensor;
+        else if ((*sensor)->kind != SENSOR_TEMPERATURE)
+            text_append(&text, "%s%s %.0f", text ? "; " : "", (*sensor)->name, (*sensor)->last);
+    }
+    if (hottest)
+        text_append(&text, "%shottest %.0f C", text ? "; " : "", hottest->last);
+    return text;
 }
 
-void live_begin_frame(struct live *live)
+static char *text_of_flight(const struct live *live)
 {
-    report_free(live->frame);
-    live->frame = report_new(&(struct report_options){.whole_runs = true});
-    live->frame_start = live->now;
-    live->lost_events = 0;
-    sink_send(report_sink(live->frame), ITEM_START, .start = &(struct capture_start){.time = live->now});
+    const struct task *oldest = &live->in_flight.oldest;
+
+    if (!live->in_flight.tasks)
+        return copy_text("none");
+    return format_text("%s; the oldest is %s #%" PRId64 " of pid %u, for %s, %s",
+                       format_counted(live->in_flight.tasks, "task", "tasks").text, task_name(oldest),
+                       oldest->id, oldest->pid, format_time(elapsed(oldest->start, live->now)).text,
+                       live->in_flight.doing);
 }
 
-void live_end_frame(struct live *live)
+static char *text_of_incidents(const struct live *live)
+{
+    if (!live->incident_count)
+        return copy_text("none");
+
+    char *last = incident_text(&live->last_incident);
+    char *text = format_text("%s; the last at %s: %s", format_count(live->incident_count).text,
+                             incident_time(live->whole, &live->last_incident).text, last);
+    free(last);
+    return text;
+}
+
+static void print_text(const struct live *live, FILE *to)
+{
+    char label[32];
+
+    snprintf(label, sizeof(label), "%.8s   ",
+             format_time_of_day(report_wall_clock(live->whole, live->now)).text);
+    print_and_free(to, label, summary_of_capture(live->interval));
+    report_print_statistics(live->interval, to);
+    fputc('\n', to);
+    print_and_free(to, "BOARD      ", text_of_board(&live->whole->sensors));
+    print_and_free(to, "IN FLIGHT  ", text_of_flight(live));
+    print_and_free(to, "INCIDENTS  ", text_of_incidents(live));
+}
+
+static void add_oldest(const struct live *live, struct json_writer *json)
+{
+    const struct task *oldest = &live->in_flight.oldest;
+
+    json_open(json, "oldest", '{');
+    json_integer(json, "pid", oldest->pid);
+    json_integer(json, "task_id", oldest->id);
+    json_text(json, "model", task_name(oldest));
+    json_micros(json, "age_us", elapsed(oldest->start, live->now));
+    json_close(json, '}');
+}
+
+static void print_json(const struct live *live, struct json_writer *json)
+{
+    json_open(json, NULL, '{');
+    json_micros(json, "ts", live->now);
+    json_text(json, "wall_clock", format_wall_clock(report_wall_clock(live->whole, live->now)).text);
+    json_micros(json, "duration_us", live->interval->length_ns);
+    json_integer(json, "lost_events", live->interval->lost_events);
+    json_statistics(json, live->interval);
+    json_open(json, "board", '{');
+    array_for_each(sensor, &live->whole->sensors.list) {
+        const char *alias = sensor_alias((*sensor)->name);
+
+        json_number(json, (*sensor)->name, (*sensor)->last);
+        if (alias)
+            json_number(json, alias, (*sensor)->last);
+    }
+    json_close(json, '}');
+    json_integer(json, "in_flight", live->in_flight.tasks);
+    if (live->in_flight.tasks)
+        add_oldest(live, json);
+    json_integer(json, "incident_count", live->incident_count);
+    if (live->incident_count)
+        json_incident(json, "last_incident", &live->last_incident);
+    json_close(json, '}');
+}
+
+void live_refresh(struct live *live, bool as_json, FILE *to)
 {
     for (int core = 0; core < CORE_LIMIT; core++)
-        live->frame->cores.use[core].seen = live->whole->cores.use[core].seen;
-    sink_send(report_sink(live->frame), ITEM_END,
+        live->interval->cores.use[core].seen = live->whole->cores.use[core].seen;
+    sink_send(report_sink(live->interval), ITEM_END,
               .end = &(struct capture_end){.time = live->now, .lost_events = live->lost_events});
-    live->flight = (struct flight){.sink.take = take_flying};
+    if (as_json)
+        print_json(live, &(struct json_writer){.to = to});
+    else
+        print_text(live, to);
+    begin_interval(live);
+}
+
+uint64_t live_since_refresh_ns(const struct live *live)
+{
+    return elapsed(live->interval_start, live->now);
+}
+
+struct sink *live_in_flight_sink(struct live *live)
+{
+    return &live->in_flight.sink;
+}
+
+struct sink *live_sink(struct live *live)
+{
+    return &live->sink;
+}
+
+struct live *live_new(void)
+{
+    struct live *live = allocate(sizeof(*live));
+
+    live->sink.take = take;
+    live->whole = report_new(&(struct report_options){.on_incident = note_incident, .context = live});
+    return live;
 }
 
 void live_free(struct live *live)
 {
     report_free(live->whole);
-    report_free(live->frame);
+    report_free(live->interval);
     free(live->last_incident.delayed.items);
+    free(live);
 }

@@ -1,28 +1,16 @@
-/* A live capture as a row of frames: the statistics since the last one, and how things stand now. */
+/* What `top` shows at each refresh: the statistics since the last one, and the current state. */
 #pragma once
 
-#include "analysis/report/state.h"
+#include <stdio.h>
 
-struct flight {
-    struct sink sink; /* takes the tasks that have not ended */
-    uint64_t tasks;
-    struct task oldest; /* if there are any; without its steps */
-    const char *doing;
-};
+#include "model/item.h"
 
-struct live {
-    struct sink sink;
-    struct report *whole; /* finds the incidents, and knows the names and sensors */
-    struct report *frame; /* since `frame_start` */
-    uint64_t frame_start, now, lost_events;
-    struct flight flight;
-    uint64_t incident_count;
-    struct incident last_incident; /* if there was any */
-};
-
-void live_init(struct live *live);
+struct live *live_new(void);
+struct sink *live_sink(struct live *live);
 void live_free(struct live *live);
 
-/* Makes `frame` ready to be shown, and empties `flight`. */
-void live_end_frame(struct live *live);
-void live_begin_frame(struct live *live);
+uint64_t live_since_refresh_ns(const struct live *live);
+/* Send the tasks that have not ended to this sink before each refresh. */
+struct sink *live_in_flight_sink(struct live *live);
+/* Prints text or one line of JSON, and begins the next interval. */
+void live_refresh(struct live *live, bool as_json, FILE *to);

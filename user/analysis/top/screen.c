@@ -41,8 +41,8 @@ static void redraw(const char *text)
 
 bool screen_show(struct screen *screen, const char *text)
 {
-    /* Frames of several lines are told apart by an empty one. */
-    bool apart = screen->frames++ > 0 && strchr(text, '\n') != strrchr(text, '\n');
+    /* An empty line separates refreshes that have several lines. */
+    bool apart = screen->refreshes++ > 0 && strchr(text, '\n') != strrchr(text, '\n');
 
     if (screen->redraws)
         redraw(text);

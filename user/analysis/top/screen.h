@@ -9,7 +9,7 @@ struct screen {
     bool redraws;
     int keyboard; /* for poll(); -1 if there is none */
     struct termios saved;
-    uint64_t frames;
+    uint64_t refreshes;
 };
 
 void screen_open(struct screen *screen, bool plain);

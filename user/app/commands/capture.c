@@ -35,13 +35,31 @@ struct capture {
     struct child untraced; /* the command, if it runs on after our output has failed */
 };
 
+/* What --stacks samples. `command` is the pid of the child that we started, or 0. */
+static struct selection stacks_selection(const struct capture_options *options, pid_t command)
+{
+    struct selection selection = {.kind = SELECT_PROCESSES};
+
+    if (options->all || options->name) {
+        selection.kind = SELECT_MACHINE;
+    } else if (command) {
+        selection = (struct selection){.kind = SELECT_COMMAND, .command = options->command};
+        *array_append(&selection.ids) = command;
+    } else {
+        array_for_each(pid, &options->pids)
+            *array_append(&selection.ids) = *pid;
+    }
+    return selection;
+}
+
 static bool open_decoder(struct capture *capture)
 {
     const struct child *child = session_child(capture->session);
     struct sink *sink = &capture->sinks.sink;
 
     if (capture->request.stacks)
-        sink = capture->stacks = stacks_open(&capture->request.capture, child ? child->pid : 0, sink);
+        sink = capture->stacks =
+            phase_profile_open(stacks_selection(&capture->request.capture, child ? child->pid : 0), sink);
     capture->decoder = sink ? decoder_new(sink) : NULL;
     return sink != NULL;
 }
@@ -198,7 +216,7 @@ int capture_command(int argc, char **argv)
     service_free(capture.service);
     session_close(capture.session);
     decoder_free(capture.decoder);
-    stacks_close(capture.stacks);
+    phase_profile_close(capture.stacks);
     if (capture.report)
         report_free(capture.report);
     capture_files_free(&capture.files);

@@ -2,14 +2,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/html/page.h"
-#include "analysis/report/csv.h"
-#include "analysis/report/json.h"
-#include "analysis/report/words.h"
+#include "analysis/html/html.h"
+#include "analysis/report/report.h"
+#include "analysis/report/state.h"
 #include "app/commands/command.h"
 #include "formats/input/read.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/base/units.h"
 
 #define MODELS_NAMED 8
 
@@ -171,7 +171,7 @@ static bool present(const struct request *request, struct report *report)
     else if (request->format == FORMAT_JSON)
         report_print_json(report, stdout);
     else if (request->format == FORMAT_HTML)
-        page_write(report, request->output);
+        html_write_report(report, request->output);
     if (request->output && output_close(request->output) != 0)
         return false;
     if (request->format == FORMAT_HTML && strcmp(request->path, "-") != 0)

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "analysis/top/frame.h"
+#include "analysis/top/live.h"
 #include "analysis/top/screen.h"
 #include "app/commands/capture_arguments.h"
 #include "app/commands/command.h"
@@ -22,7 +22,7 @@ struct top {
     int signals;
     struct session *session;
     struct decoder *decoder;
-    struct live live;
+    struct live *live;
     struct screen screen;
 };
 
@@ -66,20 +66,7 @@ static const struct watcher_syntax syntax = {
     own_options,
 };
 
-static void print_frame(const struct top *top, FILE *to)
-{
-    struct json_writer json = {.to = to};
-
-    if (!top->json) {
-        frame_print_text(&top->live, to);
-        return;
-    }
-    json_open(&json, NULL, '{');
-    frame_add_json(&top->live, &json);
-    json_close(&json, '}');
-}
-
-static bool show_frame(struct top *top)
+static bool refresh(struct top *top)
 {
     char *text = NULL;
     size_t size;
@@ -87,10 +74,8 @@ static bool show_frame(struct top *top)
 
     if (!to)
         return false;
-    live_end_frame(&top->live);
-    decoder_show_live_tasks(top->decoder, &top->live.flight.sink);
-    print_frame(top, to);
-    live_begin_frame(&top->live);
+    decoder_show_live_tasks(top->decoder, live_in_flight_sink(top->live));
+    live_refresh(top->live, top->json, to);
 
     bool shown = fclose(to) == 0 && screen_show(&top->screen, text);
     free(text);
@@ -117,12 +102,12 @@ static void watch(struct top *top)
 
     screen_open(&top->screen, top->json);
     while (going && !session_is_over(top->session) && (going = step_and_go_on(top))) {
-        if (elapsed(top->live.frame_start, top->live.now) >= top->interval_ns)
-            going = show_frame(top) && top->screen.frames != (uint64_t)top->count;
+        if (live_since_refresh_ns(top->live) >= top->interval_ns)
+            going = refresh(top) && top->screen.refreshes != (uint64_t)top->count;
     }
     session_stop(top->session, "top");
     if (going) {
-        show_frame(top);
+        refresh(top);
         say("every traced process has ended.");
     }
     screen_close(&top->screen);
@@ -136,15 +121,15 @@ static int open_and_watch(struct top *top)
     top->session = session_open(&top->request.capture);
     if (!top->session)
         return EXIT_FAILED;
-    live_init(&top->live);
-    top->decoder = decoder_new(&top->live.sink);
+    top->live = live_new();
+    top->decoder = decoder_new(live_sink(top->live));
 
     bool started = session_start(top->session, decoder_stream(top->decoder));
     if (started)
         watch(top);
     session_close(top->session);
     decoder_free(top->decoder);
-    live_free(&top->live);
+    live_free(top->live);
     return started ? EXIT_DONE : EXIT_FAILED;
 }
 

@@ -135,7 +135,7 @@ static bool show_frame(struct view *view)
     if (!shown)
         say("cannot write standard output: %m.");
     free(text);
-    return shown && view->screen.frames != (uint64_t)view->count;
+    return shown && view->screen.refreshes != (uint64_t)view->count;
 }
 
 static bool quit_pressed(struct screen *screen)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/report/histogram.h"
+#include "analysis/stats/histogram.h"
 
 /* The driver gives whole milliseconds, and stamps a little after our probe. */
 #define TOLERANCE_NS (2 * NS_PER_MS)

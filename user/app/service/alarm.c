@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "analysis/report/words.h"
 #include "lib/base/memory.h"
+#include "lib/base/units.h"
 
 const char *const trigger_names[TRIGGER_COUNT] = {
     [TRIGGER_SLOW] = "slow",       [TRIGGER_STUCK] = "stuck",   [TRIGGER_ERROR] = "error",

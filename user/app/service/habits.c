@@ -16,7 +16,7 @@ static void free_habit(void *value)
 {
     struct habit *habit = value;
 
-    usual_free(&habit->usual);
+    baseline_free(&habit->baseline);
     free(habit);
 }
 
@@ -69,7 +69,7 @@ void habits_free(struct habits *habits)
 
 void habit_learn(struct habit *habit, struct caller *caller, const struct task *task)
 {
-    struct samples *measures = habit->usual.measures;
+    struct samples *measures = habit->baseline.measures;
 
     if (task_has_latency(task))
         samples_add(&measures[MEASURE_LATENCY], task->result - task->start);
@@ -79,7 +79,7 @@ void habit_learn(struct habit *habit, struct caller *caller, const struct task *
         caller->first_start = task->begin;
     } else if (task->begin > caller->last_start) {
         samples_add(&measures[MEASURE_INTERVAL], task->begin - caller->last_start);
-        histogram_add(&habit->usual.intervals, task->begin - caller->last_start);
+        histogram_add(&habit->baseline.intervals, task->begin - caller->last_start);
     }
     caller->last_start = MAX(caller->last_start, task->begin);
     caller->last_seen = MAX(caller->last_seen, task->end);
@@ -88,7 +88,7 @@ void habit_learn(struct habit *habit, struct caller *caller, const struct task *
 
 uint64_t habit_usual(struct habit *habit, int measure)
 {
-    const struct samples *samples = usual_get_fresh(&habit->usual, measure);
+    const struct samples *samples = baseline_get_fresh(&habit->baseline, measure);
 
     return samples ? samples->median : 0;
 }

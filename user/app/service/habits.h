@@ -1,14 +1,14 @@
 /* What each model usually does, and from that, when it is too slow or too quiet. */
 #pragma once
 
-#include "analysis/report/usual.h"
+#include "analysis/stats/baseline.h"
 #include "app/service/settings.h"
 #include "lib/base/table.h"
 
 struct habit {
     const char *model;
     struct rules rules;
-    struct usual usual;
+    struct baseline baseline;
 };
 
 /* A model in one process. */

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analysis/report/sensors.h"
+#include "analysis/stats/sensors.h"
 #include "lib/base/path.h"
 #include "lib/base/put.h"
 #include "lib/base/text.h"
@@ -87,7 +87,7 @@ static void histogram(struct family family, struct labels labels, const struct b
     fprintf(family.to, "bputraced_%s_count{%s} %" PRIu64 "\n", family.name, labels.text, buckets->count);
 }
 
-static void print_counts(struct model_tally *const *models, size_t count, FILE *to)
+static void print_counts(struct model_totals *const *models, size_t count, FILE *to)
 {
     static const char *const failure_names[FAILURE_COUNT] = {"error", STATUS_TIMEOUT, STATUS_CANCELLED};
     struct family family = begin(to, "tasks_total", "counter", "Tasks that have ended, with any status.");
@@ -110,7 +110,7 @@ static void print_counts(struct model_tally *const *models, size_t count, FILE *
     }
 }
 
-static void print_latencies(struct model_tally *const *models, size_t count, FILE *to)
+static void print_latencies(struct model_totals *const *models, size_t count, FILE *to)
 {
     struct family family = begin(to, "task_latency_seconds", "histogram", "From the submit to the result.");
 
@@ -146,12 +146,12 @@ static void print_board(const struct figures *figures, FILE *to)
         begin(to, "core_busy_seconds_total", "counter", "Time that a BPU core worked, for any process.");
 
     for (int core = 0; core < CORE_LIMIT; core++) {
-        if (core == 0 || figures->tally->core_busy_ns[core])
+        if (core == 0 || figures->totals->core_busy_ns[core])
             sample(family, labels_of("core", format_count(core).text, NULL, NULL),
-                   seconds(figures->tally->core_busy_ns[core]));
+                   seconds(figures->totals->core_busy_ns[core]));
     }
     single(begin(to, "processes", "gauge", "Traced processes that have run a task."),
-           table_count(&figures->tally->processes));
+           table_count(&figures->totals->processes));
 
     struct sensor_printer printer = {
         {print_sensor}, begin(to, "board_sensor", "gauge", "A clock, load or temperature of the board.")};
@@ -193,8 +193,8 @@ static void print_own(const struct figures *figures, FILE *to)
 
 static void print_all(const struct figures *figures, FILE *to)
 {
-    print_counts(figures->tally->models, figures->tally->model_count, to);
-    print_latencies(figures->tally->models, figures->tally->model_count, to);
+    print_counts(figures->totals->models, figures->totals->model_count, to);
+    print_latencies(figures->totals->models, figures->totals->model_count, to);
     print_board(figures, to);
     if (figures->settings->out_dir)
         print_recorder(figures, to);

@@ -100,7 +100,7 @@ struct figures outputs_figures(struct service *service)
 {
     return (struct figures){
         .settings = &service->settings,
-        .tally = &service->tally,
+        .totals = &service->totals,
         .preamble = &service->preamble,
         .disk = &service->disk,
         .metrics_error = &service->metrics_error,

@@ -9,10 +9,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "analysis/report/words.h"
 #include "app/service/storms.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/base/units.h"
 
 /* Later incidents may keep a trace open this much longer. */
 #define MERGE_LIMIT_NS (4 * NS_PER_S)

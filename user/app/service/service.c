@@ -6,11 +6,11 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "analysis/report/words.h"
 #include "app/service/state.h"
 #include "app/service/status.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/base/units.h"
 
 #define CHECK_EVERY_NS (200 * NS_PER_MS)
 #define IDLE_WAIT_NS (2500 * NS_PER_MS)
@@ -33,7 +33,7 @@ static void take(struct sink *sink, const struct item *item)
     if (service->recorder)
         recorder_take(service->recorder, item);
     preamble_take(&service->preamble, item);
-    tally_take(&service->tally, item);
+    totals_take(&service->totals, item);
     triggers_take(service->triggers, item);
 }
 
@@ -41,7 +41,7 @@ static void take_alarm(void *context, const struct alarm *alarm)
 {
     struct service *service = context;
 
-    tally_count_alarm(&service->tally, alarm);
+    totals_count_alarm(&service->totals, alarm);
     if (service->recorder)
         recorder_raise(service->recorder, alarm);
 }
@@ -130,7 +130,7 @@ static void check(struct service *service)
 /* Writing the metrics would be most of what an idle service costs. */
 static void refresh_metrics(struct service *service)
 {
-    uint64_t news = service->tally.tasks + service->tally.incidents + service->preamble.lost_events +
+    uint64_t news = service->totals.tasks + service->totals.incidents + service->preamble.lost_events +
                     service->disk.traces + service->disk.write_error.failures + service->config_refused;
     uint64_t period = service->settings.metrics_interval_ns;
 
@@ -247,7 +247,7 @@ void service_free(struct service *service)
     control_close(service->control);
     recorder_free(service->recorder);
     triggers_free(service->triggers);
-    tally_free(&service->tally);
+    totals_free(&service->totals);
     preamble_free(&service->preamble);
     settings_free(&service->settings);
     free(service->last_incident);

@@ -1,17 +1,12 @@
 /* What the recorder and the metrics are told, on the command line or in the configuration. */
 #pragma once
 
+#include "analysis/stats/baseline.h"
 #include "formats/layout/writer.h"
 #include "lib/base/memory.h"
 
 #define DEFAULT_SOCKET "/run/bputraced/control"
 #define FLOOR_AUTO UINT64_MAX
-
-/* A time, or a multiple of what is usual. All zeros is off. */
-struct limit {
-    uint64_t ns;
-    double times;
-};
 
 /* What is an incident. */
 struct rules {

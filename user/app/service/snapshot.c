@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "analysis/report/incidents.h"
+#include "analysis/incidents/incidents.h"
 #include "analysis/report/report.h"
 #include "app/service/trace_preamble.h"
 #include "formats/layout/line.h"

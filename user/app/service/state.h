@@ -1,10 +1,10 @@
 /* The service's parts, for the files that join them. */
 #pragma once
 
-#include "app/service/figures.h"
 #include "app/service/recorder.h"
 #include "app/service/rotation.h"
 #include "app/service/service.h"
+#include "app/service/status.h"
 
 struct service {
     struct sink sink;
@@ -12,7 +12,7 @@ struct service {
     struct service_hooks hooks;
 
     struct trace_preamble preamble;
-    struct tally tally;
+    struct totals totals;
     struct triggers *triggers;
     struct recorder *recorder; /* NULL without an output folder */
     struct rotation rotation;

@@ -1,11 +1,17 @@
 #include "app/service/status.h"
 
+#include <dirent.h>
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "analysis/report/words.h"
+#include "lib/base/columns.h"
 #include "lib/base/json_writer.h"
 #include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/system/proc.h"
 
 #define MODEL_WIDTH 22
 #define REFUSED_TEXT "the last reload was refused; the old configuration is in force."
@@ -24,7 +30,7 @@ static uint64_t uptime_ns(const struct figures *figures)
     return elapsed(figures->preamble->start.time, figures->preamble->now);
 }
 
-static double mean_latency_ns(const struct model_tally *model)
+static double mean_latency_ns(const struct model_totals *model)
 {
     return model->latency.count ? (double)model->latency.sum_ns / model->latency.count : 0;
 }
@@ -57,14 +63,14 @@ static struct short_text format_span(uint64_t ns)
     return text;
 }
 
-static void print_models(const struct tally *tally, FILE *to)
+static void print_models(const struct totals *totals, FILE *to)
 {
     static const char row[] = " %13s %7s %8s %8s %7s %9s\n";
 
     fprintf(to, "\n%-*s", MODEL_WIDTH, "MODEL");
     fprintf(to, row, "TASKS", "/s NOW", "MEAN", "MAX", "FAILED", "INCIDENTS");
-    for (size_t i = 0; i < tally->model_count; i++) {
-        const struct model_tally *model = tally->models[i];
+    for (size_t i = 0; i < totals->model_count; i++) {
+        const struct model_totals *model = totals->models[i];
         bool timed = model->latency.count;
 
         print_cell(to, model->label, MODEL_WIDTH);
@@ -96,25 +102,25 @@ static void print_outputs(const struct figures *figures, FILE *to)
 
 void status_print_text(const struct figures *figures, FILE *to)
 {
-    const struct tally *tally = figures->tally;
+    const struct totals *totals = figures->totals;
     const char *problems[3], *backend = figures->preamble->start.backend;
 
     fprintf(to, "bputraced " VERSION ", pid %d, up for %s with %s\n", getpid(),
             format_span(uptime_ns(figures)).text, backend ? backend : "no back end");
-    fprintf(to, "Seen     %s, %s, %s lost; %s now\n", format_counted(tally->tasks, "task", "tasks").text,
-            format_counted(tally->incidents, "incident", "incidents").text,
+    fprintf(to, "Seen     %s, %s, %s lost; %s now\n", format_counted(totals->tasks, "task", "tasks").text,
+            format_counted(totals->incidents, "incident", "incidents").text,
             format_counted(figures->preamble->lost_events, "event", "events").text,
-            format_counted(table_count(&tally->processes), "process", "processes").text);
+            format_counted(table_count(&totals->processes), "process", "processes").text);
     fprintf(to, "Cost     %s resident, %.2f%% of a core\n", format_size(figures->cost.resident_bytes).text,
             percent_of(figures->cost.cpu_seconds * NS_PER_S, uptime_ns(figures)));
     print_outputs(figures, to);
     for (size_t i = 0, count = list_problems(figures, problems); i < count; i++)
         fprintf(to, "PROBLEM  %s\n", problems[i]);
-    if (tally->model_count)
-        print_models(tally, to);
+    if (totals->model_count)
+        print_models(totals, to);
 }
 
-static void write_model(struct json_writer *json, const struct model_tally *model)
+static void write_model(struct json_writer *json, const struct model_totals *model)
 {
     json_open(json, NULL, '{');
     json_text(json, "name", model->label);
@@ -135,9 +141,9 @@ static void write_totals(struct json_writer *json, const struct figures *figures
 {
     json_number(json, "uptime_s", (double)uptime_ns(figures) / NS_PER_S);
     json_number(json, "reach_s", (double)figures->reach_ns / NS_PER_S);
-    json_integer(json, "processes", table_count(&figures->tally->processes));
-    json_integer(json, "tasks", figures->tally->tasks);
-    json_integer(json, "incidents", figures->tally->incidents);
+    json_integer(json, "processes", table_count(&figures->totals->processes));
+    json_integer(json, "tasks", figures->totals->tasks);
+    json_integer(json, "incidents", figures->totals->incidents);
     json_integer(json, "lost_events", figures->preamble->lost_events);
     json_integer(json, "traces", figures->disk->traces);
     json_integer(json, "disk_bytes", figures->disk->bytes);
@@ -165,8 +171,44 @@ void status_print_json(const struct figures *figures, FILE *to)
         json_text(&json, NULL, problems[i]);
     json_close(&json, ']');
     json_open(&json, "models", '[');
-    for (size_t i = 0; i < figures->tally->model_count; i++)
-        write_model(&json, figures->tally->models[i]);
+    for (size_t i = 0; i < figures->totals->model_count; i++)
+        write_model(&json, figures->totals->models[i]);
     json_close(&json, ']');
     json_close(&json, '}');
+}
+
+static uint64_t count_descriptors(void)
+{
+    DIR *listing = opendir("/proc/self/fd");
+    uint64_t count = 0;
+
+    if (!listing)
+        return 0;
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        count += entry->d_name[0] != '.';
+    closedir(listing);
+    return count - 1; /* the listing's own */
+}
+
+static uint64_t resident_bytes(void)
+{
+    char text[128];
+    const char *second =
+        read_small_file(text, sizeof(text), "/proc/self/statm") > 0 ? strchr(text, ' ') : NULL;
+
+    return second ? strtoull(second, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+}
+
+uint64_t own_cpu_ns(void)
+{
+    struct timespec used;
+
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    return used.tv_sec * NS_PER_S + used.tv_nsec;
+}
+
+struct own_cost own_cost_now(uint64_t start_cpu_ns, uint64_t writers_cpu_ns)
+{
+    return (struct own_cost){(double)(own_cpu_ns() - start_cpu_ns + writers_cpu_ns) / NS_PER_S,
+                             resident_bytes(), count_descriptors()};
 }

@@ -102,8 +102,8 @@ static bool is_incident(struct triggers *triggers, struct alarm *alarm, struct h
     return is_stuck(alarm, habit, task) && (!live || alarm->value_ns > alarm->limit_ns + STUCK_GRACE_NS);
 }
 
-static bool judge(struct triggers *triggers, struct habit *habit, const struct caller *caller,
-                  const struct task *task, bool live)
+static bool check_task(struct triggers *triggers, struct habit *habit, const struct caller *caller,
+                       const struct task *task, bool live)
 {
     struct alarm alarm = {
         .model = habit->model,
@@ -129,7 +129,7 @@ static void take_task(struct triggers *triggers, const struct task *task)
     const struct task *unfinished = &triggers->unfinished;
 
     if (!table_remove(&triggers->told, task->pid, task->id))
-        judge(triggers, habit, caller, task, false);
+        check_task(triggers, habit, caller, task, false);
     habit_learn(habit, caller, task);
     if (has_status(task, STATUS_PARTIAL) &&
         (unfinished->pid != task->pid || unfinished->end != task->end || unfinished->begin > task->begin))
@@ -149,7 +149,7 @@ static void take_live_task(struct sink *sink, const struct item *item)
     if (has_status(task, STATUS_PARTIAL))
         caller->last_seen = triggers->now;
     if (!table_get(&triggers->told, task->pid, task->id) && table_count(&triggers->told) < TOLD_LIMIT &&
-        judge(triggers, habit, caller, task, true))
+        check_task(triggers, habit, caller, task, true))
         table_put(&triggers->told, task->pid, task->id, triggers);
 }
 
@@ -192,7 +192,7 @@ static bool check_silence(void *context, uint64_t pid, uint64_t model, void *val
     uint64_t pause = elapsed(MAX(caller->last_seen, triggers->last_loss), triggers->now);
 
     if (caller->silent || !caller->tasks || !limit || pause <= limit ||
-        (habit->rules.silent.times && usual_is_rhythm(&habit->usual, pause)))
+        (habit->rules.silent.times && baseline_is_regular_pause(&habit->baseline, pause)))
         return false;
     caller->silent = true;
     triggers->raise(triggers->context, &(struct alarm){.trigger = TRIGGER_SILENT,

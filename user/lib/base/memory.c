@@ -39,3 +39,17 @@ char *format_text(const char *format, ...)
     va_end(arguments);
     return checked(length < 0 ? NULL : text);
 }
+
+void text_append(char **text, const char *format, ...)
+{
+    size_t used = *text ? strlen(*text) : 0;
+    va_list arguments;
+
+    va_start(arguments, format);
+    size_t size = vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    *text = reallocate(*text, used + size, 1);
+    va_start(arguments, format);
+    vsnprintf(*text + used, size, format, arguments);
+    va_end(arguments);
+}

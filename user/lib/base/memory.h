@@ -7,6 +7,8 @@ void *allocate(size_t size) __attribute__((returns_nonnull, malloc)); /* zeroed 
 void *reallocate(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *copy_text(const char *text) __attribute__((returns_nonnull, malloc));
 char *format_text(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull, malloc));
+/* Adds to a text from malloc, or to NULL. */
+void text_append(char **text, const char *format, ...) PRINTF_LIKE(2);
 
 /* A growing array; all zeros is an empty one. Free `items`. */
 #define ARRAY(type)             \

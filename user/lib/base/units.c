@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -92,6 +93,19 @@ bool parse_wall_clock(const char *text, uint64_t *epoch_ns)
     return true;
 }
 
+static struct short_text short_printf(const char *format, ...) PRINTF_LIKE(1);
+
+static struct short_text short_printf(const char *format, ...)
+{
+    struct short_text result;
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(result.text, sizeof(result.text), format, arguments);
+    va_end(arguments);
+    return result;
+}
+
 struct short_text format_count(uint64_t count)
 {
     struct short_text result = {0};
@@ -108,17 +122,12 @@ struct short_text format_count(uint64_t count)
 
 struct short_text format_size(uint64_t bytes)
 {
-    struct short_text result;
-
     if (bytes < 1 << 10)
-        sprintf(result.text, "%" PRIu64 " bytes", bytes);
-    else if (bytes < 1 << 20)
-        sprintf(result.text, "%.0f KB", bytes / 0x1p10);
-    else if (bytes < 1 << 30)
-        sprintf(result.text, "%.1f MB", bytes / 0x1p20);
-    else
-        sprintf(result.text, "%.1f GB", bytes / 0x1p30);
-    return result;
+        return short_printf("%" PRIu64 " bytes", bytes);
+    if (bytes < 1 << 20)
+        return short_printf("%.0f KB", bytes / 0x1p10);
+    return bytes < 1 << 30 ? short_printf("%.1f MB", bytes / 0x1p20)
+                           : short_printf("%.1f GB", bytes / 0x1p30);
 }
 
 struct short_text format_wall_clock(uint64_t epoch_ns)
@@ -133,6 +142,35 @@ struct short_text format_wall_clock(uint64_t epoch_ns)
     sprintf(result.text + length, ".%06u%c%02ld:%02ld", (unsigned)(epoch_ns % NS_PER_S / NS_PER_US),
             local.tm_gmtoff < 0 ? '-' : '+', offset_minutes / 60 % 100, offset_minutes % 60);
     return result;
+}
+
+struct short_text format_figure(double value)
+{
+    return short_printf("%.*f", value >= 99.95 || value == 0 ? 0 : value >= 0.995 ? 1 : 2, value);
+}
+
+struct short_text format_time(double ns)
+{
+    if (ns < 999.5 * NS_PER_US)
+        return short_printf("%.0f us", ns / NS_PER_US);
+    if (ns < 999.5 * NS_PER_MS)
+        return short_printf("%s ms", format_figure(ns / NS_PER_MS).text);
+    return short_printf("%s s", format_figure(ns / NS_PER_S).text);
+}
+
+struct short_text format_percent(double percent)
+{
+    return short_printf("%.*f%%", percent >= 0.05 && percent < 0.95, percent);
+}
+
+struct short_text format_time_of_day(uint64_t epoch_ns)
+{
+    return short_printf("%.12s", format_wall_clock(epoch_ns).text + strlen("2000-01-01T"));
+}
+
+struct short_text format_counted(uint64_t count, const char *one, const char *many)
+{
+    return short_printf("%s %s", format_count(count).text, count == 1 ? one : many);
 }
 
 static uint64_t read_clock(clockid_t clock)

@@ -1,0 +1,90 @@
+#include "analysis/html/html.h"
+
+#include <stdlib.h>
+
+#include "analysis/html/sections.h"
+#include "analysis/report/findings.h"
+#include "analysis/report/summary.h"
+
+extern const char page_style[], page_script[];
+__asm__(".pushsection .rodata\n"
+        "page_style: .incbin \"user/analysis/html/page.css\"\n.byte 0\n"
+        "page_script: .incbin \"user/analysis/html/page.js\"\n.byte 0\n"
+        ".popsection");
+
+static void write_and_free(struct output *output, const char *before, char *text, const char *after)
+{
+    if (text)
+        write_marked_up(output, before, text, after);
+    free(text);
+}
+
+static void write_heading(const struct report *report, struct output *output)
+{
+    const struct capture_start *start = &report->first;
+
+    write_and_free(output, "<h1>bputraced <span>", summary_of_capture(report),
+                   "</span></h1>\n<p class=facts>");
+    if (start->wall_clock_ns)
+        output_printf(output, "<span>%.10s %.8s</span>", format_wall_clock(start->wall_clock_ns).text,
+                      format_wall_clock(start->wall_clock_ns).text + sizeof("2000-01-01"));
+    if (start->host)
+        write_marked_up(output, "<span>", start->host, "</span>");
+    if (start->backend)
+        write_marked_up(output, "<span>", start->backend, "</span>");
+    if (start->command)
+        write_marked_up(output, "<code>", start->command, "</code>");
+    output_printf(output, "</p>\n");
+}
+
+static void write_findings(const struct report *report, struct output *output)
+{
+    note_list notes = report_notes(report);
+    struct finding finding;
+
+    output_printf(output, "<section id=findings>\n");
+    report_for_each_model(model, report) {
+        if (!finding_make(&finding, report, model))
+            continue;
+        output_printf(output, "<p class='finding c%zu'>", colour_of(report, model->name));
+        write_marked_up(output, "", finding.text, " ");
+        write_marked_up(output, "<span class=next>Next: <code>", finding.next, "</code></span></p>\n");
+        finding_free(&finding);
+    }
+    array_for_each(note, &notes)
+        write_and_free(output, "<p class=note>", *note, "</p>\n");
+    free(notes.items);
+    output_printf(output, "</section>\n");
+}
+
+static void write_cores_and_board(const struct report *report, struct output *output)
+{
+    output_printf(output, "<section id=cores>\n");
+    for (int core = 0; core < CORE_LIMIT; core++) {
+        if (!report->cores.use[core].seen)
+            continue;
+        output_printf(output, "<p><b>Core %d</b> ", core);
+        write_and_free(output, "", summary_of_core(report, core), "</p>\n");
+    }
+    write_and_free(output, "<p><b>Board</b> ", summary_of_board(report), "</p>\n");
+    output_printf(output, "</section>\n");
+}
+
+void html_write_report(const struct report *report, struct output *output)
+{
+    static void (*const sections[])(const struct report *, struct output *) = {
+        write_heading,   write_findings, write_models_table, write_cores_and_board, write_over_time,
+        write_incidents, write_probes,   write_stacks,       write_model_details,
+    };
+
+    output_printf(
+        output,
+        "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n"
+        "<meta name=viewport content='width=device-width, initial-scale=1'>\n"
+        "<title>bputraced report</title>\n<link rel=icon href='data:,'>\n<style>\n%s</style>\n<main>\n",
+        page_style);
+    for (size_t i = 0; i < COUNT_OF(sections); i++)
+        sections[i](report, output);
+    output_printf(output, "</main>\n<div id=readout hidden></div>\n<script>\n%s</script>\n</html>\n",
+                  page_script);
+}

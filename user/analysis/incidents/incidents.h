@@ -1,0 +1,69 @@
+/* Symptoms, merged into one incident for each event in the world. */
+#pragma once
+
+#include "analysis/incidents/anomaly.h"
+#include "analysis/stats/sensors.h"
+
+#define INCIDENT_LIMIT 1000
+#define DELAYED_LIMIT 64
+#define OPEN_INCIDENT_LIMIT 16
+
+struct delayed_task {
+    const struct model *model;
+    int64_t id;
+    uint32_t pid;
+};
+
+struct incident {
+    uint64_t number; /* from 1 */
+    struct anomaly culprit;
+    struct span extent; /* until the last task that it delayed had finished */
+    uint64_t repeats;   /* later tasks with the culprit's own symptom */
+    uint64_t delayed_count;
+    ARRAY(struct delayed_task) delayed; /* the first DELAYED_LIMIT */
+    bool selected;                      /* it touches the model that the report is about */
+
+    /* The rest is filled in by whoever is told of it. */
+    uint64_t wall_clock_ns; /* of `culprit.time`; 0 if unknown */
+    struct clock_fall clock_fall;
+    char thread_name[32];
+    char waiter_name[32];      /* of the thread in the culprit's `states` */
+    uint64_t place;            /* these two: for charts; on their axis */
+    struct timeline *timeline; /* from malloc */
+};
+
+struct incidents {
+    /* Called once an incident can grow no more; returns whether to keep it. */
+    bool (*closing)(struct incidents *incidents, struct incident *incident);
+    /* Called when an incident has a new culprit, while the tasks around that are still remembered. */
+    void (*blamed)(struct incidents *incidents, struct incident *incident);
+    const char *selected_model; /* NULL: all */
+
+    struct incident *open[OPEN_INCIDENT_LIMIT];
+    size_t open_count;
+    ARRAY(struct incident *) kept; /* the worst INCIDENT_LIMIT, worst first */
+    uint64_t opened, left_out;
+};
+
+/* The open incident that explains the symptom, or NULL. `previous` is that of its model's last task, or 0. */
+struct incident *incidents_match(struct incidents *incidents, const struct anomaly *anomaly,
+                                 uint64_t previous);
+struct incident *incidents_open(struct incidents *incidents, const struct anomaly *anomaly);
+void incidents_join(struct incidents *incidents, struct incident *incident, const struct anomaly *anomaly);
+/* Lists a task with no symptom of its own as delayed, if the incident did delay it. */
+bool incidents_offer(struct incidents *incidents, struct incident *incident, const struct past_task *task);
+
+/* Closes those that a task that starts at `time` could not belong to. */
+void incidents_close_before(struct incidents *incidents, uint64_t time);
+/* Forgets those, open or kept, that what was learned later shows to be none. */
+typedef bool incident_test(const struct incident *incident, const void *context);
+void incidents_retract(struct incidents *incidents, incident_test *is_none, const void *context);
+void incidents_free(struct incidents *incidents);
+
+static inline uint64_t incidents_count(const struct incidents *incidents)
+{
+    return incidents->kept.count + incidents->left_out;
+}
+
+/* One sentence without the time of day. The caller frees it. */
+char *incident_text(const struct incident *incident);

@@ -1,0 +1,172 @@
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "analysis/incidents/incidents.h"
+#include "lib/base/units.h"
+
+static void add_core(char **text, int core)
+{
+    if (core == NO_CORE)
+        text_append(text, "the BPU");
+    else
+        text_append(text, "core %d", core);
+}
+
+static void add_time(char **text, const char *before, uint64_t ns, uint64_t usual_ns)
+{
+    text_append(text, "%s%s", before, format_time(ns).text);
+    if (usual_ns)
+        text_append(text, " (usual %s)", format_time(usual_ns).text);
+}
+
+static void describe_queue(char **text, const struct anomaly *anomaly)
+{
+    const struct past_run *run = &anomaly->core_user;
+
+    add_time(text, " waited ", anomaly->part_ns, anomaly->usual_part_ns);
+    text_append(text, " for ");
+    add_core(text, run->core_user ? run->core : anomaly->core);
+    if (run->core_user)
+        text_append(text, ", held by %s", run->core_user->name);
+    if (run->core_user && run->pid)
+        text_append(text, " (pid %u)", run->pid);
+}
+
+/* Whether a wait for a CPU makes up most of what went wrong. */
+static bool was_kept_from_cpu(const struct anomaly *anomaly)
+{
+    return anomaly->cause != CAUSE_GAP && anomaly->cause != CAUSE_ERROR && anomaly->task.states.waiter &&
+           anomaly->task.states.wait_ns >= anomaly->excess_ns / 2;
+}
+
+static void add_cpu_wait(char **text, const char *before, const struct incident *incident)
+{
+    text_append(text, "%s thread %s waited %s for a CPU", before, incident->waiter_name,
+                format_time(incident->culprit.task.states.wait_ns).text);
+}
+
+static void describe_gap(char **text, const struct anomaly *anomaly)
+{
+    const struct past_task *task = &anomaly->task;
+    double running_ns = task->states.between_running_ns, waiting_ns = task->states.between_waiting_ns;
+    double asleep_ns = task->between_ns - running_ns - waiting_ns;
+    double most_ns = MAX(asleep_ns, MAX(running_ns, waiting_ns));
+
+    add_time(text, " came after a gap: no task for ", anomaly->value_ns, anomaly->usual_ns);
+    if (task->states.has_between && most_ns >= anomaly->excess_ns / 2.0 &&
+        task->between_ns <= anomaly->value_ns)
+        text_append(text, "; its thread spent %s %s", format_time(most_ns).text,
+                    most_ns == asleep_ns    ? "asleep"
+                    : most_ns == running_ns ? "running"
+                                            : "waiting for a CPU");
+}
+
+static void describe_pickup(char **text, const struct incident *incident)
+{
+    const struct anomaly *anomaly = &incident->culprit;
+
+    if (was_kept_from_cpu(anomaly)) {
+        add_cpu_wait(text, " finished, but", incident);
+        return;
+    }
+    if (incident->thread_name[0])
+        text_append(text, " finished, but thread %s", incident->thread_name);
+    else
+        text_append(text, " finished, but its caller");
+    if (anomaly->task.late_ns > anomaly->part_ns / 2.0) {
+        add_time(text, " asked for the result only after ", anomaly->task.late_ns, 0);
+    } else {
+        add_time(text, " got the result only after ", anomaly->part_ns, anomaly->usual_part_ns);
+        if (!anomaly->task.states.has_wait)
+            text_append(text, ", probably kept from a CPU");
+    }
+}
+
+static void describe_schedule(char **text, const struct anomaly *anomaly)
+{
+    bool was_seen = anomaly->task.has_parts || anomaly->task.outcome == OUTCOME_STUCK;
+
+    add_time(text, was_seen ? " waited " : " took ", anomaly->part_ns, anomaly->usual_part_ns);
+    text_append(text, was_seen ? " in the runtime, with none of its work running or queued"
+                               : ", in work that was not seen");
+}
+
+static void describe_error(char **text, const struct anomaly *anomaly)
+{
+    if (anomaly->task.outcome == OUTCOME_TIMED_OUT)
+        add_time(text, " timed out; it was in flight for ", anomaly->value_ns, anomaly->usual_ns);
+    else
+        text_append(text, " %s %s", anomaly->task.refused ? "was refused with" : "failed with",
+                    anomaly->task.status);
+    if (!anomaly->part_ns)
+        return;
+    text_append(text, ", %s of that %s ", format_time(anomaly->part_ns).text,
+                anomaly->operator_name ? "in" : "on");
+    if (anomaly->operator_name)
+        text_append(text, "%s", anomaly->operator_name);
+    else
+        add_core(text, anomaly->core);
+}
+
+static void describe(char **text, const struct incident *incident)
+{
+    const struct anomaly *anomaly = &incident->culprit;
+
+    switch (anomaly->cause) {
+    case CAUSE_BPU:
+        text_append(text, " held ");
+        add_core(text, anomaly->core);
+        add_time(text, " for ", anomaly->part_ns, anomaly->usual_part_ns);
+        if (anomaly->segment)
+            text_append(text, ", longest in segment %u", anomaly->segment);
+        break;
+    case CAUSE_CPU:
+        add_time(text, " spent ", anomaly->part_ns, anomaly->usual_part_ns);
+        text_append(text, " in CPU operators");
+        if (anomaly->operator_name)
+            text_append(text, ", longest in %s", anomaly->operator_name);
+        break;
+    case CAUSE_QUEUE:
+        describe_queue(text, anomaly);
+        break;
+    case CAUSE_PICKUP:
+        describe_pickup(text, incident);
+        break;
+    case CAUSE_SCHEDULE:
+        describe_schedule(text, anomaly);
+        break;
+    case CAUSE_GAP:
+        describe_gap(text, anomaly);
+        break;
+    case CAUSE_ERROR:
+        describe_error(text, anomaly);
+        break;
+    }
+}
+
+char *incident_text(const struct incident *incident)
+{
+    const struct anomaly *anomaly = &incident->culprit;
+    uint64_t only_delayed = elapsed(incident->repeats, incident->delayed_count);
+    char *text = format_text("%s #%" PRId64, anomaly->task.model->name, anomaly->task.id);
+
+    describe(&text, incident);
+    if (anomaly->cause != CAUSE_PICKUP && was_kept_from_cpu(anomaly))
+        add_cpu_wait(&text, ";", incident);
+    if (anomaly->task.outcome == OUTCOME_STUCK)
+        text_append(&text, ", and had not finished");
+    if (incident->repeats)
+        text_append(&text, "; %s likewise",
+                    format_counted(incident->repeats, "more task", "more tasks").text);
+    if (only_delayed)
+        text_append(&text, "; delayed %s", format_count(only_delayed).text);
+    if (anomaly->over_deadline)
+        text_append(&text, "; over the deadline");
+    if (incident->clock_fall.sensor) {
+        char *fall = clock_fall_text(&incident->clock_fall);
+
+        text_append(&text, "; %s", fall);
+        free(fall);
+    }
+    return text;
+}

@@ -1,0 +1,257 @@
+#include "analysis/stats/models.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/names.h"
+
+const enum part parts_in_time[] = {PART_SCHEDULE, PART_QUEUE, PART_BPU, PART_CPU, PART_PICKUP};
+
+struct model *models_get(struct models *models, const char *name)
+{
+    struct model *model = table_get(&models->by_name, 0, (uintptr_t)name);
+
+    if (model)
+        return model;
+
+    /* A literal has another address than the same name from a file. */
+    name = name_from(name);
+    if (models->list.count >= MODEL_LIMIT && !table_get(&models->by_name, 0, (uintptr_t)name))
+        name = name_from(OTHER_NAME);
+    model = table_get(&models->by_name, 0, (uintptr_t)name);
+    if (!model) {
+        model = *array_append(&models->list) = allocate(sizeof(*model));
+        model->name = name;
+        table_put(&models->by_name, 0, (uintptr_t)name, model);
+    }
+    return model;
+}
+
+const struct model *models_find(const struct models *models, const char *name)
+{
+    const struct model *model = table_get(&models->by_name, 0, (uintptr_t)name_from(name));
+
+    return model && model->tasks ? model : NULL;
+}
+
+static struct status_count *find_status(const struct model *model, const char *status)
+{
+    array_for_each(entry, &model->statuses) {
+        if (entry->status == status || strcmp(entry->status, status) == 0)
+            return entry;
+    }
+    return NULL;
+}
+
+static void count_status(struct model *model, const char *status)
+{
+    struct status_count *entry = find_status(model, status);
+
+    if (!entry && model->statuses.count >= STATUS_LIMIT)
+        entry = find_status(model, status = OTHER_NAME);
+    if (entry)
+        entry->tasks++;
+    else
+        *array_append(&model->statuses) = (struct status_count){status, 1};
+}
+
+double model_rate_in_use(const struct model *model)
+{
+    return (double)model->latency.count * NS_PER_S / MAX(model_time_in_use(model), 1);
+}
+
+uint64_t model_status_count(const struct model *model, const char *status)
+{
+    const struct status_count *entry = find_status(model, status);
+
+    return entry ? entry->tasks : 0;
+}
+
+static const char *name_of(const struct step *step)
+{
+    return step->kind == STEP_FC ? NULL : step->name ? step->name : "operator";
+}
+
+/* The place of the task's step among the model's, made at `expected` if it is new; -1 if there is no room. */
+static long place_step(struct models *models, struct model *model, const struct task *task, size_t index,
+                       size_t expected)
+{
+    struct model_step wanted = {.kind = task->steps[index].kind, .name = name_of(&task->steps[index])};
+
+    for (size_t i = 0; i <= index; i++)
+        wanted.occurrence += name_of(&task->steps[i]) == wanted.name;
+    array_for_each(step, &model->steps) {
+        if (step->name == wanted.name && step->occurrence == wanted.occurrence)
+            return step - model->steps.items;
+    }
+    if (model->steps.count >= MODEL_STEP_LIMIT || models->step_count >= ALL_STEPS_LIMIT)
+        return -1;
+
+    struct model_step *last = array_append(&model->steps), *place = model->steps.items + expected;
+    memmove(place + 1, place, (last - place) * sizeof(*place));
+    *place = wanted;
+    models->step_count++;
+    return expected;
+}
+
+static void count_steps(struct models *models, struct model *model, const struct task *task)
+{
+    bool as_usual = true;
+    size_t expected = 0;
+
+    model->steps_left_out |= task->step_count > MODEL_STEP_LIMIT;
+    for (size_t i = 0; i < MIN(task->step_count, MODEL_STEP_LIMIT); i++) {
+        const struct step *step = &task->steps[i];
+
+        as_usual = as_usual && i < model->steps.count && model->steps.items[i].name == name_of(step);
+        long place = as_usual ? (long)i : place_step(models, model, task, i, expected);
+        if (place < 0) {
+            model->steps_left_out = true;
+            continue;
+        }
+        if (step->end)
+            histogram_add(&model->steps.items[place].time, elapsed(step->start, step->end));
+        if (step->estimate_ns)
+            model->steps.items[place].estimate_ns = step->estimate_ns;
+        expected = place + 1;
+    }
+}
+
+/* A weighted majority vote, which needs no table of threads. */
+static void vote_for_caller(struct model *model, const struct task *task)
+{
+    int64_t weight = 1 + (task->has_between ? task->between_ns / NS_PER_US : 0);
+
+    model->thread_lead += task->thread == model->thread && task->pid == model->pid ? weight : -weight;
+    if (model->thread_lead < 0) {
+        model->thread_lead = -model->thread_lead;
+        model->pid = task->pid;
+        model->thread = task->thread;
+    }
+}
+
+static void count_times(struct model *model, const struct task *task)
+{
+    bool has_parts = task_has_parts(task);
+
+    histogram_add(&model->latency, task->result - task->start);
+    span_extend(&model->active, (struct span){task->start, task->result});
+    coverage_add(&model->in_flight,
+                 (struct span){task->start, elapsed(has_parts ? task->late_ns : 0, task->result)});
+    model->by_pairing[task->pairing]++;
+    if (!has_parts)
+        return;
+    for (enum part part = 0; part < PART_COUNT; part++)
+        histogram_add(&model->parts[part], task->part_ns[part]);
+    histogram_add(&model->late, task->late_ns);
+    model->split_partial += task->split_partial;
+}
+
+static void count_states(struct model *model, const struct task *task)
+{
+    if (task->states.has_wait)
+        histogram_add(&model->cpu_wait, task->states.wait_ns);
+    if (task->states.has_between) {
+        model->between_states.all_ns += task->between_ns;
+        model->between_states.running_ns += task->states.between_running_ns;
+        model->between_states.waiting_ns += task->states.between_waiting_ns;
+    }
+}
+
+void models_count_task(struct models *models, struct model *model, const struct task *task)
+{
+    bool partial = strcmp(task->status, STATUS_PARTIAL) == 0;
+
+    model->tasks++;
+    count_status(model, task->status);
+    model->refused += task->refused;
+    model->never_released += !task->release && !task->refused && !partial;
+    model->blocking_releases += task->release && elapsed(task->release, task->end) >= BLOCKING_RELEASE_NS;
+    model->name_guessed += task->model_guessed;
+    vote_for_caller(model, task);
+    count_states(model, task);
+    if (task->has_between)
+        histogram_add(&model->between, task->between_ns);
+    if (task_has_latency(task))
+        count_times(model, task);
+    /* The first steps of a task whose start was not seen may be missing, which would shift the rest. */
+    if (task->start)
+        count_steps(models, model, task);
+}
+
+void models_begin_capture(struct models *models)
+{
+    array_for_each(entry, &models->list) {
+        struct model *model = *entry;
+
+        model->earlier_active_ns = model_time_in_use(model);
+        model->active = (struct span){0};
+        coverage_restart(&model->in_flight);
+    }
+}
+
+static int compare_models(const void *left, const void *right)
+{
+    const struct model *a = *(struct model *const *)left, *b = *(struct model *const *)right;
+
+    return a->tasks != b->tasks ? (a->tasks < b->tasks) - (a->tasks > b->tasks) : strcmp(a->name, b->name);
+}
+
+void models_sort(struct models *models)
+{
+    if (models->list.count > 1)
+        qsort(models->list.items, models->list.count, sizeof(struct model *), compare_models);
+}
+
+char *model_step_name(const struct model_step *step)
+{
+    return step->name ? copy_text(step->name) : format_text("segment %u", step->occurrence);
+}
+
+static void visit_row(model_row_visitor *visit, void *context, struct model_row row)
+{
+    if (row.time->count)
+        visit(context, &row);
+}
+
+void model_visit_rows(const struct model *model, model_row_visitor *visit, void *context)
+{
+    visit_row(visit, context, (struct model_row){.name = "latency", .time = &model->latency});
+    for (const enum part *part = parts_in_time; part < parts_in_time + PART_COUNT; part++)
+        visit_row(visit, context, (struct model_row){part_names[*part], &model->parts[*part], 0, true});
+    visit_row(visit, context, (struct model_row){.name = "between tasks", .time = &model->between});
+    visit_row(visit, context, (struct model_row){.name = "waiting for a CPU", .time = &model->cpu_wait});
+    array_for_each(step, &model->steps) {
+        char *own_name = model_step_name(step);
+        char *name =
+            format_text("%zu. %s %s", step - model->steps.items + 1, step->name ? "CPU" : "BPU", own_name);
+
+        visit_row(visit, context, (struct model_row){name, &step->time, step->estimate_ns, false});
+        free(own_name);
+        free(name);
+    }
+}
+
+static void free_model(void *value)
+{
+    struct model *model = value;
+
+    array_for_each(step, &model->steps)
+        histogram_free(&step->time);
+    for (enum part part = 0; part < PART_COUNT; part++)
+        histogram_free(&model->parts[part]);
+    histogram_free(&model->latency);
+    histogram_free(&model->late);
+    histogram_free(&model->between);
+    histogram_free(&model->cpu_wait);
+    baseline_free(&model->baseline);
+    free(model->steps.items);
+    free(model->statuses.items);
+    free(model);
+}
+
+void models_free(struct models *models)
+{
+    table_clear(&models->by_name, free_model);
+    free(models->list.items);
+}

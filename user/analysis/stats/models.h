@@ -1,0 +1,97 @@
+/* The statistics of each model. */
+#pragma once
+
+#include "analysis/stats/baseline.h"
+#include "analysis/stats/coverage.h"
+#include "lib/base/memory.h"
+#include "lib/base/table.h"
+
+/* Models and holders of a core beyond the limit share one name. */
+#define MODEL_LIMIT 256
+#define OTHER_NAME "(other)"
+#define STATUS_LIMIT 24
+#define MODEL_STEP_LIMIT 256
+#define ALL_STEPS_LIMIT 2048
+#define BLOCKING_RELEASE_NS NS_PER_MS
+
+struct status_count {
+    const char *status;
+    uint64_t tasks;
+};
+
+/* A BPU segment or a CPU operator, at its place in the model. */
+struct model_step {
+    enum step_kind kind;
+    const char *name;    /* NULL for a segment */
+    unsigned occurrence; /* from 1, among the model's steps of that name */
+    uint64_t estimate_ns;
+    struct histogram time;
+};
+
+struct model {
+    const char *name;
+    uint64_t tasks;
+    ARRAY(struct status_count) statuses;
+    uint64_t refused, never_released, blocking_releases, over_deadline;
+    uint64_t by_pairing[PAIRING_EXACT + 1], split_partial, name_guessed;
+
+    struct histogram latency, parts[PART_COUNT], late, between;
+    struct histogram cpu_wait;
+    struct {
+        double all_ns, running_ns, waiting_ns;
+    } between_states; /* sums over the tasks that tell them */
+    ARRAY(struct model_step) steps;
+    bool steps_left_out;
+
+    struct span active;         /* from its first submit to its last result, in the current capture */
+    uint64_t earlier_active_ns; /* the same, in the captures before */
+    struct coverage in_flight;  /* while a task of it was not merely waiting for its caller */
+    uint32_t pid, thread;       /* the caller that spends most time between tasks */
+    int64_t thread_lead;
+
+    struct baseline baseline; /* of all its tasks, whatever the report selects */
+};
+
+/* All zeros is an empty set. */
+struct models {
+    ARRAY(struct model *) list;
+    struct table by_name;
+    size_t step_count;
+};
+
+struct model *models_get(struct models *models, const char *name);
+/* NULL unless a task of it was counted. */
+const struct model *models_find(const struct models *models, const char *name);
+void models_count_task(struct models *models, struct model *model, const struct task *task);
+/* The next capture may be from any time, even another boot. */
+void models_begin_capture(struct models *models);
+/* Most tasks first. */
+void models_sort(struct models *models);
+void models_free(struct models *models);
+
+static inline uint64_t model_time_in_use(const struct model *model)
+{
+    return model->earlier_active_ns + span_length(model->active);
+}
+
+/* Results a second, from its first submit to its last result; 0 without one. */
+double model_rate_in_use(const struct model *model);
+uint64_t model_status_count(const struct model *model, const char *status);
+
+/* The parts in the order in which they usually come. */
+extern const enum part parts_in_time[PART_COUNT];
+
+/* A line of a model's table: its latency, each part, the time between tasks, and each step. */
+struct model_row {
+    const char *name; /* lasts only for the call */
+    const struct histogram *time;
+    uint64_t estimate_ns;
+    bool is_part;
+};
+
+typedef void model_row_visitor(void *context, const struct model_row *row);
+/* Leaves out what was never measured. */
+void model_visit_rows(const struct model *model, model_row_visitor *visit, void *context);
+
+/* The caller frees it. */
+char *model_step_name(const struct model_step *step);

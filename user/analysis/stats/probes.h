@@ -1,0 +1,25 @@
+/* How long the functions of --probe and the timed library calls took. */
+#pragma once
+
+#include <uthash.h>
+
+#include "analysis/stats/histogram.h"
+#include "lib/base/memory.h"
+
+struct probed_function {
+    UT_hash_handle hh;
+    struct histogram time;
+    char name[];
+};
+
+/* All zeros is none. */
+struct probed_functions {
+    ARRAY(struct probed_function *) list;
+    struct probed_function *by_name;
+};
+
+/* Copies `name`. */
+void probes_count(struct probed_functions *functions, const char *name, uint64_t ns);
+/* Most time first. */
+void probes_sort(struct probed_functions *functions);
+void probes_free(struct probed_functions *functions);

@@ -1,0 +1,67 @@
+/* The board's clocks, temperatures and loads, as far as a report needs them. */
+#pragma once
+
+#include "lib/base/memory.h"
+#include "model/core.h"
+#include "model/item.h"
+
+#define SENSOR_LIMIT 48
+#define SENSOR_CHANGES_KEPT 512
+
+/* Told from the counter's name. */
+enum sensor_kind {
+    SENSOR_BPU_CLOCK,
+    SENSOR_DDR_CLOCK,
+    SENSOR_CPU_CLOCK,
+    SENSOR_TEMPERATURE,
+    SENSOR_OTHER
+};
+
+struct reading {
+    uint64_t time;
+    double value;
+};
+
+struct clock_fall {
+    const struct sensor *sensor; /* NULL: none fell */
+    uint64_t time, wall_clock_ns;
+    double from, to;
+};
+
+struct sensor {
+    const char *name;
+    enum sensor_kind kind;
+    size_t index;
+    bool selected; /* the next three have a value */
+    double min, max, last;
+    struct clock_fall deepest_fall;
+    uint64_t change_count;
+    struct reading changes[SENSOR_CHANGES_KEPT];
+};
+
+/* All zeros is an empty set. */
+struct sensors {
+    ARRAY(struct sensor *) list;
+};
+
+/* Returns the counter's sensor, or NULL if there are too many. */
+struct sensor *sensors_take(struct sensors *sensors, const struct counter *counter);
+/* Counts the reading just taken in the sensor's range and its deepest fall. */
+void sensor_select_reading(struct sensor *sensor, uint64_t wall_clock_ns);
+/* The deepest fall, shortly before or during `span`, of the DDR clock and the BPU's or else the CPUs'. */
+struct clock_fall sensors_find_fall(const struct sensors *sensors, struct span span, bool of_bpu);
+void sensors_free(struct sensors *sensors);
+
+/*
+ * A sensor that is named by its board also keeps the name that it has on an unknown board, since scripts use
+ * that as a key. NULL for any other sensor.
+ */
+const char *sensor_alias(const char *name);
+
+/* As in "the BPU clock fell from 1000 to 500 MHz". The caller frees it. */
+char *clock_fall_text(const struct clock_fall *fall);
+
+static inline bool sensor_is_clock(const struct sensor *sensor)
+{
+    return sensor->kind <= SENSOR_CPU_CLOCK;
+}

@@ -1,0 +1,51 @@
+/* Counts since the start, for the metrics and the status, under a bounded set of labels. */
+#pragma once
+
+#include "app/service/alarm.h"
+#include "lib/base/table.h"
+#include "model/item.h"
+
+#define LABEL_LIMIT 64
+#define LABEL_SIZE 160
+#define BUCKET_COUNT 18
+
+enum failure {
+    FAILURE_ERROR,
+    FAILURE_TIMEOUT,
+    FAILURE_CANCELLED,
+    FAILURE_COUNT
+};
+
+struct bucket_bound {
+    uint64_t ns;
+    const char *seconds;
+};
+
+extern const struct bucket_bound bucket_bounds[BUCKET_COUNT];
+
+struct buckets {
+    uint64_t counts[BUCKET_COUNT]; /* each from the bound before */
+    uint64_t count, sum_ns;
+};
+
+struct model_totals {
+    char label[LABEL_SIZE]; /* valid UTF-8 with no control character, and unlike any other */
+    uint64_t tasks, latest, max_latency_ns;
+    uint64_t failures[FAILURE_COUNT], incidents[TRIGGER_COUNT];
+    struct buckets latency, parts[PART_COUNT];
+    uint64_t tasks_before; /* these two: for the rate of the last seconds */
+    double per_second;
+};
+
+/* All zeros has seen nothing. */
+struct totals {
+    struct model_totals *models[LABEL_LIMIT + 1]; /* the last place is for all that found no other */
+    size_t model_count;
+    struct table by_name, processes;
+    uint64_t tasks, incidents, core_busy_ns[CORE_LIMIT];
+    uint64_t now, rates_from;
+};
+
+void totals_take(struct totals *totals, const struct item *item);
+void totals_count_alarm(struct totals *totals, const struct alarm *alarm);
+void totals_free(struct totals *totals);
