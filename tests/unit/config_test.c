@@ -100,7 +100,7 @@ static void long_names_and_lines_are_not_cut(void **state)
     assert_int_equal(settings_rules_for(&settings, model).slow.ns, 0);
     free(text);
     text = format_text("\nmetrics = /%05000d\n", 0);
-    refuse(text, "robot.conf:2: metrics = /000000000...: the line is longer");
+    refuse(text, "robot.conf:2: metrics: the line is longer");
     free(text);
     free(model);
     free(path);
@@ -110,6 +110,8 @@ static void an_error_names_the_file_the_line_and_the_key(void **state)
 {
     (void)state;
     refuse("# one\r\n\r\nSlow = fast\r\nsilent = ?", "robot.conf:3: Slow takes a time such as 50ms");
+    refuse("# one\r[model a]\r\r\xc2\xa0[b]", "robot.conf:4: there is no section [b].");
+    refuse_bytes("\n\r\nslow = 1s\0", 13, "robot.conf:3: this is not plain text.");
     refuse("slow = 0,5s", "robot.conf:1: slow takes");
     refuse("slow = 1x", "robot.conf:1: slow takes");
     refuse("slow =", "robot.conf:1: slow takes");
@@ -120,7 +122,7 @@ static void an_error_names_the_file_the_line_and_the_key(void **state)
     refuse("out-dir = \"/a", "robot.conf:1: out-dir: the quotes");
     refuse("[yolo]\n", "robot.conf:1: there is no section [yolo].");
     refuse("[model a\n", "robot.conf:1: [model a: a section's line must end");
-    refuse("[model a]\nmemory = 8M", "robot.conf:2: memory is no key for a model");
+    refuse("[model a]\nmemory = 8M", "robot.conf:2: memory is not a key for a model");
     refuse("[model a]\nslow = \033[2J", "robot.conf:2: slow takes");
     refuse_bytes("\xff\xfes\0l\0", 6, "robot.conf:1: this is not plain text. Save the file as UTF-8.");
 }

@@ -2,44 +2,27 @@
 
 #include <ctype.h>
 #include <ini.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/text.h"
 
-#define LINE_LIMIT 2048
+#define PAIR_LIMIT 2048
 #define BOM "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-struct parser {
-    const char *name, *next, *end;
+struct config_parser {
     struct settings *settings;
     const struct other_keys *others;
-    int line;
-    char text[LINE_LIMIT];  /* of that line */
-    char model[LINE_LIMIT]; /* the section's pattern; empty outside one */
-    char *error;
+    char model[PAIR_LIMIT]; /* the section's pattern; empty outside one */
+    char error[1024];
 };
 
-static void fail(struct parser *parser, const char *format, ...) PRINTF_LIKE(2);
-
-static void fail(struct parser *parser, const char *format, ...)
-{
-    char message[1024];
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(message, sizeof(message), format, arguments);
-    va_end(arguments);
-    parser->error = format_text("%s:%d: %s", PRINTABLE(parser->name), parser->line, PRINTABLE(message));
-}
+#define FAIL(parser, ...) snprintf((parser)->error, sizeof((parser)->error), __VA_ARGS__)
 
 static char *trim(char *text)
 {
-    for (char *space; (space = strstr(text, NO_BREAK_SPACE));)
-        memset(space, ' ', strlen(NO_BREAK_SPACE));
     for (size_t length = strlen(text); length && isspace((unsigned char)text[length - 1]);)
         text[--length] = 0;
     return text + strspn(text, " \t");
@@ -50,7 +33,7 @@ static bool is_comment_or_nothing(const char *text)
     return strchr("#;", text[strspn(text, " \t")]);
 }
 
-/* Takes off the quotes and a comment. NULL if a quote is not closed, or more follows it. */
+/* Removes quotes and a comment. Returns NULL if a quote is not closed, or if more text follows it. */
 static char *unquote(char *text)
 {
     static const char *const quotes[][2] = {
@@ -76,15 +59,14 @@ static char *unquote(char *text)
     return trim(text);
 }
 
-/* inih would cut a section's name at 49 bytes, and says nothing of an empty section. */
-static void take_section(struct parser *parser, char *line)
+static void take_section(struct config_parser *parser, char *line)
 {
     char *end = strchr(line, ']');
 
     while (end && !is_comment_or_nothing(end + 1))
         end = strchr(end + 1, ']');
     if (!end) {
-        fail(parser, "%.80s: a section's line must end with ].", line);
+        FAIL(parser, "%.80s: a section's line must end with ].", line);
         return;
     }
     *end = 0;
@@ -97,40 +79,8 @@ static void take_section(struct parser *parser, char *line)
     else if (strcasecmp(name, "bputraced") == 0)
         parser->model[0] = 0;
     else
-        fail(parser, "there is no section [%.80s]. Write [model NAME], or [bputraced] for the general keys.",
+        FAIL(parser, "there is no section [%.80s]. Write [model NAME], or [bputraced] for the general keys.",
              name);
-}
-
-/* Copies the next line to `text`. It may end in LF, CRLF or CR. */
-static void cut_line(struct parser *parser)
-{
-    const char *start = parser->next, *end = start;
-
-    while (end < parser->end && *end != '\n' && *end != '\r')
-        end++;
-    parser->next = end + (parser->end - end >= 2 && memcmp(end, "\r\n", 2) == 0 ? 2 : end < parser->end);
-    parser->line++;
-    *(char *)mempcpy(parser->text, start, MIN(end - start, LINE_LIMIT - 1)) = 0;
-    if (memchr(start, 0, end - start))
-        fail(parser, "this is not plain text. Save the file as UTF-8.");
-    else if (end - start >= LINE_LIMIT - 1 && !is_comment_or_nothing(parser->text))
-        fail(parser, "%.20s...: the line is longer than %d bytes.", parser->text, LINE_LIMIT - 2);
-}
-
-/* inih gets its lines from here, since it neither tells their numbers nor notices one that is too long. */
-static char *read_line(char *to, int size, void *context)
-{
-    struct parser *parser = context;
-
-    if (parser->error || parser->next == parser->end)
-        return NULL;
-    cut_line(parser);
-
-    char *line = trim(parser->text);
-    if (!parser->error && *line == '[')
-        take_section(parser, line);
-    snprintf(to, size, "%s", *line == '[' || is_comment_or_nothing(line) ? "" : line);
-    return parser->error ? NULL : to;
 }
 
 /* "Out_Dir", "out dir" and "--out-dir" are all "out-dir". */
@@ -145,14 +95,14 @@ static const char *plain_key(char *key)
     return plain + strspn(plain, "-");
 }
 
-static void set(struct parser *parser, const char *written, const char *key, const char *value)
+static void set(struct config_parser *parser, const char *written, const char *key, const char *value)
 {
     const struct setting *setting = setting_find(key);
     const char *expected = NULL;
 
     if (*parser->model && !(setting && setting_is_for_models(setting)))
-        fail(parser,
-             "%.80s is no key for a model: those are slow, stuck, silent, errors and deaths. "
+        FAIL(parser,
+             "%.80s is not a key for a model. Those are slow, stuck, silent, errors and deaths. "
              "General keys go above the first section, or under [bputraced].",
              written);
     else if (*parser->model)
@@ -160,43 +110,75 @@ static void set(struct parser *parser, const char *written, const char *key, con
     else if (setting)
         expected = settings_set(parser->settings, setting, value);
     else if (!parser->others->set(parser->others->context, key, value, &expected))
-        fail(parser, "there is no key %.80s. The keys are the long options of bputraced --help.", written);
+        FAIL(parser, "there is no key %.80s. The keys are the long options of bputraced --help.", written);
     if (expected)
-        fail(parser, "%.80s takes %s, not \"%.80s\".", written, expected, value);
+        FAIL(parser, "%.80s takes %s, not \"%.80s\".", written, expected, value);
 }
 
 static int take_pair(void *context, const char *section, const char *name, const char *text)
 {
-    struct parser *parser = context;
-    char key[LINE_LIMIT], quoted[LINE_LIMIT];
+    struct config_parser *parser = context;
+    char *key = copy_text(name), *value = copy_text(text ? text : ""), *unquoted;
 
     (void)section;
-    snprintf(key, LINE_LIMIT, "%s", name);
-    snprintf(quoted, LINE_LIMIT, "%s", text);
-
-    const char *value = unquote(quoted);
-    if (value)
-        set(parser, name, plain_key(key), value);
+    if (!text)
+        FAIL(parser, "%.80s: write a line as key = value.", name);
+    else if (strlen(key) + strlen(value) >= PAIR_LIMIT)
+        FAIL(parser, "%.20s: the line is longer than %d bytes.", name, PAIR_LIMIT);
+    else if (!*key && *value == '[')
+        take_section(parser, value);
+    else if ((unquoted = unquote(value)))
+        set(parser, name, plain_key(key), unquoted);
     else
-        fail(parser, "%.80s: the quotes must enclose the whole value.", name);
-    return !parser->error;
+        FAIL(parser, "%.80s: the quotes must enclose the whole value.", name);
+    free(key);
+    free(value);
+    return !*parser->error;
+}
+
+/*
+ * Returns a copy with LF line ends and plain spaces. inih would cut a section's name at 49 bytes or at its
+ * first ], and patterns need more. So "[name]" becomes "=[name]", which inih passes on whole, with no key.
+ */
+static char *prepare_for_inih(const char *text, size_t size)
+{
+    char *original = allocate(size + 1), *copy = allocate(2 * size + 1), *to = copy;
+    const char *from = memcpy(original, text, size);
+    bool at_line_start = true;
+
+    for (from += text_starts_with(from, BOM) ? strlen(BOM) : 0; *from; from++, to++) {
+        if (*from == '[' && at_line_start)
+            *to++ = '=';
+        *to = *from == '\r' ? '\n' : text_starts_with(from, NO_BREAK_SPACE) ? ' ' : *from;
+        if (text_starts_with(from, NO_BREAK_SPACE))
+            *++to = ' ';
+        from += text_starts_with(from, NO_BREAK_SPACE) || text_starts_with(from, "\r\n");
+        at_line_start = *to == '\n' || (at_line_start && isspace((unsigned char)*to));
+    }
+    free(original);
+    return copy;
 }
 
 char *config_parse(const char *name, const char *text, size_t size, struct settings *settings,
                    const struct other_keys *others)
 {
-    struct parser parser = {
-        .name = name, .next = text, .end = text + size, .settings = settings, .others = others};
+    struct config_parser parser = {.settings = settings, .others = others};
+    char *prepared = prepare_for_inih(text, size);
+    int line = 1;
 
-    if (size >= strlen(BOM) && memcmp(text, BOM, strlen(BOM)) == 0)
-        parser.next += strlen(BOM);
-    ini_max_line = LINE_LIMIT;
-    ini_allow_inline_comments = false; /* it would find them inside quotes */
+    ini_max_line = strlen(prepared) + 3;
+    ini_allow_inline_comments = false; /* inih would find them inside quotes too */
     ini_allow_multiline = false;
-    ini_stop_on_first_error = true;
-    if (ini_parse_stream(read_line, &parser, take_pair, &parser) != 0 && !parser.error)
-        fail(&parser, "%.80s: write a line as key = value.", trim(parser.text));
-    return parser.error;
+    ini_allow_no_value = ini_stop_on_first_error = true;
+    if (memchr(text, 0, size)) {
+        for (const char *next = prepared; *next; next++)
+            line += *next == '\n';
+        FAIL(&parser, "this is not plain text. Save the file as UTF-8.");
+    } else {
+        line = ini_parse_string(prepared, take_pair, &parser);
+    }
+    free(prepared);
+    return line ? format_text("%s:%d: %s", PRINTABLE(name), line, PRINTABLE(parser.error)) : NULL;
 }
 
 char *config_read(const char *path, struct settings *settings, const struct other_keys *others)
