@@ -34,7 +34,7 @@ play_driver() {
     says 'model +RDK X5 \\x1b\[31mV1.0$'
     says 'ok +BPU +core 0 is 38% busy'
     says 'LACK +queue order +limit is 2 on core 0'
-    says 'Mend: .*echo 0 \| sudo tee /sys/devices/system/bpu/bpu0/limit'
+    says 'Fix: .*echo 0 \| sudo tee /sys/devices/system/bpu/bpu0/limit'
 }
 
 @test "doctor tells the generations apart, and lists the probe points" {
@@ -56,7 +56,7 @@ play_driver() {
     says 'Lost: FCs and BPU time are not shown'
     says 'no place found for hbDNNWaitTaskDone'
     says 'Lost: tasks have no latency'
-    [ "$(grep -c LACK <<<"$output")" = "$(grep -c 'Mend: ' <<<"$output")" ]
+    [ "$(grep -c LACK <<<"$output")" = "$(grep -c 'Fix: ' <<<"$output")" ]
 }
 
 @test "doctor finds a running program by itself, and the back end" {

@@ -4,10 +4,7 @@
 #include <unistd.h>
 
 #include "app/commands/command.h"
-#include "app/doctor/bundle.h"
-#include "app/doctor/kernel.h"
-#include "app/doctor/rights.h"
-#include "app/doctor/runtimes.h"
+#include "app/doctor/doctor.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -16,7 +13,7 @@ static const char help[] =
     "Usage: bputraced doctor [OPTION...] [LIBRARY | FOLDER]...\n"
     "\n"
     "Tells what this board, its kernel and the vendor's runtime offer; for each lack,\n"
-    "what is lost and the mend. Run it with sudo while a model runs, to see the most.\n"
+    "what is lost and the fix. Run it with sudo while a model runs, to see the most.\n"
     "\n"
     "  -p, --pid PID     look at this process, not at every one that has a runtime\n"
     "      --probes      list each instruction that would get a probe\n"
@@ -41,24 +38,24 @@ static bool find_runtimes(const struct request *request, runtime_array *runtimes
     return true;
 }
 
-static void give_verdict(struct sheet *sheet, enum backend_kind backend)
+static void give_verdict(struct checklist *list, enum backend_kind backend)
 {
-    sheet_section(sheet, "Verdict");
+    checklist_section(list, "Verdict");
     if (backend == BACKEND_AUTO)
-        sheet_print(sheet, "  Without root, tracing works with the agent back end. Uprobes need root.\n"
-                           "  To start a program:     bputraced -- CMD\n"
-                           "  For one that runs now:  sudo bputraced --pid PID\n"
-                           "  To check uprobes:       sudo bputraced doctor\n");
+        checklist_print(list, "  Without root, tracing works with the agent back end. Uprobes need root.\n"
+                              "  To start a program:     bputraced -- CMD\n"
+                              "  For one that runs now:  sudo bputraced --pid PID\n"
+                              "  To check uprobes:       sudo bputraced doctor\n");
     else if (backend != BACKEND_AGENT)
-        sheet_print(sheet, "  Tracing works, with the %s back end:  sudo bputraced --pid PID\n",
-                    backend_names[backend]);
+        checklist_print(list, "  Tracing works, with the %s back end:  sudo bputraced --pid PID\n",
+                        backend_names[backend]);
     else
-        sheet_print(sheet, "  Tracing works, with the agent back end.\n"
-                           "  To start a program:     bputraced -- CMD\n"
-                           "  For one that runs now:  sudo bputraced --pid PID --inject\n");
+        checklist_print(list, "  Tracing works, with the agent back end.\n"
+                              "  To start a program:     bputraced -- CMD\n"
+                              "  For one that runs now:  sudo bputraced --pid PID --inject\n");
 }
 
-static bool pack(const struct request *request, struct output *output, struct sheet *sheet,
+static bool pack(const struct request *request, struct output *output, struct checklist *list,
                  const runtime_array *runtimes)
 {
     struct capture_options options = {.inject = request->inject};
@@ -67,11 +64,11 @@ static bool pack(const struct request *request, struct output *output, struct sh
         if (runtime->pid && roles_runtime(runtime->roles))
             *array_append(&options.pids) = runtime->pid;
     }
-    bundle_write(output, sheet, &options);
+    bundle_write(output, list, &options);
     free(options.pids.items);
     if (output_close(output) != 0)
         return false;
-    if (sheet->screen == stdout)
+    if (list->screen == stdout)
         printf(
             "\nBundle: %s. It names this host and your programs, threads and models; it holds no tensors.\n",
             PRINTABLE(request->bundle));
@@ -81,20 +78,20 @@ static bool pack(const struct request *request, struct output *output, struct sh
 static bool examine(const struct request *request, const runtime_array *runtimes)
 {
     struct output *output = request->bundle ? output_open(request->bundle) : NULL;
-    struct sheet sheet;
+    struct checklist list;
 
     if (request->bundle && !output)
         return false;
-    sheet_open(&sheet, output && strcmp(request->bundle, "-") == 0 ? stderr : stdout);
-    sheet_print(&sheet, "bputraced " VERSION " doctor\n");
+    checklist_open(&list, output && strcmp(request->bundle, "-") == 0 ? stderr : stdout);
+    checklist_print(&list, "bputraced " VERSION " doctor\n");
 
-    enum backend_kind backend = examine_kernel(&sheet, examine_board(&sheet));
-    examine_rights(&sheet);
-    examine_runtimes(&sheet, runtimes, request->every_probe);
-    give_verdict(&sheet, backend);
+    enum backend_kind backend = examine_kernel(&list, examine_board(&list));
+    examine_rights(&list);
+    examine_runtimes(&list, runtimes, request->every_probe);
+    give_verdict(&list, backend);
 
-    bool done = !output || pack(request, output, &sheet, runtimes);
-    sheet_close(&sheet);
+    bool done = !output || pack(request, output, &list, runtimes);
+    checklist_close(&list);
     return done;
 }
 
@@ -144,4 +141,4 @@ static int run(int argc, char **argv)
     return serve(&request);
 }
 
-COMMAND("doctor", "tell what this board offers, what it lacks and the mend", run);
+COMMAND("doctor", "tell what this board offers, what it lacks and the fix", run);

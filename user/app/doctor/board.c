@@ -1,11 +1,11 @@
-#include "app/doctor/board.h"
-
+/* The machine and its BPU. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "app/doctor/doctor.h"
 #include "capture/board/poller.h"
 #include "lib/base/text.h"
 #include "lib/system/proc.h"
@@ -26,73 +26,74 @@ void read_fc_time(char *text, size_t size, int core)
         read_small_file(text, size, "%s" CORE_FILE, sysfs_root(), core, "fc_time");
 }
 
-static void describe_model(struct sheet *sheet)
+static void describe_model(struct checklist *list)
 {
     char model[256];
 
     if (read_small_file(model, sizeof(model), "%s/firmware/devicetree/base/model", sysfs_root()) <= 0 &&
         read_small_file(model, sizeof(model), "%s/class/dmi/id/product_name", sysfs_root()) <= 0)
         snprintf(model, sizeof(model), "unknown");
-    sheet_row(sheet, MARK_FACT, "model", "%s", PRINTABLE(model));
+    checklist_row(list, MARK_FACT, "model", "%s", PRINTABLE(model));
 }
 
-static void describe_system(struct sheet *sheet)
+static void describe_system(struct checklist *list)
 {
     static const char key[] = "PRETTY_NAME=\"";
     char release[2048] = "", image[128];
     struct utsname system;
 
     uname(&system);
-    sheet_row(sheet, MARK_FACT, "kernel", "Linux %s, %s%s", PRINTABLE(system.release), system.machine,
-              strstr(system.version, "PREEMPT_RT") ? ", PREEMPT_RT" : "");
+    checklist_row(list, MARK_FACT, "kernel", "Linux %s, %s%s", PRINTABLE(system.release), system.machine,
+                  strstr(system.version, "PREEMPT_RT") ? ", PREEMPT_RT" : "");
 
     read_small_file(release, sizeof(release), "/etc/os-release");
     char *name = strstr(release, key);
     if (name) {
         name += strlen(key);
         name[strcspn(name, "\"\n")] = '\0';
-        sheet_row(sheet, MARK_FACT, "system", "%s", PRINTABLE(name));
+        checklist_row(list, MARK_FACT, "system", "%s", PRINTABLE(name));
     }
     if (read_small_file(image, sizeof(image), "/etc/version") > 0)
-        sheet_row(sheet, MARK_FACT, "image", "%s", PRINTABLE(image));
-    sheet_row(sheet, MARK_FACT, "CPUs", "%ld", sysconf(_SC_NPROCESSORS_ONLN));
+        checklist_row(list, MARK_FACT, "image", "%s", PRINTABLE(image));
+    checklist_row(list, MARK_FACT, "CPUs", "%ld", sysconf(_SC_NPROCESSORS_ONLN));
 }
 
 /* With either setting on, the driver no longer serves first in, first out. */
-static void check_order(struct sheet *sheet, const struct gauge *gauge)
+static void check_order(struct checklist *list, const struct gauge *gauge)
 {
     const char *setting = strrchr(gauge->path, '/') + 1;
     char *state = format_text("%s is %g on core %d, so FCs can overtake each other", setting,
                               (double)gauge->thousandths / 1000, gauge->core);
-    char *mend =
+    char *fix =
         format_text("if no model needs to preempt:  echo 0 | sudo tee /sys" CORE_FILE, gauge->core, setting);
 
-    sheet_lack(sheet, &(struct lack){"queue order", state,
-                                     "the split of an FC's time into queue and BPU is an estimate", mend});
+    checklist_problem(list,
+                      &(struct problem){"queue order", state,
+                                        "the split of an FC's time into queue and BPU is an estimate", fix});
     free(state);
-    free(mend);
+    free(fix);
 }
 
-static void describe_bpu(struct sheet *sheet, const struct gauges *gauges)
+static void describe_bpu(struct checklist *list, const struct gauges *gauges)
 {
     bool has_core = false;
 
     for (const struct gauge *gauge = gauges->items; gauge < gauges->items + gauges->count; gauge++) {
         has_core |= gauge->kind == GAUGE_BPU_LOAD;
         if (gauge->is_fresh && gauge->kind == GAUGE_BPU_LOAD)
-            sheet_row(sheet, MARK_OK, "BPU", "core %d is %g%% busy", gauge->core,
-                      (double)gauge->thousandths / 1000);
+            checklist_row(list, MARK_OK, "BPU", "core %d is %g%% busy", gauge->core,
+                          (double)gauge->thousandths / 1000);
         if (gauge->is_fresh && gauge->kind == GAUGE_QUEUE_SETTING && gauge->thousandths != 0)
-            check_order(sheet, gauge);
+            check_order(list, gauge);
     }
     if (!has_core)
-        sheet_lack(sheet,
-                   &(struct lack){"BPU", "no core under /sys/devices/system/bpu",
-                                  "the BPU's clock, and the check against the driver's own times",
-                                  "on a board, see whether the driver started:  sudo dmesg | grep -i bpu"});
+        checklist_problem(
+            list, &(struct problem){"BPU", "no core under /sys/devices/system/bpu",
+                                    "the BPU's clock, and the check against the driver's own times",
+                                    "on a board, see whether the driver started:  sudo dmesg | grep -i bpu"});
 }
 
-static void describe_sensors(struct sheet *sheet, const struct gauges *gauges)
+static void describe_sensors(struct checklist *list, const struct gauges *gauges)
 {
     const char *title = "sensors";
 
@@ -100,18 +101,18 @@ static void describe_sensors(struct sheet *sheet, const struct gauges *gauges)
         if (!gauge_is_counter(gauge))
             continue;
         if (gauge->is_fresh)
-            sheet_row(sheet, MARK_FACT, title, "%s: %g", PRINTABLE(gauge->name),
-                      (double)gauge->thousandths / 1000);
+            checklist_row(list, MARK_FACT, title, "%s: %g", PRINTABLE(gauge->name),
+                          (double)gauge->thousandths / 1000);
         else
-            sheet_row(sheet, MARK_FACT, title, "%s: %s", PRINTABLE(gauge->name),
-                      gauge->error == ETIME ? "no answer in 1 s"
-                      : gauge->error        ? strerror(gauge->error)
-                                            : "read only while the BPU works");
+            checklist_row(list, MARK_FACT, title, "%s: %s", PRINTABLE(gauge->name),
+                          gauge->error == ETIME ? "no answer in 1 s"
+                          : gauge->error        ? strerror(gauge->error)
+                                                : "read only while the BPU works");
         title = "";
     }
 }
 
-enum board_kind examine_board(struct sheet *sheet)
+enum board_kind examine_board(struct checklist *list)
 {
     struct poller *poller = poller_new();
     const struct poll_result *result =
@@ -119,14 +120,14 @@ enum board_kind examine_board(struct sheet *sheet)
             ? poller_collect(poller, SENSORS_WAIT_NS)
             : NULL;
 
-    sheet_section(sheet, "Board");
-    describe_model(sheet);
-    describe_system(sheet);
+    checklist_section(list, "Board");
+    describe_model(list);
+    describe_system(list);
     if (result) {
-        describe_sensors(sheet, &result->gauges);
-        describe_bpu(sheet, &result->gauges);
+        describe_sensors(list, &result->gauges);
+        describe_bpu(list, &result->gauges);
     } else {
-        sheet_row(sheet, MARK_UNKNOWN, "sensors", "we could not read the sensors and the BPU's load");
+        checklist_row(list, MARK_UNKNOWN, "sensors", "we could not read the sensors and the BPU's load");
     }
     poller_free(poller);
 

@@ -1,9 +1,9 @@
-#include "app/doctor/runtimes.h"
-
+/* Which generation each runtime is, and where its probes would go. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "app/doctor/doctor.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/elf/demangle.h"
@@ -45,7 +45,7 @@ static char *describe_row(const site_array *sites, const struct site *first)
     return short_name(first->row->symbol);
 }
 
-static void list_rows(struct sheet *sheet, const site_array *sites)
+static void list_rows(struct checklist *list, const site_array *sites)
 {
     char line[2 * LINE_WIDTH] = "";
 
@@ -56,86 +56,87 @@ static void list_rows(struct sheet *sheet, const site_array *sites)
         char *text = describe_row(sites, site);
         size_t length = strlen(line);
         if (length > 0 && length + strlen(text) > LINE_WIDTH) {
-            sheet_more(sheet, "%s,", line);
+            checklist_more(list, "%s,", line);
             length = 0;
         }
         snprintf(line + length, sizeof(line) - length, "%s%s", length ? ", " : "", text);
         free(text);
     }
-    sheet_more(sheet, "%s", line);
+    checklist_more(list, "%s", line);
 }
 
-static void list_sites(struct sheet *sheet, const site_array *sites)
+static void list_sites(struct checklist *list, const site_array *sites)
 {
     array_for_each(site, sites)
-        sheet_more(sheet, "0x%06" PRIx64 " %-6s %-9s %s", site->offset,
-                   site->on_return  ? "return"
-                   : site->is_entry ? "entry"
-                                    : "exit",
-                   site->simulated ? "simulated" : "stepped", PRINTABLE(site->function));
+        checklist_more(list, "0x%06" PRIx64 " %-6s %-9s %s", site->offset,
+                       site->on_return  ? "return"
+                       : site->is_entry ? "entry"
+                                        : "exit",
+                       site->simulated ? "simulated" : "stepped", PRINTABLE(site->function));
 }
 
-static void describe_file(struct sheet *sheet, const struct runtime_file *file, bool every_probe)
+static void describe_file(struct checklist *list, const struct runtime_file *file, bool every_probe)
 {
     const site_array *sites = &file->library->sites;
     size_t stepped = 0;
 
     array_for_each(site, sites)
         stepped += !site->simulated && !site->on_return;
-    sheet_row(sheet, MARK_OK, "library", "%s", PRINTABLE(file->path));
-    sheet_more(sheet, "build id %s; %s, CRC-32 %08x", file->build_id[0] ? file->build_id : "none",
-               format_size(file->library->status.st_size).text, file->crc);
-    sheet_more(sheet, "%zu probe points, %zu single-stepped:", sites->count, stepped);
-    (every_probe ? list_sites : list_rows)(sheet, sites);
+    checklist_row(list, MARK_OK, "library", "%s", PRINTABLE(file->path));
+    checklist_more(list, "build id %s; %s, CRC-32 %08x", file->build_id[0] ? file->build_id : "none",
+                   format_size(file->library->status.st_size).text, file->crc);
+    checklist_more(list, "%zu probe points, %zu single-stepped:", sites->count, stepped);
+    (every_probe ? list_sites : list_rows)(list, sites);
     array_for_each(row, &file->library->missing) {
         char *name = short_name((*row)->symbol), *state = format_text("no place found for %s", name);
 
-        sheet_lack(sheet, &(struct lack){"probe point", state, (*row)->lacking, TELL_US});
+        checklist_problem(list, &(struct problem){"probe point", state, (*row)->lacking, TELL_US});
         free(state);
         free(name);
     }
 }
 
-static void check_roles(struct sheet *sheet, role_set roles)
+static void check_roles(struct checklist *list, role_set roles)
 {
     for_each_library_row(row, &probe_table) {
         if (!(row->needed_by & roles) || (row->role & roles))
             continue;
 
         char *state = format_text("no %s", row->file ?: row->title);
-        sheet_lack(sheet,
-                   &(struct lack){"library", state, row->lacking,
-                                  row->file ? "it may lie elsewhere: ask again, with -p, while a model runs"
-                                            : TELL_US});
+        checklist_problem(
+            list, &(struct problem){"library", state, row->lacking,
+                                    row->file ? "it may lie elsewhere: ask again, with -p, while a model runs"
+                                              : TELL_US});
         free(state);
     }
 }
 
-static void describe_runtime(struct sheet *sheet, const struct runtime *runtime, bool every_probe)
+static void describe_runtime(struct checklist *list, const struct runtime *runtime, bool every_probe)
 {
     const char *generation = roles_runtime(runtime->roles) ?: "no libdnn";
     char name[COMM_SIZE] = "";
 
     if (runtime->pid) {
         proc_name(runtime->pid, name);
-        sheet_print(sheet, "\nRuntime of process %d (%s): %s\n", runtime->pid, PRINTABLE(name), generation);
+        checklist_print(list, "\nRuntime of process %d (%s): %s\n", runtime->pid, PRINTABLE(name),
+                        generation);
     } else {
-        sheet_print(sheet, "\nRuntime on disk: %s\n", generation);
+        checklist_print(list, "\nRuntime on disk: %s\n", generation);
     }
     array_for_each(file, &runtime->files)
-        describe_file(sheet, file, every_probe);
-    check_roles(sheet, runtime->roles);
+        describe_file(list, file, every_probe);
+    check_roles(list, runtime->roles);
 }
 
-void examine_runtimes(struct sheet *sheet, const runtime_array *runtimes, bool every_probe)
+void examine_runtimes(struct checklist *list, const runtime_array *runtimes, bool every_probe)
 {
     array_for_each(runtime, runtimes)
-        describe_runtime(sheet, runtime, every_probe);
+        describe_runtime(list, runtime, every_probe);
     if (runtimes->count > 0)
         return;
-    sheet_section(sheet, "Runtime");
-    sheet_lack(sheet,
-               &(struct lack){"runtime", "found no libdnn of DNN 1.x or UCP", "there is nothing to trace yet",
-                              "start the program and ask again, or name the folder of its\n"
-                              "libraries:  bputraced doctor FOLDER"});
+    checklist_section(list, "Runtime");
+    checklist_problem(list, &(struct problem){"runtime", "found no libdnn of DNN 1.x or UCP",
+                                              "there is nothing to trace yet",
+                                              "start the program and ask again, or name the folder of its\n"
+                                              "libraries:  bputraced doctor FOLDER"});
 }
