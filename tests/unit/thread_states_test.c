@@ -4,8 +4,8 @@
 
 #include <cmocka.h>
 
+#include "model/decoder/thread_states.h"
 #include "sources/bpu/events.h"
-#include "sources/bpu/thread_states.h"
 
 #define MS NS_PER_MS
 #define PID 7

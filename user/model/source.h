@@ -24,12 +24,40 @@ bool lookup_is_first(const struct lookup *lookup, unsigned type, uint64_t addres
 void lookup_send_name(const struct lookup *lookup, unsigned type, uint64_t address, bool is_guess,
                       const char *name);
 
+struct decoder;
+struct live_process;
+struct live_thread;
+struct sink;
+
 struct source {
     const struct probe_set *probes;
 
     /* Gets each event of a live capture before it is put in order. It may be NULL. */
     void (*look_up)(const struct lookup *lookup);
     size_t lookup_state_size;
+
+    /* Decoding; see model/decoder/state.h. The source gets the events and notes of these types, in order. */
+    struct type_range {
+        uint8_t first, last;
+    } types[8];
+    size_t decoder_state_size, process_state_size, thread_state_size;
+    void (*take_event)(struct live_process *process, struct live_thread *thread, const struct event *event);
+    /* It is needed only if `types` has notes. */
+    void (*take_note)(struct decoder *decoder, const struct event *event);
+
+    /* Each of the rest may be NULL. */
+    void (*begin_process)(struct live_process *process, bool seen_from_start);
+    /* It ended at `time`. Sends and frees what the source holds, and returns how many tasks had no result. */
+    uint32_t (*end_process)(struct live_process *process, uint64_t time);
+    /* Some of the process's events up to now may be missing. */
+    void (*note_gap)(struct live_process *process);
+    /* Time has passed: first for the decoder, then for each process. `expires` is set once a second. */
+    void (*tick)(struct decoder *decoder);
+    void (*tick_process)(struct live_process *process, bool expires);
+    /* Sends what has begun and not ended; see decoder_show_live_tasks(). */
+    void (*show_live)(struct live_process *process, struct sink *sink);
+    /* Frees what its state in the decoder points to. */
+    void (*end_decoder)(struct decoder *decoder);
 };
 
 #define SOURCE_LIMIT 8
@@ -38,3 +66,12 @@ struct source {
 extern const struct source *const sources[];
 
 #define for_each_source(source) for (const struct source *const *source = sources; *source; source++)
+
+static inline size_t source_index(const struct source *source)
+{
+    size_t index = 0;
+
+    while (sources[index] != source)
+        index++;
+    return index;
+}

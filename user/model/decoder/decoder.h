@@ -1,4 +1,5 @@
-/* Pairs an ordered stream of events into items. It needs no root, no kernel and no clock. */
+/* Turns an ordered stream of events into items, through the sources. It needs no root, no kernel and no
+ * clock. */
 #pragma once
 
 #include "model/item.h"

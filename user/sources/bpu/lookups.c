@@ -13,12 +13,6 @@
 /* True of UCP 3.6.1, and checked before it is believed. */
 #define UCP_NAME_OFFSET 104
 
-/* Where a model object holds its name. */
-struct name_place {
-    bool is_sure;
-    int offset;
-};
-
 static void learn_name_offset(const struct lookup *lookup)
 {
     struct name_place *place = lookup->state;
@@ -97,7 +91,7 @@ static void name_class(const struct lookup *lookup, uint64_t vtable)
     }
 }
 
-static void look_up(const struct lookup *lookup)
+void bpu_look_up(const struct lookup *lookup)
 {
     const struct event *event = lookup->event;
 
@@ -130,9 +124,3 @@ static void look_up(const struct lookup *lookup)
         break;
     }
 }
-
-const struct source bpu_source = {
-    .probes = &bpu_probes,
-    .look_up = look_up,
-    .lookup_state_size = sizeof(struct name_place),
-};

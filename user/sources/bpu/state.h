@@ -1,13 +1,14 @@
-/* What the decoder remembers. For this folder only. */
+/* What the BPU's decoder remembers. For this folder only. */
 #pragma once
 
-#include "lib/base/memory.h"
-#include "lib/base/table.h"
 #include "model/core.h"
-#include "model/item.h"
-#include "model/stream.h"
+#include "model/decoder/state.h"
+#include "sources/bpu/bpu.h"
 #include "sources/bpu/events.h"
-#include "sources/bpu/thread_states.h"
+
+/* The groups of address_name() for models: names that the runtime told, and names found in memory. */
+#define TOLD_MODELS EVENT_MODEL_HANDLE
+#define GUESSED_MODELS NOTE_MODEL_NAME
 
 #define TASK_INPUT_LIMIT 8
 #define NO_RUN_INSTANCE (-1)
@@ -17,7 +18,7 @@
 /* A step on its way. It belongs to its task or, having none, is freed once it is settled. */
 struct work {
     struct step step;
-    struct program *program;
+    struct bpu_process *process;
     struct live_task *task;
     enum {
         WORK_RUNNING,
@@ -67,20 +68,9 @@ struct live_task {
     int32_t operator_error;
 };
 
-struct open_call {
-    uint16_t type;
-    bool is_inner;      /* made by a call of the same kind, which stands for both */
-    bool before_loss;   /* so its return may be gone */
-    bool may_tail_call; /* so another probed function may take over its stack frame, and return for both */
-    uint64_t entry_sp, begin, subject;
-    int64_t task_id;
-};
-
-struct thread {
-    uint32_t tid;
-    char name[EVENT_NAME_SIZE];
-    ARRAY(struct open_call) calls;
-    uint64_t seen_at, last_result;
+struct bpu_thread {
+    struct live_thread *base; /* NULL until it has made an event of the runtime */
+    uint64_t last_result;
     struct work *inside; /* the operator that it runs */
     uint64_t operator_sp;
     bool runs_operators;
@@ -88,21 +78,15 @@ struct thread {
     int completes_core;         /* UCP: whose completions it reports, or NO_CORE */
 };
 
-/* A process, from its start or exec to its exit or next exec. */
-struct program {
+struct bpu_process {
+    struct live_process *base;
     struct decoder *decoder;
-    uint32_t pid;
-    const char *name;
-    bool chosen, is_shown;
-    bool makes_fcs;         /* in relay mode, a server does */
-    uint64_t seen_at;       /* its latest event from a probe, or 0 */
-    uint64_t watched_since; /* with no gap or loss */
-    uint64_t attached_at;   /* before it, the runtime's events show only pieces of tasks */
+    struct bpu_device *device;
+    bool makes_fcs; /* in relay mode, a server does */
 
-    struct table threads, names;
     ARRAY(struct live_task *) tasks; /* oldest first */
     work_array running;
-    int64_t last_task_id, last_hidden_id;
+    int64_t last_hidden_id;
     uint32_t in_flight, closed_count;
 
     bool maybe_unseen;  /* a task that we do not know of, or a cancelled one, may still take steps */
@@ -111,28 +95,38 @@ struct program {
     struct ucp *ucp;
 };
 
-struct decoder {
-    struct stream stream;
-    struct sink *sink;
-    uint64_t now, swept_at;
-    bool sees_all_processes;
-    uint64_t cores_unsure_until; /* the queue rule may not hold for tasks that began before */
-    uint64_t tasks, lost_events, unknown_events;
-
-    struct table programs;
-    struct thread_states thread_states;
-    struct program *latest; /* spares most events a lookup */
-
+/* What all processes share. */
+struct bpu_device {
     struct core cores[CORE_LIMIT];
     uint32_t core_queue[CORE_LIMIT];
-    work_array ended;      /* by their ends */
-    work_array unread_fcs; /* DNN 1.x's, which may have ended without our knowing yet */
-    ARRAY(struct step) steps;
+    uint64_t cores_unsure_until; /* the queue rule may not hold for tasks that began before */
+    work_array ended;            /* by their ends */
+    work_array unread_fcs;       /* DNN 1.x's, which may have ended without our knowing yet */
+    ARRAY(struct step) steps;    /* of the task that is being sent */
 };
 
-static inline uint64_t now_of(const struct program *program)
+static inline uint64_t now_of(const struct bpu_process *process)
 {
-    return program->decoder->now;
+    return process->decoder->now;
+}
+
+static inline struct bpu_thread *find_thread(const struct bpu_process *process, uint32_t tid)
+{
+    struct live_thread *thread = table_get(&process->base->threads, 0, tid);
+
+    return thread ? state_of(thread, &bpu_source) : NULL;
+}
+
+/* A task that we do not know of, or that was cancelled, may be taking steps. */
+static inline void suspect_unseen_task(struct bpu_process *process)
+{
+    process->maybe_unseen = true;
+    process->unseen_at = now_of(process);
+}
+
+static inline int32_t returned_status(const struct event *event)
+{
+    return (int32_t)event->value[0];
 }
 
 static inline uint64_t mix(uint64_t hash, uint64_t value)

@@ -4,9 +4,8 @@
 #include <stdlib.h>
 
 #include "lib/base/names.h"
+#include "model/parts.h"
 #include "sources/bpu/errors.h"
-#include "sources/bpu/program.h"
-#include "sources/bpu/publish.h"
 #include "sources/bpu/works.h"
 
 /* The runtimes allow 32. */
@@ -15,15 +14,15 @@
 #define EXPIRY_NS (10 * NS_PER_S)
 #define PREEMPTING_PRIORITY 254
 
-static void count_in_flight(struct program *program, const struct live_task *task, int change)
+static void count_in_flight(struct bpu_process *process, const struct live_task *task, int change)
 {
     if (task->hidden)
         return;
-    program->in_flight += change;
-    if (program->chosen)
-        sink_send(program->decoder->sink, ITEM_COUNTER,
-                  .counter = &(struct counter){COUNTER_IN_FLIGHT, program->pid, NULL, now_of(program),
-                                               program->in_flight * 1000LL});
+    process->in_flight += change;
+    if (process->base->chosen)
+        sink_send(process->decoder->sink, ITEM_COUNTER,
+                  .counter = &(struct counter){COUNTER_IN_FLIGHT, process->base->pid, NULL, now_of(process),
+                                               process->in_flight * 1000LL});
 }
 
 static void let_go_of_running_works(struct live_task *task)
@@ -35,45 +34,54 @@ static void let_go_of_running_works(struct live_task *task)
 }
 
 /* They are only closed here, since the caller may hold one. */
-static void make_room(struct program *program)
+static void make_room(struct bpu_process *process)
 {
     size_t open = 0;
 
-    for (size_t i = program->tasks.count; program->tasks.count >= OPEN_TASK_LIMIT && i-- > 0;) {
-        struct live_task *task = program->tasks.items[i];
+    for (size_t i = process->tasks.count; process->tasks.count >= OPEN_TASK_LIMIT && i-- > 0;) {
+        struct live_task *task = process->tasks.items[i];
 
         if (!task->closed && ++open >= OPEN_TASK_LIMIT)
-            task_close(program, task);
-        if (program->tasks.count - i >= TASK_LIMIT) {
+            task_close(process, task);
+        if (process->tasks.count - i >= TASK_LIMIT) {
             let_go_of_running_works(task);
-            works_settle(program->decoder, true);
+            works_settle(process->device, true);
         }
     }
 }
 
-struct live_task *task_begin(struct program *program, const struct thread *thread, bool hidden)
+struct live_task *task_begin(struct bpu_process *process, const struct bpu_thread *thread, bool hidden)
 {
     struct live_task *task = allocate(sizeof(*task));
-    int64_t id = hidden ? --program->last_hidden_id + NO_TASK : ++program->last_task_id;
+    int64_t id = hidden ? --process->last_hidden_id + NO_TASK : ++process->base->last_task_id;
 
-    make_room(program);
-    task->task = (struct task){.pid = program->pid, .id = id, .begin = now_of(program)};
+    make_room(process);
+    task->task = (struct task){.pid = process->base->pid, .id = id, .begin = now_of(process)};
     task->unseen = !thread;
     task->hidden = hidden;
     if (thread) {
-        task->task.thread = thread->tid;
+        task->task.thread = thread->base->tid;
         task->task.has_between = thread->last_result != 0;
         task->task.between_ns = thread->last_result ? elapsed(thread->last_result, task->task.begin) : 0;
     } else {
-        program_suspect_unseen(program);
+        suspect_unseen_task(process);
     }
-    count_in_flight(program, task, 1);
-    return *array_append(&program->tasks) = task;
+    count_in_flight(process, task, 1);
+    return *array_append(&process->tasks) = task;
 }
 
-void task_add_model(struct program *program, struct live_task *task, uint64_t model)
+static const char *model_name(const struct bpu_process *process, uint64_t model, bool *is_guess)
 {
-    const char *name = program_model_name(program, model, &task->task.model_guessed);
+    const char *told = address_name(process->base, TOLD_MODELS, model);
+    const char *name = told ? told : address_name(process->base, GUESSED_MODELS, model);
+
+    *is_guess |= name && !told;
+    return name;
+}
+
+void task_add_model(struct bpu_process *process, struct live_task *task, uint64_t model)
+{
+    const char *name = model_name(process, model, &task->task.model_guessed);
     char joined[NAME_LENGTH_LIMIT + 1];
 
     task->models_key = mix(mix(task->models_key, model), (uintptr_t)name);
@@ -86,16 +94,16 @@ void task_add_model(struct program *program, struct live_task *task, uint64_t mo
     task->task.model = name_from(joined);
 }
 
-void task_take_handle(struct program *program, struct live_task *task, uint64_t handle)
+void task_take_handle(struct bpu_process *process, struct live_task *task, uint64_t handle)
 {
-    struct live_task *older = handle == task->handle ? NULL : tasks_find_by_handle(program, handle);
+    struct live_task *older = handle == task->handle ? NULL : tasks_find_by_handle(process, handle);
 
     if (older)
-        task_close(program, older);
+        task_close(process, older);
     task->handle = handle;
 }
 
-void task_set_request(struct program *program, struct live_task *task, int32_t priority, int64_t core_id,
+void task_set_request(struct bpu_process *process, struct live_task *task, int32_t priority, int64_t core_id,
                       int64_t custom_id)
 {
     task->task.has_request = true;
@@ -103,17 +111,17 @@ void task_set_request(struct program *program, struct live_task *task, int32_t p
     task->task.core_id = core_id;
     task->task.custom_id = custom_id;
     if (priority >= PREEMPTING_PRIORITY)
-        program->decoder->cores_unsure_until = MAX(program->decoder->cores_unsure_until, now_of(program));
+        process->device->cores_unsure_until = MAX(process->device->cores_unsure_until, now_of(process));
 }
 
-void task_start(struct program *program, struct live_task *task, const struct thread *thread)
+void task_start(struct bpu_process *process, struct live_task *task, const struct bpu_thread *thread)
 {
-    task->task.start = now_of(program);
-    task->task.thread = thread->tid;
+    task->task.start = now_of(process);
+    task->task.thread = thread->base->tid;
 }
 
-void task_set_outcome(struct program *program, struct live_task *task, int32_t status, uint64_t time,
-                      struct thread *waiter)
+void task_set_outcome(struct bpu_process *process, struct live_task *task, int32_t status, uint64_t time,
+                      struct bpu_thread *waiter)
 {
     if (task->task.status)
         return;
@@ -121,12 +129,12 @@ void task_set_outcome(struct program *program, struct live_task *task, int32_t s
     if (status != 0 || task->damaged)
         return;
 
-    struct thread *submitter = program_find_thread(program, task->task.thread);
+    struct bpu_thread *submitter = find_thread(process, task->task.thread);
     task->task.result = time;
     if (submitter && !task->hidden)
         submitter->last_result = MAX(submitter->last_result, time);
     if (waiter) {
-        task->task.result_thread = waiter->tid;
+        task->task.result_thread = waiter->base->tid;
         waiter->last_result = time;
     }
 }
@@ -138,20 +146,30 @@ void task_refuse(struct live_task *task, int32_t status)
     task->task.result = 0;
 }
 
-void task_close(struct program *program, struct live_task *task)
+void task_close(struct bpu_process *process, struct live_task *task)
 {
     if (task->closed)
         return;
     task->closed = true;
-    task->task.end = now_of(program);
-    program->closed_count++;
-    count_in_flight(program, task, -1);
+    task->task.end = now_of(process);
+    process->closed_count++;
+    count_in_flight(process, task, -1);
 }
 
-struct live_task *tasks_find_by_handle(const struct program *program, uint64_t handle)
+void call_send(const struct bpu_process *process, const struct bpu_thread *thread,
+               const struct open_call *call, enum call_kind kind, int32_t status, const char *detail)
 {
-    for (size_t i = program->tasks.count; handle && i-- > 0;) {
-        struct live_task *task = program->tasks.items[i];
+    /* After a loss, the return may be that of a later call. */
+    if (process->base->chosen && !call->before_loss)
+        sink_send(process->decoder->sink, ITEM_CALL,
+                  .call = &(struct call){kind, process->base->pid, thread->base->tid, call->begin,
+                                         now_of(process), call->task_id, error_name(status), detail});
+}
+
+struct live_task *tasks_find_by_handle(const struct bpu_process *process, uint64_t handle)
+{
+    for (size_t i = process->tasks.count; handle && i-- > 0;) {
+        struct live_task *task = process->tasks.items[i];
 
         if (task->handle == handle && !task->task.release && !task->closed)
             return task;
@@ -159,10 +177,10 @@ struct live_task *tasks_find_by_handle(const struct program *program, uint64_t h
     return NULL;
 }
 
-struct live_task *tasks_find_by_id(const struct program *program, int64_t id)
+struct live_task *tasks_find_by_id(const struct bpu_process *process, int64_t id)
 {
-    for (size_t i = program->tasks.count; i-- > 0;) {
-        struct live_task *task = program->tasks.items[i];
+    for (size_t i = process->tasks.count; i-- > 0;) {
+        struct live_task *task = process->tasks.items[i];
 
         if (task->task.id == id)
             return task->closed ? NULL : task;
@@ -188,75 +206,152 @@ static bool is_settled(const struct live_task *task)
     return true;
 }
 
-void tasks_send_finished(struct program *program)
+static enum pairing weakest_pairing(const struct bpu_process *process, const struct live_task *task)
+{
+    enum pairing of_fcs = PAIRING_EXACT, of_all = PAIRING_EXACT;
+    bool has_fcs = false, all_by_input = true;
+
+    array_for_each(slot, &task->works) {
+        const struct work *work = *slot;
+
+        of_all = MIN(of_all, work->pairing);
+        if (work->step.kind == STEP_FC) {
+            of_fcs = MIN(of_fcs, work->pairing);
+            has_fcs = true;
+            all_by_input &= work->by_input;
+        }
+    }
+    if (task->works.count == 0 || (!process->ucp && !process->makes_fcs))
+        return PAIRING_NONE;
+    /* The label is about FCs, but `exact` must not cover an operator that was guessed. */
+    if (of_all == PAIRING_EXACT || !has_fcs)
+        return of_all;
+    return of_fcs != PAIRING_EXACT ? of_fcs : all_by_input ? PAIRING_INPUT : PAIRING_ORDER;
+}
+
+static const char *status_of(const struct live_task *task)
+{
+    if (task->unseen || task->damaged)
+        return STATUS_PARTIAL;
+    if (task->task.status)
+        return task->task.status;
+    if (task->timed_out)
+        return STATUS_TIMEOUT;
+    return task->task.release ? STATUS_CANCELLED : STATUS_PARTIAL;
+}
+
+static void gather_steps(struct bpu_device *device, const struct live_task *live, struct task *task)
+{
+    device->steps.count = 0;
+    array_for_each(work, &live->works) {
+        struct step *place = array_append(&device->steps);
+
+        for (; place > device->steps.items && place[-1].begin > (*work)->step.begin; place--)
+            place[0] = place[-1];
+        *place = (*work)->step;
+    }
+    task_set_steps(task, device->steps.items, device->steps.count);
+}
+
+void task_send(struct bpu_process *process, const struct live_task *live, struct sink *sink)
+{
+    struct decoder *decoder = process->decoder;
+    struct task task = live->task;
+
+    if (!process->base->chosen || live->hidden)
+        return;
+    if (!task.model && live->model_count == 1)
+        task.model = model_name(process, live->first_model, &task.model_guessed);
+    task.end = live->closed ? task.end : decoder->now;
+    task.status = status_of(live);
+    task.pairing = weakest_pairing(process, live);
+    task.split_partial = !decoder->sees_all_processes || process->device->cores_unsure_until >= task.begin;
+    gather_steps(process->device, live, &task);
+    task_split_latency(&task, process->device->cores);
+    thread_states_describe(&decoder->thread_states, &task);
+    sink_send(sink, ITEM_TASK, .task = &task);
+}
+
+static void send_with_runs(struct bpu_process *process, const struct live_task *task)
+{
+    process->decoder->tasks += process->base->chosen && !task->hidden;
+    task_send(process, task, process->decoder->sink);
+    array_for_each(work, &task->works) {
+        if (task->is_phantom)
+            work_send_loose(*work);
+        work_send_run(*work);
+    }
+}
+
+void tasks_send_finished(struct bpu_process *process)
 {
     size_t kept = 0;
 
-    if (program->closed_count == 0)
+    if (process->closed_count == 0)
         return;
-    array_for_each(slot, &program->tasks) {
+    array_for_each(slot, &process->tasks) {
         struct live_task *task = *slot;
 
         if (!task->closed || !is_settled(task)) {
-            program->tasks.items[kept++] = task;
+            process->tasks.items[kept++] = task;
             continue;
         }
-        publish_task(program, task);
+        send_with_runs(process, task);
         array_for_each(work, &task->works)
             free(*work);
         free(task->works.items);
         free(task);
-        program->closed_count--;
+        process->closed_count--;
     }
-    program->tasks.count = kept;
+    process->tasks.count = kept;
 }
 
-static void abandon_all_works(struct program *program)
+static void abandon_all_works(struct bpu_process *process)
 {
-    while (program->running.count > 0)
-        work_abandon(program->running.items[program->running.count - 1]);
+    while (process->running.count > 0)
+        work_abandon(process->running.items[process->running.count - 1]);
 }
 
-void tasks_note_loss(struct program *program)
+void tasks_note_loss(struct bpu_process *process)
 {
-    array_for_each(task, &program->tasks) {
+    array_for_each(task, &process->tasks) {
         (*task)->damaged |= !(*task)->closed && !(*task)->task.status;
-        (*task)->lost_at = now_of(program);
+        (*task)->lost_at = now_of(process);
     }
-    abandon_all_works(program);
-    program_suspect_unseen(program);
+    abandon_all_works(process);
+    suspect_unseen_task(process);
 }
 
-void tasks_expire(struct program *program)
+void tasks_expire(struct bpu_process *process)
 {
-    uint64_t now = now_of(program);
+    uint64_t now = now_of(process);
 
-    array_for_each(slot, &program->tasks) {
+    array_for_each(slot, &process->tasks) {
         struct live_task *task = *slot;
 
         if (task->closed && elapsed(task->task.end, now) > EXPIRY_NS)
             let_go_of_running_works(task);
         else if (task->lost_at && elapsed(task->lost_at, now) > EXPIRY_NS)
-            task_close(program, task);
+            task_close(process, task);
     }
 }
 
-uint32_t tasks_end_all(struct program *program, uint64_t time)
+uint32_t tasks_end_all(struct bpu_process *process, uint64_t time)
 {
     uint32_t unfinished = 0;
 
-    array_for_each(task, &program->tasks) {
+    array_for_each(task, &process->tasks) {
         unfinished += task_is_working(*task) && !(*task)->hidden;
-        task_close(program, *task);
+        task_close(process, *task);
         (*task)->task.end = MIN((*task)->task.end, time);
     }
-    abandon_all_works(program);
-    array_for_each(fc, &program->decoder->ended) {
-        if ((*fc)->program == program) {
-            works_settle(program->decoder, true);
+    abandon_all_works(process);
+    array_for_each(fc, &process->device->ended) {
+        if ((*fc)->process == process) {
+            works_settle(process->device, true);
             break;
         }
     }
-    tasks_send_finished(program);
+    tasks_send_finished(process);
     return unfinished;
 }

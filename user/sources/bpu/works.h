@@ -4,7 +4,7 @@
 #include "sources/bpu/state.h"
 
 /* It begins now, and has no task yet. */
-struct work *work_begin(struct program *program, const struct thread *thread, enum step_kind kind,
+struct work *work_begin(struct bpu_process *process, const struct bpu_thread *thread, enum step_kind kind,
                         uint64_t key);
 /* Moves it to the end of a task's works, or with NULL to no task. A settled one without a task is freed. */
 void work_give(struct work *work, struct live_task *task);
@@ -25,7 +25,7 @@ void work_end(struct work *work, uint64_t end);
 void work_abandon(struct work *work);
 
 /* Applies the queue rule to the FCs whose turn has come; with `all`, to every one that has ended. */
-void works_settle(struct decoder *decoder, bool all);
+void works_settle(struct bpu_device *device, bool all);
 void work_send_loose(const struct work *work);
 void work_send_run(const struct work *fc);
 

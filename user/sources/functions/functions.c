@@ -4,14 +4,16 @@
 #include <stdlib.h>
 
 #include "lib/stacks/symbols.h"
+#include "model/decoder/state.h"
 
 /*
  * To time a library's function, add a row with the start of the file's name and the symbol, as in:
  * TIMED_CALL("libdnn", "hbSysFlushMem"),
  */
+/* clang-format off */
 static const struct probe_row rows[] = {
-    {0}, /* C has no empty array */
 };
+/* clang-format on */
 
 static void look_up(const struct lookup *lookup)
 {
@@ -25,7 +27,29 @@ static void look_up(const struct lookup *lookup)
     free(name);
 }
 
+static void take_event(struct live_process *process, struct live_thread *thread, const struct event *event)
+{
+    if (!(event->type & EVENT_RETURN)) {
+        call_enter(thread, event, event->value[0]);
+        return;
+    }
+    /* After tail calls, one return ends several functions. */
+    for (struct open_call call; call_leave(thread, event, &call);) {
+        struct annotation span = {.category = call.type == EVENT_PROBE ? CATEGORY_PROBE : CATEGORY_STAGE,
+                                  .name = address_name(process, NOTE_ADDRESS_NAME, call.subject),
+                                  .track = {process->pid, thread->tid},
+                                  .begin = call.begin,
+                                  .end = process->decoder->now};
+
+        /* After a loss, the return may be that of a later call. */
+        if (span.name && process->chosen && !call.before_loss)
+            sink_send(process->decoder->sink, ITEM_SPAN, .annotation = &span);
+    }
+}
+
 const struct source functions_source = {
-    .probes = &(const struct probe_set){.rows = rows + 1, .row_count = COUNT_OF(rows) - 1},
+    .probes = &(const struct probe_set){.rows = rows, .row_count = COUNT_OF(rows)},
     .look_up = look_up,
+    .types = {{EVENT_PROBE, EVENT_TIMED_CALL}},
+    .take_event = take_event,
 };

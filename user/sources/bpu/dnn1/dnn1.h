@@ -32,13 +32,13 @@ struct dnn1 {
     uint32_t results_out_of_step; /* see dnn1_review.c */
 };
 
-void dnn1_take(struct program *program, struct thread *thread, const struct event *event);
+void dnn1_take(struct bpu_process *process, struct bpu_thread *thread, const struct event *event);
 void dnn1_note_loss(struct dnn1 *dnn1);
 void dnn1_free(struct dnn1 *dnn1);
 
 /* Its caller has learnt that it is over. That corrects guesses and, if it succeeded, teaches its model's
  * steps. */
-void dnn1_review(struct program *program, struct live_task *task, bool succeeded);
+void dnn1_review(struct bpu_process *process, struct live_task *task, bool succeeded);
 /* When the runtime learnt of its last step's end; 0 if it seems to have more to do. */
-uint64_t dnn1_done_at(const struct program *program, const struct live_task *task);
-void dnn1_note_release(struct program *program, const struct live_task *task);
+uint64_t dnn1_done_at(const struct bpu_process *process, const struct live_task *task);
+void dnn1_note_release(struct bpu_process *process, const struct live_task *task);

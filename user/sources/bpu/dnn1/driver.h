@@ -3,4 +3,5 @@
 
 #include "sources/bpu/state.h"
 
-void dnn1_take_driver_event(struct program *program, struct thread *thread, const struct event *event);
+void dnn1_take_driver_event(struct bpu_process *process, struct bpu_thread *thread,
+                            const struct event *event);

@@ -43,12 +43,12 @@ uint64_t dnn1_sure_place(const struct live_task *task)
     return place_of(task, task->works.count);
 }
 
-uint64_t dnn1_done_at(const struct program *program, const struct live_task *task)
+uint64_t dnn1_done_at(const struct bpu_process *process, const struct live_task *task)
 {
     size_t count = task->works.count;
 
     if (count == 0 || task_has_running_work(task) ||
-        transitions_judge(&program->dnn1->transitions, place_of(task, count), TASK_END) == UNLIKELY)
+        transitions_judge(&process->dnn1->transitions, place_of(task, count), TASK_END) == UNLIKELY)
         return 0;
     return dnn1_ready_at(task, count);
 }
@@ -91,20 +91,20 @@ static bool is_better(const struct candidate *a, const struct candidate *b)
     return first->start < second->start;
 }
 
-struct live_task *dnn1_guess(const struct program *program, const struct work *work, int64_t nearby_task,
+struct live_task *dnn1_guess(const struct bpu_process *process, const struct work *work, int64_t nearby_task,
                              task_filter *filter, const void *context)
 {
     struct candidate best = {0};
 
-    array_for_each(task, &program->tasks) {
+    array_for_each(task, &process->tasks) {
         if (!task_is_working(*task) || (filter && !filter(*task, context)))
             continue;
 
         struct candidate candidate = {*task, FIT_NONE, (*task)->task.id == nearby_task,
                                       dnn1_ready_at(*task, (*task)->works.count)};
-        candidate.fit = fit_of(program->dnn1, &candidate, work);
+        candidate.fit = fit_of(process->dnn1, &candidate, work);
         if (candidate.fit != FIT_NONE && (!best.task || is_better(&candidate, &best)))
             best = candidate;
     }
-    return best.fit < FIT_UNLIKELY && phantoms_are_expected(program) ? NULL : best.task;
+    return best.fit < FIT_UNLIKELY && phantoms_are_expected(process) ? NULL : best.task;
 }

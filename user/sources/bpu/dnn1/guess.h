@@ -10,7 +10,7 @@ typedef bool task_filter(const struct live_task *task, const void *context);
  * The best of the working tasks that pass `filter`, which may be NULL. It returns NULL if none could take the
  * step, or if none is ready and an unseen task might be. `nearby_task` wins among equals.
  */
-struct live_task *dnn1_guess(const struct program *program, const struct work *work, int64_t nearby_task,
+struct live_task *dnn1_guess(const struct bpu_process *process, const struct work *work, int64_t nearby_task,
                              task_filter *filter, const void *context);
 
 /* Where it stands in its model if none of its steps was guessed; else 0. */

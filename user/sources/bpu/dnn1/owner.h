@@ -10,9 +10,9 @@ struct clues {
     int64_t nearby_task; /* whose submit the thread is in, or whose operator it has just run; or NO_TASK */
 };
 
-void dnn1_assign(struct program *program, struct work *work, const struct clues *clues);
+void dnn1_assign(struct bpu_process *process, struct work *work, const struct clues *clues);
 /* The task's works from `first` on are not its own: guesses again. */
-void dnn1_reassign(struct program *program, struct live_task *task, size_t first);
+void dnn1_reassign(struct bpu_process *process, struct live_task *task, size_t first);
 /* The steps that it got by its input become guesses. */
 void dnn1_doubt_inputs(struct live_task *task);
 

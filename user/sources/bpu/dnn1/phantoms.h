@@ -7,16 +7,16 @@
 #include "sources/bpu/dnn1/dnn1.h"
 
 /* Unseen tasks may remain, but once one that began after their last sign is over, guesses ignore them. */
-static inline bool phantoms_are_expected(const struct program *program)
+static inline bool phantoms_are_expected(const struct bpu_process *process)
 {
-    return program->maybe_unseen && program->dnn1->latest_finished_start < program->unseen_at;
+    return process->maybe_unseen && process->dnn1->latest_finished_start < process->unseen_at;
 }
 
 /* NULL if there are too many. */
-struct live_task *phantom_begin(struct program *program);
+struct live_task *phantom_begin(struct bpu_process *process);
 /* An unseen task is over. False if no phantom seems to be that task. */
-bool phantoms_account_for_one(struct program *program);
-void phantoms_end_all(struct program *program);
+bool phantoms_account_for_one(struct bpu_process *process);
+void phantoms_end_all(struct bpu_process *process);
 
 /* A step ended that we did not see begin, or that no task can own: nothing recent is `exact` any more. */
-void dnn1_note_stray(struct program *program);
+void dnn1_note_stray(struct bpu_process *process);

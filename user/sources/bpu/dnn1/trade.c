@@ -79,18 +79,18 @@ static void carry_out(const struct trade *trade)
         work_give(first_of(trade->other), trade->own.task);
 }
 
-bool dnn1_trade_for(struct program *program, struct live_task *task, uint64_t signature, size_t depth)
+bool dnn1_trade_for(struct bpu_process *process, struct live_task *task, uint64_t signature, size_t depth)
 {
     struct trade best = {0};
 
-    array_for_each(slot, &program->tasks) {
+    array_for_each(slot, &process->tasks) {
         struct live_task *other = *slot;
 
         if (other == task || !task_is_working(other) || task_has_running_work(other))
             continue;
         for (size_t theirs = earliest_point(other, depth); theirs < other->works.count; theirs++) {
             for (size_t own = earliest_point(task, depth); own <= task->works.count; own++)
-                consider(&program->dnn1->transitions,
+                consider(&process->dnn1->transitions,
                          (struct trade){.own = {task, own}, .other = {other, theirs}}, signature, &best);
         }
     }

@@ -9,4 +9,4 @@
  * Makes `task` ready for a step of that signature, or for TASK_END, by the smallest trade of at most `depth`
  * works each way. False if there is none.
  */
-bool dnn1_trade_for(struct program *program, struct live_task *task, uint64_t signature, size_t depth);
+bool dnn1_trade_for(struct bpu_process *process, struct live_task *task, uint64_t signature, size_t depth);

@@ -9,10 +9,10 @@
 #define CORE_BEFORE_TASK 8
 #define USUAL_TASK_OFFSET 136
 
-struct live_task *ucp_find_started(const struct program *program, uint64_t handle)
+struct live_task *ucp_find_started(const struct bpu_process *process, uint64_t handle)
 {
-    for (size_t i = program->tasks.count; handle && i-- > 0;) {
-        struct live_task *task = program->tasks.items[i];
+    for (size_t i = process->tasks.count; handle && i-- > 0;) {
+        struct live_task *task = process->tasks.items[i];
 
         if (task->handle == handle && (task->task.start || task->unseen || task->damaged))
             return task->closed ? NULL : task;
@@ -21,7 +21,7 @@ struct live_task *ucp_find_started(const struct program *program, uint64_t handl
 }
 
 /* Memory that is reused can hold stale pointers to other tasks, so it is the offset that always fits. */
-static struct ucp_owner search(struct ucp_layout *layout, const struct program *program,
+static struct ucp_owner search(struct ucp_layout *layout, const struct bpu_process *process,
                                const struct event *event)
 {
     struct live_task *best = NULL;
@@ -30,7 +30,7 @@ static struct ucp_owner search(struct ucp_layout *layout, const struct program *
     bool has_rival = false;
 
     for (size_t word = 1; word < OPERATOR_WORDS; word++) {
-        struct live_task *task = ucp_find_started(program, event_word(event, word * sizeof(uint64_t)));
+        struct live_task *task = ucp_find_started(process, event_word(event, word * sizeof(uint64_t)));
 
         if (!task || task->done_at)
             continue;
@@ -50,12 +50,12 @@ static struct ucp_owner search(struct ucp_layout *layout, const struct program *
     return (struct ucp_owner){best, best && (layout->task_offset || !has_rival) ? best->handle : 0};
 }
 
-struct ucp_owner ucp_find_owner(struct ucp_layout *layout, const struct program *program,
+struct ucp_owner ucp_find_owner(struct ucp_layout *layout, const struct bpu_process *process,
                                 const struct event *event, uint64_t hint)
 {
     uint64_t offset = layout->task_offset ? layout->task_offset : hint;
     uint64_t handle = offset ? event_word(event, offset) : 0;
-    struct live_task *task = ucp_find_started(program, handle);
+    struct live_task *task = ucp_find_started(process, handle);
 
     if (task) {
         layout->likeliest_offset = layout->task_offset = offset;
@@ -63,7 +63,7 @@ struct ucp_owner ucp_find_owner(struct ucp_layout *layout, const struct program 
         return (struct ucp_owner){task, handle};
     }
     /* While no task is unseen, a hint that fails once is wrong. */
-    if (handle && ++layout->misses < MISS_LIMIT && (layout->task_offset || program->maybe_unseen)) {
+    if (handle && ++layout->misses < MISS_LIMIT && (layout->task_offset || process->maybe_unseen)) {
         struct ucp_owner found =
             layout->task_offset ? (struct ucp_owner){NULL, handle} : (struct ucp_owner){0};
 
@@ -73,7 +73,7 @@ struct ucp_owner ucp_find_owner(struct ucp_layout *layout, const struct program 
     if (layout->task_offset)
         memset(layout->votes, 0, sizeof(layout->votes));
     layout->task_offset = 0;
-    return search(layout, program, event);
+    return search(layout, process, event);
 }
 
 void ucp_favour_task(struct ucp_layout *layout, const struct event *event, uint64_t handle)

@@ -27,7 +27,7 @@ struct ucp_owner {
 };
 
 /* `event` has the operator's first bytes. `hint` is the offset that the library's code suggests, or 0. */
-struct ucp_owner ucp_find_owner(struct ucp_layout *layout, const struct program *program,
+struct ucp_owner ucp_find_owner(struct ucp_layout *layout, const struct bpu_process *process,
                                 const struct event *event, uint64_t hint);
 /* The operator became ready inside the submit of that task, which tells where tasks lie. Takes 0. */
 void ucp_favour_task(struct ucp_layout *layout, const struct event *event, uint64_t handle);
@@ -38,4 +38,4 @@ int ucp_find_core(struct ucp_layout *layout, uint64_t handle, const int32_t gues
                   const struct live_task *task);
 
 /* The latest task with that handle that has started; a release waits inside for its operators. */
-struct live_task *ucp_find_started(const struct program *program, uint64_t handle);
+struct live_task *ucp_find_started(const struct bpu_process *process, uint64_t handle);

@@ -3,6 +3,7 @@
 
 #include "sources/bpu/ucp/ucp.h"
 
-void ucp_take_operator_event(struct program *program, struct thread *thread, const struct event *event);
+void ucp_take_operator_event(struct bpu_process *process, struct bpu_thread *thread,
+                             const struct event *event);
 /* It ends now. */
-void ucp_end_operator(struct program *program, struct work *work);
+void ucp_end_operator(struct bpu_process *process, struct work *work);

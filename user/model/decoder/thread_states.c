@@ -1,20 +1,34 @@
-#include "sources/bpu/thread_states.h"
+#include "model/decoder/thread_states.h"
 
 #include <stdlib.h>
 
 #include "lib/base/memory.h"
+#include "model/core.h"
 #include "model/probes.h"
-#include "sources/bpu/absences.h"
 
 #define PROCESS_LIMIT 1024
 /* For each process; beyond it, all are forgotten and learned again. */
 #define THREAD_LIMIT 512
 #define READER_LIMIT 4
 #define WAITER_LIMIT 8
+#define OFFCPU_HISTORY 128
+
+/* One time that a thread was off the CPU. */
+struct offcpu_period {
+    struct span span;
+    /* The wait for a CPU with which it ended: all of it, if the thread was preempted. */
+    uint64_t likely_wait_ns, longest_wait_ns;
+};
+
+struct offcpu_sum {
+    uint64_t off_ns, likely_wait_ns, longest_wait_ns;
+    bool complete; /* the history still holds every period in the window */
+};
 
 struct watched_thread {
-    uint64_t known_since, running_since; /* 0 until it has been seen to switch */
-    struct absences absences;
+    uint64_t known_since, running_since;          /* 0 until it has been seen to switch */
+    struct offcpu_period history[OFFCPU_HISTORY]; /* a ring */
+    uint64_t period_count;
 };
 
 struct watched_process {
@@ -62,12 +76,12 @@ static void take_probe_hit(struct watched_process *process, const struct event *
     table_put(&process->threads, 0, event->tid, allocate(sizeof(struct watched_thread)));
 }
 
-static void show_absence(const struct watched_thread *thread, const struct event *event,
-                         const struct absence *absence, struct sink *sink)
+static void show_offcpu(const struct watched_thread *thread, const struct event *event,
+                        const struct offcpu_period *period, struct sink *sink)
 {
     const struct span spans[] = {
-        [THREAD_RUNNING] = {thread->running_since, absence->span.from},
-        [THREAD_WAITING] = {absence->span.to - absence->likely_wait_ns, absence->span.to},
+        [THREAD_RUNNING] = {thread->running_since, period->span.from},
+        [THREAD_WAITING] = {period->span.to - period->likely_wait_ns, period->span.to},
     };
 
     for (enum thread_state_kind kind = 0; kind < COUNT_OF(spans); kind++) {
@@ -78,16 +92,16 @@ static void show_absence(const struct watched_thread *thread, const struct event
     }
 }
 
-static void take_absence(struct watched_thread *thread, const struct event *event, struct sink *sink)
+static void take_offcpu(struct watched_thread *thread, const struct event *event, struct sink *sink)
 {
     struct span span = {clamp(event->value[0], thread->running_since, event->time), event->time};
     uint64_t length = elapsed(span.from, span.to);
     bool preempted = event->value[1];
-    struct absence absence = {span, preempted ? length : MIN(length, event->value[3]),
-                              preempted ? length : MIN(length, event->value[2])};
+    struct offcpu_period period = {span, preempted ? length : MIN(length, event->value[3]),
+                                   preempted ? length : MIN(length, event->value[2])};
 
-    show_absence(thread, event, &absence, sink);
-    absences_add(&thread->absences, &absence);
+    show_offcpu(thread, event, &period, sink);
+    thread->history[thread->period_count++ % OFFCPU_HISTORY] = period;
     thread->known_since = thread->known_since ? thread->known_since : span.from;
     thread->running_since = span.to;
 }
@@ -113,7 +127,31 @@ void thread_states_take(struct thread_states *states, const struct event *event,
         return;
     process->sees_wakeups = event->value[4];
     if ((thread = table_get(&process->threads, 0, event->tid)))
-        take_absence(thread, event, sink);
+        take_offcpu(thread, event, sink);
+}
+
+static uint64_t tail_within(struct span span, uint64_t length, struct span window)
+{
+    return elapsed(MAX(elapsed(length, span.to), window.from), MIN(span.to, window.to));
+}
+
+static struct offcpu_sum sum_offcpu(const struct watched_thread *thread, struct span window)
+{
+    struct offcpu_sum sum = {.complete = thread->period_count <= OFFCPU_HISTORY};
+
+    for (uint64_t age = 1; age <= MIN(thread->period_count, OFFCPU_HISTORY); age++) {
+        const struct offcpu_period *period = &thread->history[(thread->period_count - age) % OFFCPU_HISTORY];
+        struct span span = period->span;
+
+        sum.off_ns += tail_within(span, span.to - span.from, window);
+        sum.likely_wait_ns += tail_within(span, period->likely_wait_ns, window);
+        sum.longest_wait_ns += tail_within(span, period->longest_wait_ns, window);
+        if (span.from <= window.from) {
+            sum.complete = true;
+            break;
+        }
+    }
+    return sum;
 }
 
 /* The threads that a task depended on, each with its wait for a CPU at those times. */
@@ -136,7 +174,7 @@ static void add_wait(struct waiters *waiters, uint32_t id, struct span window, b
     if (!thread || window.from >= window.to || (waiter->thread && waiter->thread != id))
         return;
 
-    struct absence_sum sum = absences_within(&thread->absences, window);
+    struct offcpu_sum sum = sum_offcpu(thread, window);
     waiter->thread = id;
     waiter->wait_ns += had_work ? sum.longest_wait_ns : sum.likely_wait_ns;
 }
@@ -184,7 +222,7 @@ static void describe_latency(const struct watched_process *process, struct task 
 static void describe_between(const struct watched_thread *caller, struct task *task)
 {
     struct span window = {elapsed(task->between_ns, task->start), task->start};
-    struct absence_sum sum = absences_within(&caller->absences, window);
+    struct offcpu_sum sum = sum_offcpu(caller, window);
 
     if (!sum.complete || caller->known_since > window.from)
         return;
