@@ -2,24 +2,24 @@
 
 void core_serve(struct core *core, struct step *fc)
 {
-    struct span *latest = &core->busy[(core->stretches + CORE_HISTORY - 1) % CORE_HISTORY];
+    struct span *latest = &core->busy[(core->busy_count + CORE_HISTORY - 1) % CORE_HISTORY];
 
     fc->start = MAX(fc->begin, latest->to);
     fc->end = MAX(fc->end, fc->start);
-    if (core->stretches > 0 && fc->start == latest->to)
+    if (core->busy_count > 0 && fc->start == latest->to)
         latest->to = fc->end;
     else
-        core->busy[core->stretches++ % CORE_HISTORY] = (struct span){fc->start, fc->end};
+        core->busy[core->busy_count++ % CORE_HISTORY] = (struct span){fc->start, fc->end};
 }
 
 uint64_t core_free_since(const struct core *core)
 {
-    return core->stretches > 0 ? core_stretch(core, 0)->to : 0;
+    return core->busy_count > 0 ? core_busy_span(core, 0)->to : 0;
 }
 
-const struct span *core_stretch(const struct core *core, size_t age)
+const struct span *core_busy_span(const struct core *core, size_t age)
 {
-    if (age >= MIN(core->stretches, CORE_HISTORY))
+    if (age >= MIN(core->busy_count, CORE_HISTORY))
         return NULL;
-    return &core->busy[(core->stretches - 1 - age) % CORE_HISTORY];
+    return &core->busy[(core->busy_count - 1 - age) % CORE_HISTORY];
 }

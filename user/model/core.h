@@ -11,8 +11,8 @@ struct span {
 
 /* All zeros is a core that has done nothing yet. */
 struct core {
-    struct span busy[CORE_HISTORY]; /* a ring of the latest unbroken stretches of work */
-    size_t stretches;
+    struct span busy[CORE_HISTORY]; /* a ring of the latest times that it was busy without a pause */
+    size_t busy_count;
 };
 
 /* NO_CORE unless the mask names exactly one. */
@@ -26,5 +26,5 @@ void core_serve(struct core *core, struct step *fc);
 /* The end of the last FC that it served, or 0. */
 uint64_t core_free_since(const struct core *core);
 
-/* The stretch that is `age` before the latest, or NULL. */
-const struct span *core_stretch(const struct core *core, size_t age);
+/* The busy span that is `age` before the latest, or NULL. */
+const struct span *core_busy_span(const struct core *core, size_t age);

@@ -33,7 +33,7 @@ static void add_held_time(const struct task *task, const struct step *fc, const 
 {
     const struct span *busy;
 
-    for (size_t age = 0; (busy = core_stretch(core, age)) && busy->to > fc->ready; age++)
+    for (size_t age = 0; (busy = core_busy_span(core, age)) && busy->to > fc->ready; age++)
         add_span(task, PART_QUEUE, MAX(busy->from, fc->ready), MIN(busy->to, fc->begin));
 }
 

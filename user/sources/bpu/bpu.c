@@ -7,7 +7,6 @@
 #include "sources/bpu/errors.h"
 #include "sources/bpu/tasks.h"
 #include "sources/bpu/ucp/ucp.h"
-#include "sources/bpu/works.h"
 
 /* The return of its submit was lost, so this is the first that we hear of its handle. */
 static struct live_task *find_without_handle(const struct bpu_process *process,
@@ -21,8 +20,8 @@ static struct live_task *find_without_handle(const struct bpu_process *process,
     return NULL;
 }
 
-static struct live_task *find_or_meet(struct bpu_process *process, const struct bpu_thread *thread,
-                                      uint64_t handle)
+static struct live_task *find_or_begin(struct bpu_process *process, const struct bpu_thread *thread,
+                                       uint64_t handle)
 {
     struct live_task *task = tasks_find_by_handle(process, handle);
 
@@ -34,32 +33,32 @@ static struct live_task *find_or_meet(struct bpu_process *process, const struct 
     return task;
 }
 
-/* An unknown handle that the runtime does not know either was no task. */
-static bool drop_if_imagined(struct bpu_process *process, struct live_task *task, int32_t status)
+/* If the runtime rejects a handle that we never saw, it was not a task. */
+static bool drop_if_invalid(struct bpu_process *process, struct live_task *task, int32_t status)
 {
-    if (!task->unseen || task->works.count > 0 || !error_is_misuse(status))
+    if (!task->unseen || task->steps.count > 0 || !error_is_misuse(status))
         return false;
     task_close(process, task);
     task->hidden = true;
     return true;
 }
 
-static void conclude(struct bpu_process *process, struct live_task *task, int32_t status,
-                     struct bpu_thread *waiter)
+static void finish(struct bpu_process *process, struct live_task *task, int32_t status,
+                   struct bpu_thread *waiter)
 {
     if (task->task.status)
         return;
     if (process->dnn1)
-        dnn1_review(process, task, status == 0);
+        dnn1_check_result(process, task, status == 0);
     if (process->ucp)
-        ucp_end_works(process, task);
+        ucp_end_steps(process, task);
     task_set_outcome(process, task, status, now_of(process), waiter);
 }
 
 static void enter_wait(struct bpu_process *process, struct bpu_thread *thread, const struct event *event)
 {
     struct open_call *call = call_enter(thread->base, event, event->value[0]);
-    struct live_task *task = find_or_meet(process, thread, event->value[0]);
+    struct live_task *task = find_or_begin(process, thread, event->value[0]);
 
     if (!task)
         return;
@@ -73,21 +72,21 @@ static void leave_wait(struct bpu_process *process, struct bpu_thread *thread, s
 {
     struct live_task *task = tasks_find_by_id(process, call->task_id);
 
-    if (task && drop_if_imagined(process, task, status))
+    if (task && drop_if_invalid(process, task, status))
         call->task_id = NO_TASK;
     call_send(process, thread, call, CALL_WAIT, status, NULL);
     if (!task || error_is_misuse(status))
         return;
     task->timed_out = error_is_timeout(status);
     if (!task->timed_out)
-        conclude(process, task, status, thread);
+        finish(process, task, status, thread);
 }
 
 /* It is being released, and no wait or callback has told us how it went. */
-static void conclude_unasked(struct bpu_process *process, struct live_task *task)
+static void finish_without_wait(struct bpu_process *process, struct live_task *task)
 {
     if (process->dnn1 && (task->callback_set_at || task->unseen))
-        dnn1_review(process, task, task->unseen || !task->timed_out);
+        dnn1_check_result(process, task, task->unseen || !task->timed_out);
 
     uint64_t done_at = process->dnn1 ? dnn1_done_at(process, task) : task->done_at;
     if (!done_at)
@@ -104,13 +103,13 @@ static void conclude_unasked(struct bpu_process *process, struct live_task *task
 static void enter_release(struct bpu_process *process, struct bpu_thread *thread, const struct event *event)
 {
     struct open_call *call = call_enter(thread->base, event, event->value[0]);
-    struct live_task *task = call->is_inner ? NULL : find_or_meet(process, thread, event->value[0]);
+    struct live_task *task = call->is_inner ? NULL : find_or_begin(process, thread, event->value[0]);
 
     if (!task)
         return;
     call->task_id = task->task.id;
     if (!task->task.status && (task->task.start || task->unseen))
-        conclude_unasked(process, task);
+        finish_without_wait(process, task);
     task->task.release = now_of(process);
     if (process->dnn1)
         dnn1_note_release(process, task);
@@ -121,7 +120,7 @@ static void leave_release(struct bpu_process *process, struct bpu_thread *thread
 {
     struct live_task *task = tasks_find_by_id(process, call->task_id);
 
-    if (task && drop_if_imagined(process, task, status))
+    if (task && drop_if_invalid(process, task, status))
         call->task_id = NO_TASK;
     call_send(process, thread, call, CALL_RELEASE, status, NULL);
     if (task)
@@ -130,7 +129,7 @@ static void leave_release(struct bpu_process *process, struct bpu_thread *thread
 
 static void set_callback(struct bpu_process *process, struct bpu_thread *thread, uint64_t handle)
 {
-    struct live_task *task = find_or_meet(process, thread, handle);
+    struct live_task *task = find_or_begin(process, thread, handle);
 
     if (!task)
         return;
@@ -159,7 +158,7 @@ static void take_callback(struct bpu_process *process, uint64_t handle, int32_t 
         task->task.status = NULL;
         task->task.result = 0;
     }
-    conclude(process, task, status, NULL);
+    finish(process, task, status, NULL);
 }
 
 static void take_return(struct bpu_process *process, struct bpu_thread *thread, const struct event *event)
@@ -255,20 +254,10 @@ static uint32_t end_process(struct live_process *base, uint64_t time)
     return unfinished;
 }
 
-static bool forget_last_result(void *context, uint64_t group, uint64_t tid, void *base)
-{
-    struct bpu_thread *thread = state_of((struct live_thread *)base, &bpu_source);
-
-    (void)context, (void)group, (void)tid;
-    thread->last_result = 0;
-    return false;
-}
-
 static void note_gap(struct live_process *base)
 {
     struct bpu_process *process = state_of(base, &bpu_source);
 
-    table_sweep(&base->threads, forget_last_result, NULL);
     tasks_note_loss(process);
     if (process->dnn1)
         dnn1_note_loss(process->dnn1);
@@ -278,7 +267,7 @@ static void note_gap(struct live_process *base)
 
 static void tick(struct decoder *decoder)
 {
-    works_settle(state_of(decoder, &bpu_source), false);
+    steps_settle(state_of(decoder, &bpu_source), false);
 }
 
 static void tick_process(struct live_process *base, bool expires)

@@ -1,5 +1,4 @@
-/* The events of the BPU's runtimes. include/event.h says how to read the comments. The numbers never change.
- */
+/* The events of the BPU's runtimes. include/event.h says how to read the comments. Numbers never change. */
 #pragma once
 
 #include "event.h"

@@ -15,15 +15,15 @@
 #define CORE_OFFSET_GUESSES 2
 #define UNNAMED_OPERATOR "(operator)"
 
-/* A step on its way. It belongs to its task or, having none, is freed once it is settled. */
-struct work {
+/* A step that has not been sent yet. It belongs to its task; without one, it is freed once it is settled. */
+struct pending_step {
     struct step step;
     struct bpu_process *process;
     struct live_task *task;
     enum {
-        WORK_RUNNING,
-        WORK_ENDED, /* an FC that waits for its turn under the queue rule */
-        WORK_SETTLED
+        STEP_RUNNING,
+        STEP_ENDED,  /* an FC that waits for its turn under the queue rule */
+        STEP_SETTLED /* its times are final */
     } state;
     uint64_t key; /* the interrupt id, or UCP's operator */
     enum pairing pairing;
@@ -32,7 +32,7 @@ struct work {
     /* DNN 1.x. */
     uint32_t driver_priority;
     uint64_t signature;   /* the same for the same step of a model */
-    uint64_t place;       /* see dnn1_transitions.h */
+    uint64_t place;       /* see dnn1/transitions.h */
     int64_t run_instance; /* libhbrt's */
     bool continues;       /* the run instance of the FC before it, so the two have one owner */
     bool by_input;
@@ -42,12 +42,12 @@ struct work {
     int32_t core_guesses[CORE_OFFSET_GUESSES];
 };
 
-typedef ARRAY(struct work *) work_array;
+typedef ARRAY(struct pending_step *) step_array;
 
 struct live_task {
-    struct task task; /* `status` is NULL until there is an outcome; steps are in `works` */
+    struct task task; /* `status` is NULL until there is an outcome; it gets its steps when it is sent */
     uint64_t handle;  /* 0 until the submit returns it */
-    work_array works;
+    step_array steps;
     uint64_t first_model, models_key;
     size_t model_count;
     uint64_t callback_set_at, done_at, lost_at;
@@ -55,12 +55,12 @@ struct live_task {
     bool unseen;    /* it began before we saw it */
     bool damaged;   /* events were lost during its life */
     bool hidden;    /* the runtime's own, such as loading a model */
-    bool closed;    /* it only waits for its works to settle */
+    bool closed;    /* it only waits for its steps to settle */
 
     /* DNN 1.x. */
     uint64_t inputs[TASK_INPUT_LIMIT];
     size_t input_count;
-    bool is_phantom; /* see dnn1_phantoms.h */
+    bool is_placeholder; /* see dnn1/placeholders.c */
 
     /* UCP. */
     bool synchronous;
@@ -71,7 +71,7 @@ struct live_task {
 struct bpu_thread {
     struct live_thread *base; /* NULL until it has made an event of the runtime */
     uint64_t last_result;
-    struct work *inside; /* the operator that it runs */
+    struct pending_step *inside; /* the operator that it runs */
     uint64_t operator_sp;
     bool runs_operators;
     int64_t last_operator_task; /* until it does something else */
@@ -85,7 +85,7 @@ struct bpu_process {
     bool makes_fcs; /* in relay mode, a server does */
 
     ARRAY(struct live_task *) tasks; /* oldest first */
-    work_array running;
+    step_array running;
     int64_t last_hidden_id;
     uint32_t in_flight, closed_count;
 
@@ -100,8 +100,8 @@ struct bpu_device {
     struct core cores[CORE_LIMIT];
     uint32_t core_queue[CORE_LIMIT];
     uint64_t cores_unsure_until; /* the queue rule may not hold for tasks that began before */
-    work_array ended;            /* by their ends */
-    work_array unread_fcs;       /* DNN 1.x's, which may have ended without our knowing yet */
+    step_array ended;            /* by their ends */
+    step_array unread_fcs;       /* DNN 1.x's, which may have ended without our knowing yet */
     ARRAY(struct step) steps;    /* of the task that is being sent */
 };
 
@@ -136,13 +136,13 @@ static inline uint64_t mix(uint64_t hash, uint64_t value)
 }
 
 /* Keeps the order. */
-static inline void works_remove(work_array *works, const struct work *work)
+static inline void steps_remove(step_array *steps, const struct pending_step *step)
 {
     size_t kept = 0;
 
-    array_for_each(other, works) {
-        if (*other != work)
-            works->items[kept++] = *other;
+    array_for_each(other, steps) {
+        if (*other != step)
+            steps->items[kept++] = *other;
     }
-    works->count = kept;
+    steps->count = kept;
 }

@@ -6,7 +6,6 @@
 #include "lib/base/names.h"
 #include "model/parts.h"
 #include "sources/bpu/errors.h"
-#include "sources/bpu/works.h"
 
 /* The runtimes allow 32. */
 #define TASK_LIMIT 4096
@@ -25,11 +24,11 @@ static void count_in_flight(struct bpu_process *process, const struct live_task 
                                                process->in_flight * 1000LL});
 }
 
-static void let_go_of_running_works(struct live_task *task)
+static void abandon_running_steps(struct live_task *task)
 {
-    for (size_t i = task->works.count; i-- > 0;) {
-        if (work_is_running(task->works.items[i]))
-            work_abandon(task->works.items[i]);
+    for (size_t i = task->steps.count; i-- > 0;) {
+        if (step_is_running(task->steps.items[i]))
+            step_abandon(task->steps.items[i]);
     }
 }
 
@@ -44,8 +43,8 @@ static void make_room(struct bpu_process *process)
         if (!task->closed && ++open >= OPEN_TASK_LIMIT)
             task_close(process, task);
         if (process->tasks.count - i >= TASK_LIMIT) {
-            let_go_of_running_works(task);
-            works_settle(process->device, true);
+            abandon_running_steps(task);
+            steps_settle(process->device, true);
         }
     }
 }
@@ -61,8 +60,9 @@ struct live_task *task_begin(struct bpu_process *process, const struct bpu_threa
     task->hidden = hidden;
     if (thread) {
         task->task.thread = thread->base->tid;
-        task->task.has_between = thread->last_result != 0;
-        task->task.between_ns = thread->last_result ? elapsed(thread->last_result, task->task.begin) : 0;
+        /* A gap may hide a later result. */
+        task->task.has_between = thread->last_result > process->base->watched_since;
+        task->task.between_ns = task->task.has_between ? elapsed(thread->last_result, task->task.begin) : 0;
     } else {
         suspect_unseen_task(process);
     }
@@ -188,10 +188,10 @@ struct live_task *tasks_find_by_id(const struct bpu_process *process, int64_t id
     return NULL;
 }
 
-bool task_has_running_work(const struct live_task *task)
+bool task_has_running_step(const struct live_task *task)
 {
-    array_for_each(work, &task->works) {
-        if (work_is_running(*work))
+    array_for_each(step, &task->steps) {
+        if (step_is_running(*step))
             return true;
     }
     return false;
@@ -199,8 +199,8 @@ bool task_has_running_work(const struct live_task *task)
 
 static bool is_settled(const struct live_task *task)
 {
-    array_for_each(work, &task->works) {
-        if ((*work)->state != WORK_SETTLED)
+    array_for_each(step, &task->steps) {
+        if ((*step)->state != STEP_SETTLED)
             return false;
     }
     return true;
@@ -211,17 +211,17 @@ static enum pairing weakest_pairing(const struct bpu_process *process, const str
     enum pairing of_fcs = PAIRING_EXACT, of_all = PAIRING_EXACT;
     bool has_fcs = false, all_by_input = true;
 
-    array_for_each(slot, &task->works) {
-        const struct work *work = *slot;
+    array_for_each(slot, &task->steps) {
+        const struct pending_step *step = *slot;
 
-        of_all = MIN(of_all, work->pairing);
-        if (work->step.kind == STEP_FC) {
-            of_fcs = MIN(of_fcs, work->pairing);
+        of_all = MIN(of_all, step->pairing);
+        if (step->step.kind == STEP_FC) {
+            of_fcs = MIN(of_fcs, step->pairing);
             has_fcs = true;
-            all_by_input &= work->by_input;
+            all_by_input &= step->by_input;
         }
     }
-    if (task->works.count == 0 || (!process->ucp && !process->makes_fcs))
+    if (task->steps.count == 0 || (!process->ucp && !process->makes_fcs))
         return PAIRING_NONE;
     /* The label is about FCs, but `exact` must not cover an operator that was guessed. */
     if (of_all == PAIRING_EXACT || !has_fcs)
@@ -243,12 +243,12 @@ static const char *status_of(const struct live_task *task)
 static void gather_steps(struct bpu_device *device, const struct live_task *live, struct task *task)
 {
     device->steps.count = 0;
-    array_for_each(work, &live->works) {
+    array_for_each(step, &live->steps) {
         struct step *place = array_append(&device->steps);
 
-        for (; place > device->steps.items && place[-1].begin > (*work)->step.begin; place--)
+        for (; place > device->steps.items && place[-1].begin > (*step)->step.begin; place--)
             place[0] = place[-1];
-        *place = (*work)->step;
+        *place = (*step)->step;
     }
     task_set_steps(task, device->steps.items, device->steps.count);
 }
@@ -276,10 +276,10 @@ static void send_with_runs(struct bpu_process *process, const struct live_task *
 {
     process->decoder->tasks += process->base->chosen && !task->hidden;
     task_send(process, task, process->decoder->sink);
-    array_for_each(work, &task->works) {
-        if (task->is_phantom)
-            work_send_loose(*work);
-        work_send_run(*work);
+    array_for_each(step, &task->steps) {
+        if (task->is_placeholder)
+            step_send_unowned(*step);
+        step_send_run(*step);
     }
 }
 
@@ -297,19 +297,19 @@ void tasks_send_finished(struct bpu_process *process)
             continue;
         }
         send_with_runs(process, task);
-        array_for_each(work, &task->works)
-            free(*work);
-        free(task->works.items);
+        array_for_each(step, &task->steps)
+            free(*step);
+        free(task->steps.items);
         free(task);
         process->closed_count--;
     }
     process->tasks.count = kept;
 }
 
-static void abandon_all_works(struct bpu_process *process)
+static void abandon_all_steps(struct bpu_process *process)
 {
     while (process->running.count > 0)
-        work_abandon(process->running.items[process->running.count - 1]);
+        step_abandon(process->running.items[process->running.count - 1]);
 }
 
 void tasks_note_loss(struct bpu_process *process)
@@ -318,7 +318,7 @@ void tasks_note_loss(struct bpu_process *process)
         (*task)->damaged |= !(*task)->closed && !(*task)->task.status;
         (*task)->lost_at = now_of(process);
     }
-    abandon_all_works(process);
+    abandon_all_steps(process);
     suspect_unseen_task(process);
 }
 
@@ -330,7 +330,7 @@ void tasks_expire(struct bpu_process *process)
         struct live_task *task = *slot;
 
         if (task->closed && elapsed(task->task.end, now) > EXPIRY_NS)
-            let_go_of_running_works(task);
+            abandon_running_steps(task);
         else if (task->lost_at && elapsed(task->lost_at, now) > EXPIRY_NS)
             task_close(process, task);
     }
@@ -345,10 +345,10 @@ uint32_t tasks_end_all(struct bpu_process *process, uint64_t time)
         task_close(process, *task);
         (*task)->task.end = MIN((*task)->task.end, time);
     }
-    abandon_all_works(process);
+    abandon_all_steps(process);
     array_for_each(fc, &process->device->ended) {
         if ((*fc)->process == process) {
-            works_settle(process->device, true);
+            steps_settle(process->device, true);
             break;
         }
     }

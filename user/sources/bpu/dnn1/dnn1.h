@@ -12,7 +12,7 @@ struct prepared_fc {
     int64_t run_instance;
     bool continues;
     uint64_t hbrt_model, inputs[3];
-    int64_t nearby_task; /* see struct clues */
+    int64_t nearby_task; /* see struct owner_hints */
 };
 
 struct dnn1 {
@@ -29,16 +29,15 @@ struct dnn1 {
     int64_t last_custom_id;
 
     uint64_t latest_finished_start;
-    uint32_t results_out_of_step; /* see dnn1_review.c */
+    uint32_t results_out_of_step; /* see corrections.c */
 };
 
 void dnn1_take(struct bpu_process *process, struct bpu_thread *thread, const struct event *event);
 void dnn1_note_loss(struct dnn1 *dnn1);
 void dnn1_free(struct dnn1 *dnn1);
 
-/* Its caller has learnt that it is over. That corrects guesses and, if it succeeded, teaches its model's
- * steps. */
-void dnn1_review(struct bpu_process *process, struct live_task *task, bool succeeded);
+/* Its caller has learnt that it is over. That corrects guesses, and a success teaches its model's steps. */
+void dnn1_check_result(struct bpu_process *process, struct live_task *task, bool succeeded);
 /* When the runtime learnt of its last step's end; 0 if it seems to have more to do. */
 uint64_t dnn1_done_at(const struct bpu_process *process, const struct live_task *task);
 void dnn1_note_release(struct bpu_process *process, const struct live_task *task);

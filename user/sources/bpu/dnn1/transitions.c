@@ -17,11 +17,11 @@ struct transition {
     int trust; /* 1 while it is new or in doubt */
 };
 
-uint64_t place_after(uint64_t place, const struct work *work)
+uint64_t place_after(uint64_t place, const struct pending_step *step)
 {
-    if (work->step.kind == STEP_FC && !work->continues)
-        return work->signature;
-    return place ? mix(place, work->signature) : 0;
+    if (step->step.kind == STEP_FC && !step->continues)
+        return step->signature;
+    return place ? mix(place, step->signature) : 0;
 }
 
 uint64_t place_of(const struct live_task *task, size_t count)
@@ -29,7 +29,7 @@ uint64_t place_of(const struct live_task *task, size_t count)
     uint64_t place = task->models_key;
 
     for (size_t i = 0; i < count; i++)
-        place = place_after(place, task->works.items[i]);
+        place = place_after(place, task->steps.items[i]);
     return place;
 }
 
@@ -53,13 +53,13 @@ void transitions_clear(struct transitions *transitions)
 }
 
 /* Here and below, `next` is the step that begins, or NULL for a task's result. */
-static uint64_t signature_of(const struct work *next)
+static uint64_t signature_of(const struct pending_step *next)
 {
     return next ? next->signature : TASK_END;
 }
 
 /* A vote against the known transition takes from its trust, and replaces it when none is left. */
-static void vote(struct transitions *transitions, uint64_t place, const struct work *next, int weight)
+static void vote(struct transitions *transitions, uint64_t place, const struct pending_step *next, int weight)
 {
     struct transition *known = find(transitions, place);
 
@@ -97,7 +97,8 @@ void transitions_note_cause(struct transitions *transitions, struct cause cause)
 }
 
 /* A model without steps, beside a loop of steps without a model, would fit any events for ever. */
-static bool may_lead_to(const struct transitions *transitions, struct cause cause, const struct work *next)
+static bool may_lead_to(const struct transitions *transitions, struct cause cause,
+                        const struct pending_step *next)
 {
     if (!next)
         return cause.kind != NO_STEP;
@@ -113,9 +114,8 @@ static bool may_lead_to(const struct transitions *transitions, struct cause caus
     return true;
 }
 
-/* The cause whose transition we trust least; the latest of equals. Segments and operators mostly alternate.
- */
-static size_t find_suspect(const struct transitions *transitions, const struct work *next)
+/* The cause whose transition we trust least, and the latest of those. FCs and operators mostly alternate. */
+static size_t find_least_trusted(const struct transitions *transitions, const struct pending_step *next)
 {
     size_t suspect = transitions->cause_count - 1;
     int least = INT_MAX;
@@ -149,7 +149,7 @@ static void doubt_all(struct transitions *transitions)
 }
 
 /* Returns the place of the cause that it used up, or 0. */
-static uint64_t use_cause(struct transitions *transitions, const struct work *next, bool may_blame)
+static uint64_t use_cause(struct transitions *transitions, const struct pending_step *next, bool may_blame)
 {
     if (transitions->cause_count == 0)
         return 0;
@@ -160,7 +160,7 @@ static uint64_t use_cause(struct transitions *transitions, const struct work *ne
         }
     }
 
-    size_t suspect = find_suspect(transitions, next);
+    size_t suspect = find_least_trusted(transitions, next);
     if (may_blame) {
         doubt_all(transitions);
         if (may_lead_to(transitions, transitions->causes[suspect], next))
@@ -169,12 +169,12 @@ static uint64_t use_cause(struct transitions *transitions, const struct work *ne
     return take_cause(transitions, suspect);
 }
 
-void transitions_note_begin(struct transitions *transitions, struct work *work, uint64_t sure_place)
+void transitions_note_begin(struct transitions *transitions, struct pending_step *step, uint64_t sure_place)
 {
-    vote(transitions, sure_place, work, TRUST_LIMIT);
+    vote(transitions, sure_place, step, TRUST_LIMIT);
 
-    uint64_t place = use_cause(transitions, work, !sure_place);
-    work->place = place_after(sure_place ? sure_place : place, work);
+    uint64_t place = use_cause(transitions, step, !sure_place);
+    step->place = place_after(sure_place ? sure_place : place, step);
 }
 
 void transitions_note_result(struct transitions *transitions, uint64_t sure_place)

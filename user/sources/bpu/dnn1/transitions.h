@@ -31,14 +31,14 @@ struct transitions {
     size_t cause_count;
 };
 
-uint64_t place_after(uint64_t place, const struct work *work);
-/* After the task's first `count` works. */
+uint64_t place_after(uint64_t place, const struct pending_step *step);
+/* After the task's first `count` steps. */
 uint64_t place_of(const struct live_task *task, size_t count);
 
 enum likelihood transitions_judge(const struct transitions *transitions, uint64_t place, uint64_t signature);
 
 void transitions_note_cause(struct transitions *transitions, struct cause cause);
-/* `sure_place` is where its task stood, if there is no doubt of that; else 0. Sets the work's `place`. */
-void transitions_note_begin(struct transitions *transitions, struct work *work, uint64_t sure_place);
+/* `sure_place` is where its task stood, if there is no doubt of that; else 0. Sets the step's `place`. */
+void transitions_note_begin(struct transitions *transitions, struct pending_step *step, uint64_t sure_place);
 void transitions_note_result(struct transitions *transitions, uint64_t sure_place);
 void transitions_clear(struct transitions *transitions);

@@ -1,6 +1,7 @@
-#include "sources/bpu/ucp/layout.h"
-
+/* Finds the task and the core of an operator in its first bytes. */
 #include <string.h>
+
+#include "sources/bpu/ucp/ucp.h"
 
 /* More than the operators of the 32 tasks that can have been in flight unseen. */
 #define MISS_LIMIT 256
@@ -76,7 +77,7 @@ struct ucp_owner ucp_find_owner(struct ucp_layout *layout, const struct bpu_proc
     return search(layout, process, event);
 }
 
-void ucp_favour_task(struct ucp_layout *layout, const struct event *event, uint64_t handle)
+void ucp_vote_for_task(struct ucp_layout *layout, const struct event *event, uint64_t handle)
 {
     for (size_t word = 1; handle && !layout->task_offset && word < OPERATOR_WORDS; word++) {
         if (event_word(event, word * sizeof(uint64_t)) == handle)

@@ -1,23 +1,216 @@
+/* The events of UCP. A BPU operator's call covers only its hand-over; a CPU operator's covers its work. */
 #include "sources/bpu/ucp/ucp.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "sources/bpu/tasks.h"
-#include "sources/bpu/ucp/operators.h"
-#include "sources/bpu/works.h"
 
+#define READY_LIMIT 256
+#define OPERATORS_IN_EVENT 3
 /* In hbUCPSchedParam. */
 #define SCHED_PRIORITY 0
 #define SCHED_CUSTOM_ID 8
 #define SCHED_BACKEND 16
 #define BACKEND_BPU_CORES 0xf
 
+/* All zeros if it was not seen to become ready. */
+static struct ready_operator take_ready(struct ucp *ucp, uint64_t address)
+{
+    array_for_each(ready, &ucp->ready) {
+        if (ready->address == address) {
+            struct ready_operator found = *ready;
+
+            *ready = ucp->ready.items[--ucp->ready.count];
+            return found;
+        }
+    }
+    return (struct ready_operator){0};
+}
+
+static void note_ready(struct bpu_process *process, const struct bpu_thread *thread,
+                       const struct event *event)
+{
+    const struct open_call *submit = call_around(thread->base, EVENT_UCP_SUBMIT);
+    struct ucp *ucp = process->ucp;
+    uint64_t count = elapsed(event->value[0], event->value[1]) / sizeof(uint64_t);
+
+    for (size_t i = 0; i < MIN(count, OPERATORS_IN_EVENT); i++) {
+        take_ready(ucp, event->value[2 + i]);
+        if (ucp->ready.count == READY_LIMIT)
+            ucp->ready.count = 0;
+        *array_append(&ucp->ready) =
+            (struct ready_operator){event->value[2 + i], now_of(process), submit ? submit->subject : 0};
+    }
+}
+
+static struct pending_step *find_running(const struct bpu_process *process, uint64_t address)
+{
+    array_for_each(step, &process->running) {
+        if ((*step)->key == address)
+            return *step;
+    }
+    return NULL;
+}
+
+static void hand_over(struct bpu_process *process, struct pending_step *fc, uint64_t core_handle)
+{
+    step_hand_over(fc, ucp_find_core(&process->ucp->layout, core_handle, fc->core_guesses, fc->task));
+}
+
+static void end_operator(struct bpu_process *process, struct pending_step *step)
+{
+    if (step->step.kind == STEP_FC && step->step.core == NO_CORE)
+        hand_over(process, step, 0);
+    if (step->step.kind == STEP_OPERATOR)
+        step->step.ready = 0;
+    step_end(step, step_likely_end(step));
+}
+
+static void find_owner(struct bpu_process *process, struct pending_step *step, const struct event *event,
+                       uint64_t hint)
+{
+    struct ucp_owner owner = ucp_find_owner(&process->ucp->layout, process, event, hint);
+
+    if (!owner.task && owner.handle && process->maybe_unseen &&
+        !tasks_find_by_handle(process, owner.handle)) {
+        owner.task = task_begin(process, NULL, false);
+        owner.task->handle = owner.handle;
+    }
+    if (owner.task && !process->ucp->sees_operators_done)
+        ucp_end_steps(process, owner.task);
+    /* After a loss, the handle may have gone to another task. */
+    step->pairing = owner.handle && !(owner.task && owner.task->lost_at) ? PAIRING_EXACT : PAIRING_ORDER;
+    step_give(step, owner.task);
+}
+
+static struct pending_step *begin_operator(struct bpu_process *process, struct bpu_thread *thread,
+                                           const struct event *event, uint64_t hint)
+{
+    const char *kind = address_name(process->base, NOTE_ADDRESS_NAME, event_word(event, 0));
+
+    for (struct pending_step *older; (older = find_running(process, event->value[0]));)
+        step_abandon(older);
+
+    struct pending_step *step =
+        step_begin(process, thread, kind && strstr(kind, "Bpu") ? STEP_FC : STEP_OPERATOR, event->value[0]);
+    step->step.name = kind ? kind : UNNAMED_OPERATOR;
+    struct ready_operator ready = take_ready(process->ucp, event->value[0]);
+    step->step.ready = ready.since;
+    ucp_vote_for_task(&process->ucp->layout, event, ready.submitted_task);
+    find_owner(process, step, event, hint);
+    ucp_read_core_guesses(&process->ucp->layout, event, step->core_guesses);
+    thread->runs_operators = true;
+    thread->operator_sp = event->entry_sp;
+    return thread->inside = step;
+}
+
+static void leave_operator(struct bpu_process *process, struct bpu_thread *thread, const struct event *event)
+{
+    struct pending_step *step = thread->inside;
+
+    thread->runs_operators = true;
+    if (!step || event->entry_sp != thread->operator_sp)
+        return;
+    thread->inside = NULL;
+    if (step->step.kind == STEP_OPERATOR)
+        end_operator(process, step);
+    else if (step->step.core == NO_CORE)
+        hand_over(process, step, 0);
+}
+
+static void bind_to_bpu(struct bpu_process *process, struct bpu_thread *thread, const struct event *event)
+{
+    struct pending_step *step = find_running(process, event->value[0]);
+
+    /* The callback's argument need not be the operator. */
+    if (!step && thread->inside && thread->inside->step.core == NO_CORE) {
+        thread->inside->step.kind = STEP_FC;
+        return;
+    }
+    if (!step || step->step.core != NO_CORE)
+        step = begin_operator(process, thread, event, 0);
+    step->step.kind = STEP_FC;
+    ucp_read_core_guesses(&process->ucp->layout, event, step->core_guesses);
+}
+
+static void take_hand_over(struct bpu_process *process, struct bpu_thread *thread, uint64_t core_handle)
+{
+    struct pending_step *fc = thread->inside;
+
+    if (!fc)
+        return;
+    if (fc->step.core != NO_CORE) { /* a model can hold several cores at once */
+        struct pending_step first = *fc;
+
+        fc = thread->inside = step_begin(process, thread, STEP_FC, first.key);
+        fc->pairing = first.pairing;
+        fc->core_guesses[0] = fc->core_guesses[1] = NO_CORE;
+        step_give(fc, first.task);
+    }
+    fc->step.kind = STEP_FC;
+    fc->step.begin = fc->step.start = now_of(process);
+    hand_over(process, fc, core_handle);
+}
+
+static bool was_seen(const struct bpu_process *process, uint64_t address)
+{
+    array_for_each(task, &process->tasks) {
+        array_for_each(step, &(*task)->steps) {
+            if ((*step)->key == address)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* It was handed over before we looked, but it kept the core from those that came after it. */
+static void take_unmatched_completion(struct bpu_process *process, struct bpu_thread *thread,
+                                      uint64_t address)
+{
+    bool has_one_core = process->ucp->layout.core_count <= 1;
+    int core = thread->completes_core != NO_CORE ? thread->completes_core : has_one_core ? 0 : NO_CORE;
+
+    if (thread->runs_operators || core == NO_CORE || !process->maybe_unseen || was_seen(process, address))
+        return;
+
+    struct pending_step *fc = step_begin(process, thread, STEP_FC, 0);
+    fc->step.begin = process->base->watched_since;
+    step_set_core(fc, core);
+    step_end(fc, now_of(process));
+}
+
+static void take_operator_done(struct bpu_process *process, struct bpu_thread *thread, uint64_t address)
+{
+    struct pending_step *step = find_running(process, address);
+
+    process->ucp->sees_operators_done = true;
+    if (!step)
+        take_unmatched_completion(process, thread, address);
+    for (; step; step = find_running(process, address)) {
+        thread->completes_core = step->step.core;
+        end_operator(process, step);
+    }
+}
+
+static void take_error(struct bpu_process *process, uint64_t address, int32_t error)
+{
+    for (size_t i = process->tasks.count; error && i-- > 0;) {
+        struct live_task *task = process->tasks.items[i];
+
+        if (task->steps.count > 0 && task->steps.items[task->steps.count - 1]->key == address &&
+            !task->done_at) {
+            task->operator_error = error;
+            return;
+        }
+    }
+}
+
 static struct live_task *find_unstarted(const struct bpu_process *process, uint64_t handle)
 {
     struct live_task *task = tasks_find_by_handle(process, handle);
 
-    return task && !task->task.start && !task->task.status && !(task->unseen && task->works.count) ? task
+    return task && !task->task.start && !task->task.status && !(task->unseen && task->steps.count) ? task
                                                                                                    : NULL;
 }
 
@@ -52,7 +245,7 @@ static void end_synchronous(struct bpu_process *process, struct bpu_thread *thre
 {
     uint64_t result = task->task.release ? task->task.release : now_of(process);
 
-    ucp_end_works(process, task);
+    ucp_end_steps(process, task);
     task_set_outcome(process, task, status, result, thread);
     task->task.release = result;
     task->task.submit_shown = true;
@@ -69,7 +262,7 @@ static void leave_build(struct bpu_process *process, struct bpu_thread *thread, 
         return;
     if (task->synchronous || status != 0)
         call_send(process, thread, call, CALL_SUBMIT, status, NULL);
-    if (status != 0 && task->model_count <= 1 && task->works.count == 0 && !task->task.release) {
+    if (status != 0 && task->model_count <= 1 && task->steps.count == 0 && !task->task.release) {
         task_refuse(task, status);
         task_close(process, task);
     } else if (task->synchronous) {
@@ -141,11 +334,10 @@ static void schedule(struct bpu_process *process, struct bpu_thread *thread, uin
         submit ? tasks_find_by_id(process, submit->task_id) : task_being_built(process, thread);
 
     if (!task) {
-        bool is_housekeeping =
-            call_around(thread->base, EVENT_MODEL_LOAD) || (kind && strstr(kind, "DNNModel"));
+        bool is_internal = call_around(thread->base, EVENT_MODEL_LOAD) || (kind && strstr(kind, "DNNModel"));
 
         task = find_unstarted(process, handle);
-        task = task ? task : task_begin(process, thread, is_housekeeping);
+        task = task ? task : task_begin(process, thread, is_internal);
         task_start(process, task, thread);
     }
     if (!submit)
@@ -164,7 +356,7 @@ static void take_task_done(struct bpu_process *process, uint64_t handle)
     process->ucp->sees_tasks_done = true;
     if (!task)
         return;
-    ucp_end_works(process, task);
+    ucp_end_steps(process, task);
     task->done_at = now_of(process);
     if (task->callback_set_at && !task->task.release)
         ucp_presume_callback(process, task);
@@ -186,16 +378,16 @@ static void release_inside(struct bpu_process *process, const struct bpu_thread 
     task->task.release = now_of(process);
     if (task->synchronous)
         return;
-    if (task->done_at || !task_has_running_work(task))
+    if (task->done_at || !task_has_running_step(task))
         task_set_outcome(process, task, task->operator_error, now_of(process), NULL);
     task_close(process, task);
 }
 
-void ucp_end_works(struct bpu_process *process, struct live_task *task)
+void ucp_end_steps(struct bpu_process *process, struct live_task *task)
 {
-    array_for_each(work, &task->works) {
-        if (work_is_running(*work))
-            ucp_end_operator(process, *work);
+    array_for_each(step, &task->steps) {
+        if (step_is_running(*step))
+            end_operator(process, *step);
     }
 }
 
@@ -239,8 +431,29 @@ void ucp_take(struct bpu_process *process, struct bpu_thread *thread, const stru
     case EVENT_UCP_RELEASE:
         release_inside(process, thread, event->value[0]);
         break;
+    case EVENT_UCP_OPS_READY:
+        note_ready(process, thread, event);
+        break;
+    case EVENT_UCP_OP_START:
+        begin_operator(process, thread, event, event->value[1]);
+        break;
+    case EVENT_UCP_OP_START | EVENT_RETURN:
+        leave_operator(process, thread, event);
+        break;
+    case EVENT_UCP_OP_BOUND:
+        bind_to_bpu(process, thread, event);
+        break;
+    case EVENT_UCP_HAND_OVER:
+        take_hand_over(process, thread, event->value[0]);
+        break;
+    case EVENT_UCP_OP_DONE:
+        take_operator_done(process, thread, event->value[0]);
+        break;
+    case EVENT_UCP_OP_ERROR:
+        take_error(process, event->value[0], (int32_t)event->value[1]);
+        break;
     default:
-        ucp_take_operator_event(process, thread, event);
+        break;
     }
 }
 

@@ -1,31 +1,32 @@
-#include "sources/bpu/works.h"
-
+/* The life of FCs and operators, and the order in which FCs get their time on a core. */
 #include <stdlib.h>
 
-/* How long an FC waits to learn whether another process's ended before it. */
-#define PATIENCE_NS (2 * NS_PER_S)
+#include "sources/bpu/tasks.h"
+
+/* The longest that an FC waits to learn whether another process's ended before it. */
+#define ORDER_WAIT_NS (2 * NS_PER_S)
 #define RUNNING_LIMIT 2048
 #define ENDED_LIMIT 16384
 #define STEP_LIMIT 4096
 
-struct work *work_begin(struct bpu_process *process, const struct bpu_thread *thread, enum step_kind kind,
-                        uint64_t key)
+struct pending_step *step_begin(struct bpu_process *process, const struct bpu_thread *thread,
+                                enum step_kind kind, uint64_t key)
 {
-    struct work *work = reallocate(NULL, 1, sizeof(*work));
+    struct pending_step *step = reallocate(NULL, 1, sizeof(*step));
     uint64_t now = now_of(process);
 
     if (process->running.count == RUNNING_LIMIT)
-        work_abandon(process->running.items[0]);
-    *work = (struct work){
+        step_abandon(process->running.items[0]);
+    *step = (struct pending_step){
         .step = {kind, process->base->pid, thread->base->tid, NO_CORE, .begin = now, .start = now},
         .process = process,
         .key = key,
         .run_instance = NO_RUN_INSTANCE,
     };
-    return *array_append(&process->running) = work;
+    return *array_append(&process->running) = step;
 }
 
-void work_send_run(const struct work *fc)
+void step_send_run(const struct pending_step *fc)
 {
     const struct bpu_process *process = fc->process;
     const struct task *task = fc->task && !fc->task->hidden ? &fc->task->task : NULL;
@@ -40,32 +41,32 @@ void work_send_run(const struct work *fc)
                                    fc->step.start - fc->step.begin});
 }
 
-void work_send_loose(const struct work *work)
+void step_send_unowned(const struct pending_step *step)
 {
-    if (work->process->base->chosen && work->step.end > work->step.begin)
-        sink_send(work->process->decoder->sink, ITEM_STEP, .step = &work->step);
+    if (step->process->base->chosen && step->step.end > step->step.begin)
+        sink_send(step->process->decoder->sink, ITEM_STEP, .step = &step->step);
 }
 
-static void free_if_done(struct work *work)
+static void free_if_done(struct pending_step *step)
 {
-    if (work->task || work->state != WORK_SETTLED)
+    if (step->task || step->state != STEP_SETTLED)
         return;
-    work_send_loose(work);
-    work_send_run(work);
-    free(work);
+    step_send_unowned(step);
+    step_send_run(step);
+    free(step);
 }
 
-void work_give(struct work *work, struct live_task *task)
+void step_give(struct pending_step *step, struct live_task *task)
 {
-    if (work->task)
-        works_remove(&work->task->works, work);
-    work->task = task && task->works.count < STEP_LIMIT ? task : NULL;
-    if (work->task)
-        *array_append(&task->works) = work;
-    free_if_done(work);
+    if (step->task)
+        steps_remove(&step->task->steps, step);
+    step->task = task && task->steps.count < STEP_LIMIT ? task : NULL;
+    if (step->task)
+        *array_append(&task->steps) = step;
+    free_if_done(step);
 }
 
-static void count_in_queue(struct work *fc, bool is_in)
+static void count_in_queue(struct pending_step *fc, bool is_in)
 {
     struct bpu_device *device = fc->process->device;
     int core = fc->step.core;
@@ -79,87 +80,87 @@ static void count_in_queue(struct work *fc, bool is_in)
                                            device->core_queue[core] * 1000LL});
 }
 
-void work_set_core(struct work *fc, int core)
+void step_set_core(struct pending_step *fc, int core)
 {
     count_in_queue(fc, false);
     fc->step.core = core;
 }
 
-void work_hand_over(struct work *fc, int core)
+void step_hand_over(struct pending_step *fc, int core)
 {
-    work_set_core(fc, core);
+    step_set_core(fc, core);
     count_in_queue(fc, true);
     fc->process->makes_fcs = true;
     *array_append(&fc->process->device->unread_fcs) = fc;
 }
 
-static void stop_running(struct work *work)
+static void stop_running(struct pending_step *step)
 {
-    struct bpu_thread *thread = find_thread(work->process, work->step.thread);
+    struct bpu_thread *thread = find_thread(step->process, step->step.thread);
 
-    if (thread && thread->inside == work)
+    if (thread && thread->inside == step)
         thread->inside = NULL;
-    works_remove(&work->process->running, work);
-    works_remove(&work->process->device->unread_fcs, work);
-    count_in_queue(work, false);
-    work->step.noticed = now_of(work->process);
-    work->state = WORK_SETTLED;
+    steps_remove(&step->process->running, step);
+    steps_remove(&step->process->device->unread_fcs, step);
+    count_in_queue(step, false);
+    step->step.noticed = now_of(step->process);
+    step->state = STEP_SETTLED;
 }
 
-void work_abandon(struct work *work)
+void step_abandon(struct pending_step *step)
 {
-    stop_running(work);
-    free_if_done(work);
+    stop_running(step);
+    free_if_done(step);
 }
 
-uint64_t work_likely_end(const struct work *work)
+uint64_t step_likely_end(const struct pending_step *step)
 {
-    const struct bpu_device *device = work->process->device;
+    const struct bpu_device *device = step->process->device;
 
     array_for_each(slot, &device->ended) {
         const struct step *other = &(*slot)->step;
 
-        if ((*slot)->process != work->process && other->core == work->step.core &&
-            other->begin > work->step.begin &&
-            elapsed(other->end, now_of(work->process)) < elapsed(other->begin, other->end) / 4) {
-            uint64_t start = MAX(work->step.begin, core_free_since(&device->cores[other->core]));
+        if ((*slot)->process != step->process && other->core == step->step.core &&
+            other->begin > step->step.begin &&
+            elapsed(other->end, now_of(step->process)) < elapsed(other->begin, other->end) / 4) {
+            uint64_t start = MAX(step->step.begin, core_free_since(&device->cores[other->core]));
 
             return start + elapsed(start, other->end) / 2;
         }
     }
-    return now_of(work->process);
+    return now_of(step->process);
 }
 
-void work_end(struct work *work, uint64_t end)
+void step_end(struct pending_step *step, uint64_t end)
 {
-    struct bpu_device *device = work->process->device;
+    struct bpu_device *device = step->process->device;
 
-    stop_running(work);
-    work->step.end = end;
-    if (work->step.kind == STEP_OPERATOR || work->step.core == NO_CORE) {
-        free_if_done(work);
+    stop_running(step);
+    step->step.end = end;
+    if (step->step.kind == STEP_OPERATOR || step->step.core == NO_CORE) {
+        free_if_done(step);
         return;
     }
-    work->state = WORK_ENDED;
+    step->state = STEP_ENDED;
 
-    struct work **place = array_append(&device->ended);
+    struct pending_step **place = array_append(&device->ended);
     for (; place > device->ended.items && place[-1]->step.end > end; place--)
         place[0] = place[-1];
-    *place = work;
-    works_settle(device, false);
+    *place = step;
+    steps_settle(device, false);
 }
 
 /* Each process has its own reader, so one's completion can reach us before an earlier one of another. */
-static bool may_have_ended_first(const struct work *other, const struct work *fc)
+static bool may_have_ended_first(const struct pending_step *other, const struct pending_step *fc)
 {
     return other->process != fc->process &&
            (other->step.core == fc->step.core || other->step.core == NO_CORE) &&
            other->step.begin <
                (other->driver_priority > fc->driver_priority ? fc->step.end : fc->step.begin) &&
-           elapsed(MAX(other->step.begin, fc->step.end), now_of(fc->process)) < PATIENCE_NS;
+           elapsed(MAX(other->step.begin, fc->step.end), now_of(fc->process)) < ORDER_WAIT_NS;
 }
 
-static bool must_wait(const struct bpu_device *device, const struct work *fc)
+static bool must_wait(const struct bpu_device *device, const struct pending_step *fc)
 {
     array_for_each(other, &device->unread_fcs) {
         if (may_have_ended_first(*other, fc))
@@ -168,14 +169,14 @@ static bool must_wait(const struct bpu_device *device, const struct work *fc)
     return false;
 }
 
-void works_settle(struct bpu_device *device, bool all)
+void steps_settle(struct bpu_device *device, bool all)
 {
     bool waits[CORE_LIMIT] = {0};
     size_t kept = 0;
 
     all |= device->ended.count >= ENDED_LIMIT;
     array_for_each(slot, &device->ended) {
-        struct work *fc = *slot;
+        struct pending_step *fc = *slot;
         int core = fc->step.core;
 
         waits[core] = !all && (waits[core] || must_wait(device, fc));
@@ -186,7 +187,7 @@ void works_settle(struct bpu_device *device, bool all)
         /* It did run, so it keeps a slice even if the times that we have leave no room for one. */
         fc->step.end = MAX(fc->step.end, MAX(fc->step.begin, core_free_since(&device->cores[core])) + 1);
         core_serve(&device->cores[core], &fc->step);
-        fc->state = WORK_SETTLED;
+        fc->state = STEP_SETTLED;
         free_if_done(fc);
     }
     device->ended.count = kept;
