@@ -124,6 +124,24 @@ END
     await_line trace.json '"cat":"task"'
 }
 
+@test "--probe warns of a program that overlayfs copied up, and sees one that starts afterwards once" {
+    mount_overlay
+    start_app merged --rate 100 --user-cpu 1ms
+    ends --pid "$app" -d 100ms -o trace.json --probe app:preprocess_frame
+    [[ $output != *overlayfs* ]]
+    chmod 755 merged/app
+    ends --pid "$app" -d 100ms -o trace.json --probe app:preprocess_frame
+    [[ $output == *"probes on app do not reach process $app, so --probe sees no calls"*overlayfs* ]]
+    kill "$app"
+
+    # The shell's process is probed ahead, in the original, and then runs the copy.
+    ends -o trace.json --probe merged/libdnn.so:hbDNNReleaseTask -- \
+        sh -c 'chmod 755 merged/libdnn.so; exec merged/app --rate 100 --tasks 200'
+    [[ $output != *overlayfs* ]]
+    calls=$(count '.cat == "probe" and .name == "hbDNNReleaseTask"')
+    ((calls > 0 && calls <= 200))
+}
+
 @test "a program that starts after a copy-up is traced once" {
     mv dnn1/app "dnn1/up$$"
     mount_overlay

@@ -61,7 +61,7 @@ static void say_waiting(const struct capture_options *options, const char *means
             options->pids.items[0], means);
 }
 
-void announce_start(struct targets *targets, role_set foreseen)
+void announce_start(struct targets *targets, role_set preattached)
 {
     const struct backend *backend = targets->files.backend;
     char *means = backend->why ? format_text("back end %s, since %s", backend->name, backend->why)
@@ -79,7 +79,7 @@ void announce_start(struct targets *targets, role_set foreseen)
         free(subject);
     } else if (entered.count > 1) {
         say("tracing %zu processes; %s.", entered.count, means);
-    } else if (targets->options->command && roles_runtime(foreseen)) {
+    } else if (targets->options->command && roles_runtime(preattached)) {
         say("tracing %s; %s.", PRINTABLE(targets->options->command[0]), means);
         targets->announces = false;
     } else {

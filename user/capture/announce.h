@@ -3,7 +3,7 @@
 
 #include "capture/targets.h"
 
-/* `foreseen` holds the roles of the libraries that were probed ahead of a command. */
-void announce_start(struct targets *targets, role_set foreseen);
+/* `preattached` holds the roles of the libraries that were probed ahead of a command. */
+void announce_start(struct targets *targets, role_set preattached);
 /* For a process that got the runtime later. */
 void announce_process(const struct process *process);

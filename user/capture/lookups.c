@@ -1,6 +1,6 @@
 #include "capture/lookups.h"
 
-#include "capture/probes/callback.h"
+#include "capture/probes/bindings.h"
 
 struct process_lookup {
     struct lookup lookup;
@@ -47,7 +47,7 @@ void lookups_take(struct targets *targets, struct process *process, const struct
         uint64_t function = event->value[row->callback_argument - 1];
 
         if (lookup_is_first(&self.lookup, row->callback->type, function))
-            callback_probe(process, &targets->files, row->callback, function);
+            bindings_add_callback(&targets->files, process->pid, row->callback, function);
     }
     if (row && row->getter)
         send_with_member_offset(targets->notes, event, row, process);

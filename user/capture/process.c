@@ -3,10 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "capture/reach.h"
+#include "capture/probes/bindings.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/base/units.h"
 #include "lib/elf/demangle.h"
+#include "lib/stacks/symbols.h"
 
 #define MAPPING_LIMIT 256
 
@@ -24,14 +26,11 @@ void process_free(struct process *process, struct backend *backend)
 {
     if (process->entered && backend->leave)
         backend->leave(backend, process->pid);
-    array_for_each(attachment, &process->attachments)
-        backend->detach(backend, *attachment);
     array_for_each(mapping, &process->mappings)
         mapping->file->users--;
     for_each_source(source)
         free(process->lookup_states[source - sources]);
     switches_free(process->switches);
-    free(process->attachments.items);
     free(process->mappings.items);
     table_clear(&process->looked_up, NULL);
     free(process);
@@ -81,30 +80,84 @@ static void forget_overlapping(struct process *process, const struct probed_mapp
     process->mappings.count = kept;
 }
 
+static void say_unreached(struct process *process, const struct probed_file *file)
+{
+    static const char cause[] =
+        "The file is on overlayfs, which makes a new copy when a loaded file is changed, even by chmod.";
+    bool *said = file->library ? &process->is_unreached : &process->misses_matches;
+
+    if (!*said && file->library)
+        say("the probes on %s do not reach process %d, so its tasks are missing or incomplete.\n  %s\n"
+            "  Restart the program, or use the agent:  sudo bputraced --pid %d --backend agent --inject",
+            PRINTABLE(file->name), process->pid, cause, process->pid);
+    else if (!*said)
+        say("the probes on %s do not reach process %d, so --probe sees no calls in that file.\n  %s\n"
+            "  Restart the program.",
+            PRINTABLE(file->name), process->pid, cause);
+    *said = true;
+}
+
+/* NULL unless overlayfs may have copied `known` up since it was inspected. */
+static struct probed_file *probe_copy(pid_t pid, struct files *files, struct probed_file *known,
+                                      const struct mapping *mapping)
+{
+    struct probed_file *copy = NULL;
+    struct target_file source;
+
+    known->users++; /* or making room for the copy might free it */
+    if (target_file_find_mapped(&source, pid, mapping) == 0 &&
+        !files_have_same_ctime(&known->source, &source))
+        copy = files_probe(files, &source, mapping->path, pid, FILE_COPIED_UP);
+    else
+        target_file_close(&source);
+    known->users--;
+    return copy;
+}
+
 /* Returns the file whose probes are in the process, if there is one; else `known`. */
 static struct probed_file *follow_copy_up(struct process *process, struct files *files,
                                           struct probed_file *known, const struct mapping *mapping)
 {
-    struct target_file source;
+    struct probed_file *copy = probe_copy(process->pid, files, known, mapping);
 
-    /* Or making room for the copy might free it. */
-    known->users++;
-    struct probed_file *copy = target_file_find_mapped(&source, process->pid, mapping) == 0
-                                   ? files_probe_copy(files, known, &source, mapping->path)
-                                   : NULL;
-    known->users--;
-    if (copy && !reach_is_missed(copy, process->pid, mapping))
-        return copy;
-    if (copy)
-        files_withdraw(files, copy);
-    if (!process->is_unreached)
-        say("the probes on %s do not reach process %d, so its tasks are missing or incomplete.\n"
-            "  The file is on overlayfs, which makes a new copy when a loaded file is changed, even by "
-            "chmod.\n"
-            "  Restart the program, or use the agent:  sudo bputraced --pid %d --backend agent --inject",
-            PRINTABLE(known->library->name), process->pid, process->pid);
-    process->is_unreached = true;
+    if (copy) {
+        bindings_remove_matches(files, known, process->pid);
+        bindings_add_matches(files, copy, process->pid);
+        if (!bindings_miss_process(files, copy, process->pid, mapping))
+            return copy;
+        bindings_withdraw(files, copy);
+    }
+    say_unreached(process, known);
     return known;
+}
+
+static void send_match_names(struct stream *notes, pid_t pid, const struct mapping *mapping,
+                             const struct probed_file *file, uint64_t time)
+{
+    array_for_each(site, &file->matches.sites) {
+        uint64_t address = mapping->start + site->offset - mapping->offset;
+
+        if (site->is_entry && address >= mapping->start && address < mapping->end) {
+            char *name = short_function_name(site->function);
+
+            stream_note(notes, name, .type = NOTE_ADDRESS_NAME, .time = time, .pid = pid, .value = {address});
+            free(name);
+        }
+    }
+}
+
+/* A short-lived process may be gone before we hear of its mappings, and its events still need names. */
+static struct probed_file *find_mapped_file(struct files *files, pid_t pid, const struct mapping *mapping)
+{
+    struct target_file source;
+    bool is_found = target_file_find_mapped(&source, pid, mapping) == 0;
+    bool is_sure = is_found && source.status.st_ino == mapping->inode;
+    struct probed_file *guess = is_sure ? NULL : bindings_guess_file(files, pid, mapping);
+
+    if (is_found && !guess)
+        return files_probe(files, &source, mapping->path, pid, FILE_LOADED);
+    target_file_close(&source);
+    return guess;
 }
 
 /* Without them a library would pass for one of no interest, so the process is looked at again later. */
@@ -116,19 +169,21 @@ static bool has_descriptors(struct process *process, struct files *files)
     return has;
 }
 
-uint64_t process_add_mapping(struct process *process, struct files *files, const struct mapping *mapping)
+uint64_t process_add_mapping(struct process *process, struct files *files, const struct mapping *mapping,
+                             uint64_t time)
 {
-    struct target_file source;
     struct probed_mapping new = {mapping->start, mapping->end, mapping->offset, NULL};
 
-    if (!has_descriptors(process, files))
+    if (!has_descriptors(process, files) || !(new.file = find_mapped_file(files, process->pid, mapping)))
         return 0;
-    if (target_file_find_mapped(&source, process->pid, mapping) == 0)
-        new.file = files_probe(files, &source, mapping->path);
-    if (!new.file || has_mapping(process, &new))
+    send_match_names(files->notes, process->pid, mapping, new.file, time);
+    bindings_add_matches(files, new.file, process->pid);
+    if (has_mapping(process, &new))
         return 0;
-    if (reach_is_missed(new.file, process->pid, mapping))
+    if (bindings_miss_process(files, new.file, process->pid, mapping))
         new.file = follow_copy_up(process, files, new.file, mapping);
+    if (!new.file->library)
+        return 0;
     if (new.file->withdrawn && files->backend->attach)
         missed_add(&files->backend->missed, process->pid, "one of its libraries could not be probed.");
     forget_overlapping(process, &new);
@@ -145,7 +200,7 @@ struct scan {
 static void scan_mapping(void *context, const struct mapping *mapping)
 {
     struct scan *scan = context;
-    uint64_t attached_at = process_add_mapping(scan->process, scan->files, mapping);
+    uint64_t attached_at = process_add_mapping(scan->process, scan->files, mapping, monotonic_ns());
 
     scan->latest = MAX(scan->latest, attached_at);
 }

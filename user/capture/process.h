@@ -21,12 +21,12 @@ struct process {
     uint64_t runtime_found_at, thread_exited_at, first_event_at; /* each 0 until then */
     bool entered, lacks_said;
     bool is_unreached;    /* the probes on a file of its runtime are not in its code */
+    bool misses_matches;  /* likewise the probes of --probe */
     uint64_t attached_at; /* when the last probe on its runtime went live */
     uint64_t alive_at;    /* it had not begun to exit */
 
     struct table looked_up; /* addresses, by the kind of note */
     void *lookup_states[SOURCE_LIMIT];
-    ARRAY(void *) attachments; /* bound to this process */
     struct switches *switches; /* NULL without thread states */
 };
 
@@ -38,7 +38,8 @@ void process_inherit(struct process *child, const struct process *parent);
  * These probe what is new. They return when the probes on its newly found files went live, the latest of
  * them; 0 if there were none.
  */
-uint64_t process_add_mapping(struct process *process, struct files *files, const struct mapping *mapping);
+uint64_t process_add_mapping(struct process *process, struct files *files, const struct mapping *mapping,
+                             uint64_t time);
 uint64_t process_scan(struct process *process, struct files *files);
 
 /* The name of the function whose entry is probed at `address`, or NULL. */

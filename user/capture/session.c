@@ -37,7 +37,7 @@ struct session {
     struct board *board;
     struct perf_events *wakeup; /* or NULL */
     uint64_t long_wait_ns, active_at;
-    role_set foreseen;
+    role_set preattached;
 
     struct stream from_backend, to_user;
     struct order *order;
@@ -89,6 +89,22 @@ static bool prepare_child(struct session *session)
                                                  session->backend->child_variables});
 }
 
+/* Also says what is wrong with the patterns of --probe, now that the first processes are probed. */
+static bool preattach(struct session *session)
+{
+    const struct capture_options *options = session->options;
+    struct files *files = &session->targets.files;
+    bool is_open_ended = targets_are_open_ended(&session->targets);
+
+    if (options->command || (session->backend->attach && is_open_ended))
+        session->preattached = preattach_libraries(files, options->command, session->child.pid);
+    if (options->command && files->has_failed)
+        return false;
+    preattach_paths(files, session->child.pid, &options->pids);
+    return probe_patterns_check(&files->patterns, options->pids.count && !is_open_ended) &&
+           !files->patterns.attach_failed;
+}
+
 struct session *session_open(const struct capture_options *options)
 {
     struct session *session = allocate(sizeof(*session));
@@ -103,13 +119,7 @@ struct session *session_open(const struct capture_options *options)
     raise_descriptor_limit();
     opened = opened && targets_open(&session->targets, options, session->backend,
                                     order_stream(session->order), session->child.pid);
-    if (opened &&
-        (options->command || (session->backend->attach && targets_are_open_ended(&session->targets)))) {
-        session->foreseen =
-            foresee_libraries(&session->targets.files, &session->targets.user_probes, options->command);
-        opened = !options->command || !session->targets.files.has_failed;
-    }
-    if (opened && user_probes_check(&session->targets.user_probes, options))
+    if (opened && preattach(session))
         return session;
     session_close(session);
     return NULL;
@@ -172,7 +182,7 @@ bool session_start(struct session *session, struct stream *stream)
     board_poll(session->board, order_stream(session->order), session->started_at, is_idle(session));
     session->backend->enable(session->backend, true);
     if (!session->options->quiet)
-        announce_start(&session->targets, session->foreseen);
+        announce_start(&session->targets, session->preattached);
     return !session->options->command || child_run(&session->child);
 }
 
@@ -247,7 +257,7 @@ static void wait_for_work(struct session *session, struct pollfd *fds, size_t fd
 static void drain(struct session *session)
 {
     targets_update(&session->targets);
-    wishes_check(&session->targets.user_probes.wishes, false);
+    probe_patterns_check(&session->targets.files.patterns, false);
     session->drained_at = session->complete_until = monotonic_ns();
     session->backend->drain(session->backend, &session->from_backend);
     targets_remove_ended(&session->targets);
@@ -301,7 +311,7 @@ void session_stop(struct session *session, const char *reason)
     session->backend->enable(session->backend, false);
     session->targets.announces = false;
     targets_drain_switches(&session->targets);
-    wishes_check(&session->targets.user_probes.wishes, true);
+    probe_patterns_check(&session->targets.files.patterns, true);
     session->backend->drain(session->backend, &session->from_backend);
     order_release(session->order, UINT64_MAX);
     stream_note(session->stream, reason, .type = NOTE_END, .time = stopped_at,

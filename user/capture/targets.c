@@ -8,6 +8,7 @@
 #include "capture/announce.h"
 #include "capture/choice.h"
 #include "capture/lifecycle.h"
+#include "capture/probes/bindings.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -53,6 +54,8 @@ static struct process *add(struct targets *targets, pid_t pid, bool chosen, stru
     table_put(&targets->processes, 0, pid, process);
     targets->chosen_count += chosen;
     process->needs_scan = chosen && !origin.from_start;
+    /* A child has its parent's files, but not the probes that were bound to its parent alone. */
+    process->needs_scan |= origin.parent && targets->files.patterns.all.count;
     if (origin.parent)
         process_inherit(process, origin.parent);
     note_process(targets, process, &origin);
@@ -68,8 +71,7 @@ static void retire(struct targets *targets, struct process *process, uint64_t ti
     stream_note(targets->notes, NULL, .type = NOTE_EXIT, .time = time, .pid = process->pid,
                 .value = {goes_on, process->has_ended ? process->alive_at : 0});
     targets->chosen_count -= process->chosen;
-    if (!goes_on)
-        user_probes_forget(&targets->user_probes, process->pid);
+    bindings_remove_process(&targets->files, process->pid, goes_on);
     process_free(process, targets->files.backend);
 }
 
@@ -145,10 +147,8 @@ static void take_mapping(struct targets *targets, struct process *process, const
             process->needs_scan = true;
     }
     if (process && process->chosen &&
-        process_add_mapping(process, &targets->files, &change->mapping) > change->time)
+        process_add_mapping(process, &targets->files, &change->mapping, change->time) > change->time)
         note_gap(targets, process);
-    if (process && process->chosen)
-        user_probes_take_mapping(&targets->user_probes, change->pid, &change->mapping, change->time);
 }
 
 /* A process that exits loses its threads one after another, and the last can take long to free its memory. */
@@ -178,6 +178,8 @@ static void take_change(void *context, const struct change *change)
     else if (change->kind == CHANGE_EXEC && ((was_chosen && !targets->options->all) ||
                                              choice_name_matches(targets->options->name, change->name)))
         add(targets, change->pid, true, (struct origin){change->time, true, change->name, NULL});
+    else if (change->kind == CHANGE_EXEC && process)
+        bindings_remove_process(&targets->files, change->pid, false);
     else if (change->kind == CHANGE_RENAME)
         take_rename(targets, process, change);
     else if (change->kind == CHANGE_MAPPING)
@@ -226,9 +228,8 @@ static bool tend(void *context, uint64_t group, uint64_t pid, void *value)
     if (!process->chosen || process->has_ended)
         return false;
     process->needs_scan |= round->sweeps && (!targets->lifecycle || targets->changes_lost);
-    user_probes_tend(&targets->user_probes, pid, process->needs_scan);
     if (may_have_ended)
-        user_probes_rebind(&targets->user_probes, pid);
+        bindings_follow_thread(&targets->files, pid);
     if (process->needs_scan && process_scan(process, &targets->files) > process->since)
         note_gap(targets, process);
     if (roles_runtime(process->roles) && !process->runtime_found_at)
@@ -376,8 +377,7 @@ bool targets_open(struct targets *targets, const struct capture_options *options
     *targets = (struct targets){.options = options, .notes = notes};
     backend->admit = admit;
     backend->admit_context = targets;
-    files_init(&targets->files, backend, options->no_return_probes);
-    if (!user_probes_init(&targets->user_probes, options, backend, notes, command))
+    if (!files_init(&targets->files, backend, notes, options))
         return false;
     targets->lifecycle = lifecycle_new(!targets_are_open_ended(targets));
     if (targets_are_open_ended(targets))
@@ -407,7 +407,6 @@ void targets_close(struct targets *targets)
 {
     table_sweep(&targets->processes, free_process, targets->files.backend);
     missed_free(&targets->files.backend->missed);
-    user_probes_clear(&targets->user_probes);
     files_free(&targets->files);
     perf_events_free(targets->lifecycle);
     free(targets->evidence.failure);

@@ -2,14 +2,12 @@
 #pragma once
 
 #include "capture/no_tasks.h"
-#include "capture/probes/user_probes.h"
 #include "capture/process.h"
 #include "lib/perf/events.h"
 
 struct targets {
     const struct capture_options *options;
     struct files files;
-    struct user_probes user_probes;
     struct stream *notes;
 
     struct table processes;

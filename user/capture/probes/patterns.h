@@ -1,44 +1,47 @@
-/* The functions that --probe asks for, and the places of their probes in each file that has some. */
+/* The patterns of --probe: which functions of a file they match, and what is wrong with each. */
 #pragma once
 
 #include "capture/probes/plan.h"
 #include "lib/stacks/function_list.h"
-#include "lib/system/target_file.h"
 
-/* For each pattern, in all files together. */
-#define WISHED_FUNCTION_LIMIT 1000
-
-struct wish {
+struct probe_pattern {
     const char *text;
-    struct function_pattern pattern;
+    struct function_pattern parsed;
     size_t files, functions, probed; /* that matched, and of those functions, that can take probes */
     bool complained;
 };
 
-struct wished_file {
-    struct target_file source; /* closed if it has no sites */
-    const char *name;
-    site_array sites;
-};
-
 /* All zeros is none. */
-struct wishes {
-    ARRAY(struct wish) all;
-    ARRAY(struct wished_file *) files;
+struct probe_patterns {
+    ARRAY(struct probe_pattern) all;
+    bool attach_failed;
 };
 
-/* `text` must outlive the wishes. */
-void wishes_add(struct wishes *wishes, const char *text);
-void wishes_clear(struct wishes *wishes);
+struct matched_function {
+    const char *symbol; /* from base/names.h */
+    uint64_t start;     /* in the file */
+};
 
-/* With `by_name`, patterns that name no library do not count. */
-bool wishes_concern(const struct wishes *wishes, const char *path, bool by_name);
-/* Takes over `source`, found or not. `pid` has it mapped, or is 0. NULL unless it has something to probe. */
-const struct wished_file *wishes_plan(struct wishes *wishes, struct target_file *source, const char *path,
-                                      pid_t pid);
+struct matches {
+    ARRAY(struct matched_function) functions; /* all, for a back end that hooks functions by symbol */
+    site_array sites;                         /* of those that have a safe place for a uprobe */
+};
+
+/* `text` must outlive the patterns. */
+void probe_patterns_add(struct probe_patterns *patterns, const char *text);
+void probe_patterns_clear(struct probe_patterns *patterns);
+
+/* Whether a pattern applies to the file. With `by_name`, patterns that name no library do not count. */
+bool probe_patterns_cover(const struct probe_patterns *patterns, const char *path, bool by_name);
+/*
+ * `fd` may be negative. `pid` has the file mapped, or is 0. The functions of a copy do not count towards the
+ * limit a second time.
+ */
+struct matches probe_patterns_match(struct probe_patterns *patterns, int fd, const char *path, pid_t pid,
+                                    bool is_copy);
 
 /*
  * Says, once, what is wrong with each pattern, and returns whether nothing is. `is_final` means that no
  * more files will come.
  */
-bool wishes_check(struct wishes *wishes, bool is_final);
+bool probe_patterns_check(struct probe_patterns *patterns, bool is_final);

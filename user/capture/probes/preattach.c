@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "capture/probes/bindings.h"
 #include "lib/base/text.h"
 #include "lib/system/child.h"
 
@@ -16,17 +17,46 @@
 
 struct search {
     struct files *files;
-    struct user_probes *user_probes;
+    pid_t command;
     role_set roles;
 };
+
+static void probe_matches(struct files *files, pid_t pid, const char *path)
+{
+    char *real = realpath(path, NULL);
+    const char *name = real && probe_patterns_cover(&files->patterns, real, false) ? real : path;
+    struct target_file source;
+    struct probed_file *file =
+        probe_patterns_cover(&files->patterns, name, false) && target_file_find(&source, 0, name) == 0
+            ? files_probe(files, &source, name, 0, FILE_LOADED)
+            : NULL;
+
+    if (file && pid)
+        bindings_add_matches(files, file, pid);
+    free(real);
+}
+
+void preattach_paths(struct files *files, pid_t command, const pid_array *pids)
+{
+    array_for_each(pattern, &files->patterns.all) {
+        const char *library = pattern->parsed.library;
+
+        if (!library || !strchr(library, '/'))
+            continue;
+        probe_matches(files, command, library);
+        array_for_each(pid, pids)
+            probe_matches(files, *pid, library);
+    }
+}
 
 static void try_file(struct search *search, const char *path)
 {
     struct target_file source;
-    struct probed_file *file =
-        target_file_find(&source, 0, path) == 0 ? files_probe(search->files, &source, path) : NULL;
+    struct probed_file *file = target_file_find(&source, 0, path) == 0
+                                   ? files_probe(search->files, &source, path, 0, FILE_AHEAD)
+                                   : NULL;
 
-    search->roles |= file ? file->library->roles : 0;
+    search->roles |= file && file->library ? file->library->roles : 0;
 }
 
 static void try_folder(struct search *search, const char *path)
@@ -38,8 +68,8 @@ static void try_folder(struct search *search, const char *path)
 
         if (has_probed_file_name(entry->d_name))
             try_file(search, file);
-        if (wishes_concern(&search->user_probes->wishes, entry->d_name, true))
-            user_probes_foresee(search->user_probes, file);
+        if (search->command && probe_patterns_cover(&search->files->patterns, entry->d_name, true))
+            probe_matches(search->files, search->command, file);
         free(file);
     }
     if (folder)
@@ -71,7 +101,7 @@ static void try_beside(struct search *search, const char *path)
     struct elf_file *file = fd < 0 ? NULL : elf_file_open(fd);
 
     if (file)
-        user_probes_foresee(search->user_probes, path);
+        probe_matches(search->files, search->command, path);
     if (fd >= 0) {
         const char *folder = dirname(real);
 
@@ -106,9 +136,9 @@ static void try_argument(struct search *search, const char *argument)
     free(words);
 }
 
-role_set foresee_libraries(struct files *files, struct user_probes *user_probes, char **command)
+role_set preattach_libraries(struct files *files, char **command, pid_t pid)
 {
-    struct search search = {files, user_probes, 0};
+    struct search search = {files, pid, 0};
 
     if (command) {
         char *program = find_program(command[0]);

@@ -2,8 +2,11 @@
 #pragma once
 
 #include "capture/probes/files.h"
-#include "capture/probes/user_probes.h"
 
-/* Those in the usual folders, and in those that the command, which may be NULL, points to. Returns their
- * roles. */
-role_set foresee_libraries(struct files *files, struct user_probes *user_probes, char **command);
+/*
+ * Probes those in the usual folders, and in those that the command points to. Returns their roles. `pid` is
+ * the command's held process; without a command, they are NULL and 0.
+ */
+role_set preattach_libraries(struct files *files, char **command, pid_t pid);
+/* Probes the files that --probe gives by their paths, in the command's process and in each of `pids`. */
+void preattach_paths(struct files *files, pid_t command, const pid_array *pids);
