@@ -11,8 +11,6 @@
 /* A service beside a program that restarts in a loop must not fill the journal. */
 #define LINES_A_MINUTE 20
 
-typedef ARRAY(struct process *) process_array;
-
 static char *describe(const struct process *process)
 {
     char name[COMM_SIZE];
@@ -37,16 +35,6 @@ void announce_process(const struct process *process)
     }
 }
 
-static bool gather_entered(void *entered, uint64_t group, uint64_t pid, void *value)
-{
-    struct process *process = value;
-
-    (void)group, (void)pid;
-    if (process->entered)
-        *array_append((process_array *)entered) = process;
-    return false;
-}
-
 static void say_waiting(const struct capture_options *options, const char *means)
 {
     if (options->command)
@@ -66,25 +54,29 @@ void announce_start(struct targets *targets, role_set preattached)
     const struct backend *backend = targets->files.backend;
     char *means = backend->why ? format_text("back end %s, since %s", backend->name, backend->why)
                                : format_text("back end %s", backend->name);
-    process_array entered = {0};
+    const struct process *last = NULL;
+    size_t entered = 0;
 
     targets->announces = true;
-    table_sweep(&targets->processes, gather_entered, &entered);
-    array_for_each(process, &entered)
-        process_say_lacks(*process);
-    if (entered.count == 1) {
-        char *subject = describe(entered.items[0]);
+    for_each_process(process, targets) {
+        if (process->entered) {
+            process_say_missing(process);
+            last = process;
+            entered++;
+        }
+    }
+    if (entered == 1) {
+        char *subject = describe(last);
 
         say("tracing %s; %s.", subject, means);
         free(subject);
-    } else if (entered.count > 1) {
-        say("tracing %zu processes; %s.", entered.count, means);
+    } else if (entered > 1) {
+        say("tracing %zu processes; %s.", entered, means);
     } else if (targets->options->command && roles_runtime(preattached)) {
         say("tracing %s; %s.", PRINTABLE(targets->options->command[0]), means);
         targets->announces = false;
     } else {
         say_waiting(targets->options, means);
     }
-    free(entered.items);
     free(means);
 }

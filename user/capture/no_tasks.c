@@ -15,34 +15,34 @@ static void note_ctypes(void *found, const struct mapping *mapping)
     *(bool *)found |= text_starts_with(basename(mapping->path), "_ctypes.");
 }
 
-void evidence_take_runtime(struct evidence *evidence, const struct process *process, bool injects)
+void no_tasks_note_runtime(struct observations *seen, const struct process *process, bool injects)
 {
     bool has_ctypes = false;
 
-    evidence->with_runtime = process->pid;
+    seen->with_runtime = process->pid;
     array_for_each(mapping, &process->mappings) {
         if (mapping->file->attach_failed)
-            evidence->unreached = process->pid;
+            seen->unreached = process->pid;
     }
     if (process->is_unreached || (!process->entered && proc_live_thread(process->pid)))
-        evidence->unreached = process->pid;
+        seen->unreached = process->pid;
     if (injects)
         proc_visit_code(process->pid, note_ctypes, &has_ctypes);
     if (has_ctypes)
-        evidence->with_ctypes = process->pid;
+        seen->with_ctypes = process->pid;
 }
 
-void evidence_take_event(struct evidence *evidence, const struct process *process, const struct event *event)
+void no_tasks_note_event(struct observations *seen, const struct process *process, const struct event *event)
 {
     int type = event->type & ~EVENT_RETURN;
 
-    evidence->has_lost_events |= event->lost || type == NOTE_LOSS;
+    seen->has_lost_events |= event->lost || type == NOTE_LOSS;
     if (!process || !process->chosen || type == EVENT_PROBE)
         return;
-    evidence->active = process->pid;
-    evidence->has_started_work |= event_traits(event) & TRAIT_STARTS_WORK;
+    seen->active = process->pid;
+    seen->has_started_work |= event_traits(event) & TRAIT_STARTS_WORK;
     if (process->is_unreached)
-        evidence->unreached = process->pid;
+        seen->unreached = process->pid;
 }
 
 /* The last lines of a message. Free the result. */
@@ -74,7 +74,7 @@ static char *list_bpu_programs(void)
     return text;
 }
 
-static void say_no_runtime(const struct evidence *evidence, const struct capture_options *options)
+static void say_no_runtime(const struct observations *seen, const struct capture_options *options)
 {
     char *programs = options->all ? NULL : list_bpu_programs();
 
@@ -82,7 +82,7 @@ static void say_no_runtime(const struct evidence *evidence, const struct capture
         say("no task was seen: we found no process with the BPU runtime.\n"
             "  --all goes by file names, such as libdnn.so. If the runtime is renamed, or is inside the "
             "program, use --pid.");
-    else if (options->name && !evidence->chosen)
+    else if (options->name && !seen->chosen)
         say("no task was seen: no process was named %s.\n"
             "  A name is what `ps -e` shows: at most 15 characters, and no folder. A script can have its "
             "interpreter's.\n  %s",
@@ -99,37 +99,37 @@ static void say_no_runtime(const struct evidence *evidence, const struct capture
     free(programs);
 }
 
-static void say_idle(const struct evidence *evidence, bool injects)
+static void say_idle(const struct observations *seen, bool injects)
 {
     say("no task was seen: process %d has the BPU runtime, but we saw it start no task.\n"
         "  It may have been idle. Capture for longer, while it has input to work on.%s",
-        evidence->active ? evidence->active : evidence->with_runtime,
+        seen->active ? seen->active : seen->with_runtime,
         injects ? "\n  If it was busy: --inject misses calls through pointers that dlsym gave earlier. Start "
                   "it as:  bputraced -- CMD"
                 : "");
 }
 
-void no_tasks_explain(const struct evidence *evidence, const struct capture_options *options, bool injects)
+void no_tasks_explain(const struct observations *seen, const struct capture_options *options, bool injects)
 {
-    if (evidence->failure)
-        say("no task was seen: %s", evidence->failure);
-    else if (evidence->unreached)
+    if (seen->failure)
+        say("no task was seen: %s", seen->failure);
+    else if (seen->unreached)
         say("no task was seen: process %d has the BPU runtime, but we could not trace it. A message above "
             "says why.",
-            evidence->unreached);
-    else if (evidence->has_lost_events)
+            seen->unreached);
+    else if (seen->has_lost_events)
         say("no task was seen, but events were lost.\n  Try a larger --buffer.");
-    else if (evidence->with_ctypes)
+    else if (seen->with_ctypes)
         say("no task was seen: process %d has Python's ctypes loaded, and --inject misses calls through "
             "functions that ctypes looked up earlier.\n"
             "  If it was not idle, start it under the tracer:  bputraced -- python3 SCRIPT",
-            evidence->with_ctypes);
-    else if (evidence->has_started_work)
+            seen->with_ctypes);
+    else if (seen->has_started_work)
         say("no whole task was seen, though process %d was using the runtime.\n"
             "  Capture for longer, or from its start:  bputraced -- CMD",
-            evidence->active);
-    else if (evidence->active || evidence->with_runtime)
-        say_idle(evidence, injects);
+            seen->active);
+    else if (seen->active || seen->with_runtime)
+        say_idle(seen, injects);
     else
-        say_no_runtime(evidence, options);
+        say_no_runtime(seen, options);
 }

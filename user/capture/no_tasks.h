@@ -4,8 +4,8 @@
 #include "capture/options.h"
 #include "capture/process.h"
 
-/* All zeros is nothing seen. Each pid is the latest such process, or 0. */
-struct evidence {
+/* What a capture saw; all zeros is nothing. Each pid is the latest such process, or 0. */
+struct observations {
     pid_t chosen, with_runtime;
     pid_t unreached;   /* we could not probe or enter it */
     pid_t with_ctypes; /* and it may have been injected */
@@ -16,8 +16,8 @@ struct evidence {
 };
 
 /* Call it once the process is found to have the runtime, and the back end has tried to enter it. */
-void evidence_take_runtime(struct evidence *evidence, const struct process *process, bool injects);
+void no_tasks_note_runtime(struct observations *seen, const struct process *process, bool injects);
 /* `process` may be NULL. */
-void evidence_take_event(struct evidence *evidence, const struct process *process, const struct event *event);
+void no_tasks_note_event(struct observations *seen, const struct process *process, const struct event *event);
 
-void no_tasks_explain(const struct evidence *evidence, const struct capture_options *options, bool injects);
+void no_tasks_explain(const struct observations *seen, const struct capture_options *options, bool injects);

@@ -51,7 +51,7 @@ void process_inherit(struct process *child, const struct process *parent)
         keep(child, *mapping);
     for (size_t i = 0; sources[i]; i++)
         memcpy(child->lookup_states[i], parent->lookup_states[i], sources[i]->lookup_state_size);
-    child->lacks_said = parent->lacks_said;
+    child->said_missing = parent->said_missing;
 }
 
 static bool has_mapping(const struct process *process, const struct probed_mapping *new)
@@ -253,11 +253,11 @@ static void say_missing_symbols(struct library *library)
     library->missing.count = 0;
 }
 
-void process_say_lacks(struct process *process)
+void process_say_missing(struct process *process)
 {
     static role_set roles_said;
 
-    process->lacks_said = true;
+    process->said_missing = true;
     array_for_each(mapping, &process->mappings)
         say_missing_symbols(mapping->file->library);
     for_each_library_row(row, &probe_table) {

@@ -11,6 +11,7 @@ struct probed_mapping {
 };
 
 struct process {
+    struct process *prev, *next; /* in the targets' list */
     pid_t pid;
     bool chosen;
     uint64_t since; /* it has been this program, and known to us */
@@ -19,7 +20,7 @@ struct process {
 
     bool needs_scan, has_ended;
     uint64_t runtime_found_at, thread_exited_at, first_event_at; /* each 0 until then */
-    bool entered, lacks_said;
+    bool entered, said_missing;
     bool is_unreached;    /* the probes on a file of its runtime are not in its code */
     bool misses_matches;  /* likewise the probes of --probe */
     uint64_t attached_at; /* when the last probe on its runtime went live */
@@ -35,8 +36,8 @@ void process_free(struct process *process, struct backend *backend);
 void process_inherit(struct process *child, const struct process *parent);
 
 /*
- * These probe what is new. They return when the probes on its newly found files went live, the latest of
- * them; 0 if there were none.
+ * These probe what is new. They return the latest time at which the probes on a newly found library went
+ * live, or 0 if they found none.
  */
 uint64_t process_add_mapping(struct process *process, struct files *files, const struct mapping *mapping,
                              uint64_t time);
@@ -49,4 +50,4 @@ int32_t process_member_offset(const struct process *process, const struct probe_
 /* Says so if that was before all its probes were live. */
 void process_note_first_event(struct process *process, uint64_t time);
 /* Says what is lost for each library or symbol that it lacks. */
-void process_say_lacks(struct process *process);
+void process_say_missing(struct process *process);

@@ -8,7 +8,7 @@
 #include "capture/announce.h"
 #include "capture/board/board.h"
 #include "capture/lifecycle.h"
-#include "capture/lookups.h"
+#include "capture/probes/bindings.h"
 #include "capture/probes/preattach.h"
 #include "lib/base/units.h"
 #include "model/order.h"
@@ -46,10 +46,64 @@ struct session {
     uint64_t complete_until; /* as far as the last drain got */
 };
 
+struct process_lookup {
+    struct lookup lookup;
+    struct process *process;
+    struct files *files;
+};
+
+static const char *function_at(const struct lookup *lookup, uint64_t address)
+{
+    const struct process_lookup *self = CONTAINER_OF(lookup, struct process_lookup, lookup);
+
+    if (!process_function_at(self->process, address))
+        process_scan(self->process, self->files);
+    return process_function_at(self->process, address);
+}
+
+/* A uprobe has the offset built in; the agent reads no instructions. */
+static void send_with_member_offset(struct stream *stream, const struct event *event,
+                                    const struct probe_row *row, const struct process *process)
+{
+    struct event head = *event;
+
+    for (size_t i = 0; i < EVENT_VALUES; i++) {
+        if (row->before.value[i].kind == OPERAND_MEMBER_OFFSET && !head.value[i])
+            head.value[i] = process_member_offset(process, row);
+    }
+    stream_send(stream, &head, event->data, event->data_size);
+}
+
+/* Lets each source look into the process while that is still there. The notes go before the event. */
+static void look_up_and_send(struct targets *targets, struct process *process, const struct event *event)
+{
+    struct process_lookup self = {{event, process->chosen, NULL, &process->looked_up, targets->notes,
+                                   &targets->seen.failure, function_at},
+                                  process,
+                                  &targets->files};
+    const struct probe_row *row = event->type & EVENT_RETURN ? NULL : probe_row_of(event);
+
+    for_each_source(source) {
+        self.lookup.state = process->lookup_states[source - sources];
+        if ((*source)->look_up)
+            (*source)->look_up(&self.lookup);
+    }
+    if (row && row->callback && process->chosen) {
+        uint64_t function = event->value[row->callback_argument - 1];
+
+        if (lookup_is_first(&self.lookup, row->callback->type, function))
+            bindings_add_callback(&targets->files, process->pid, row->callback, function);
+    }
+    if (row && row->getter)
+        send_with_member_offset(targets->notes, event, row, process);
+    else
+        targets->notes->take(targets->notes, event);
+}
+
 static void take_from_backend(struct stream *stream, const struct event *event)
 {
     struct session *session = CONTAINER_OF(stream, struct session, from_backend);
-    struct process *process = event_is_note(event) ? NULL : targets_find_maker(&session->targets, event);
+    struct process *process = event_is_note(event) ? NULL : targets_process_of(&session->targets, event);
 
     if (event->type == NOTE_BEHIND) {
         session->complete_until =
@@ -58,9 +112,9 @@ static void take_from_backend(struct stream *stream, const struct event *event)
     }
     if (process && !process->first_event_at)
         process_note_first_event(process, event->time);
-    evidence_take_event(&session->targets.evidence, process, event);
+    no_tasks_note_event(&session->targets.seen, process, event);
     if (process)
-        lookups_take(&session->targets, process, event);
+        look_up_and_send(&session->targets, process, event);
     else
         order_stream(session->order)->take(order_stream(session->order), event);
 }
@@ -186,22 +240,19 @@ bool session_start(struct session *session, struct stream *stream)
     return !session->options->command || child_run(&session->child);
 }
 
-struct pace {
-    uint64_t now, period;
-};
-
-static bool set_pace(void *context, uint64_t group, uint64_t pid, void *value)
+static uint64_t drain_period(const struct session *session, uint64_t now)
 {
-    const struct process *process = value;
-    struct pace *pace = context;
-    bool eager = process->first_event_at
-                     ? elapsed(process->first_event_at, pace->now) < EAGER_AFTER_FIRST_EVENT_NS
-                     : elapsed(process->runtime_found_at, pace->now) < EAGER_UNTIL_FIRST_EVENT_NS;
+    uint64_t period = IDLE_PERIOD_NS;
 
-    (void)group, (void)pid;
-    if (process->entered || process->first_event_at || process->thread_exited_at)
-        pace->period = MIN(pace->period, process->entered && eager ? EAGER_PERIOD_NS : BUSY_PERIOD_NS);
-    return false;
+    for_each_process(process, &session->targets) {
+        bool eager = process->first_event_at
+                         ? elapsed(process->first_event_at, now) < EAGER_AFTER_FIRST_EVENT_NS
+                         : elapsed(process->runtime_found_at, now) < EAGER_UNTIL_FIRST_EVENT_NS;
+
+        if (process->entered || process->first_event_at || process->thread_exited_at)
+            period = MIN(period, process->entered && eager ? EAGER_PERIOD_NS : BUSY_PERIOD_NS);
+    }
+    return period;
 }
 
 void session_allow_long_wait(struct session *session, uint64_t wait_ns)
@@ -231,17 +282,15 @@ static void wait_for_work(struct session *session, struct pollfd *fds, size_t fd
         {session->backend->wake_fd, POLLIN, 0},
         {lifecycle ? perf_events_descriptor(lifecycle) : -1, POLLIN, 0},
         {-1, POLLIN, 0}};
-    struct pace pace = {monotonic_ns(), IDLE_PERIOD_NS};
+    uint64_t now = monotonic_ns(), period = drain_period(session, now);
 
     assert(fd_count <= SESSION_POLL_LIMIT);
-    table_sweep(&session->targets.processes, set_pace, &pace);
-    if (may_wait_long(session, pace.now)) {
-        pace.period = session->long_wait_ns;
+    if (may_wait_long(session, now)) {
+        period = session->long_wait_ns;
         all[3].fd = perf_events_descriptor(session->wakeup);
     }
 
-    uint64_t pause =
-        elapsed(pace.now, MIN(session->drained_at + pace.period, deadline ? deadline : UINT64_MAX));
+    uint64_t pause = elapsed(now, MIN(session->drained_at + period, deadline ? deadline : UINT64_MAX));
     for (size_t i = 0; i < fd_count; i++)
         all[OWN_FDS + i] = (struct pollfd){fds[i].fd, fds[i].events, 0};
     ppoll(all, OWN_FDS + fd_count, &(struct timespec){pause / NS_PER_S, pause % NS_PER_S}, NULL);
@@ -277,13 +326,6 @@ void session_step(struct session *session, struct pollfd *fds, size_t fd_count, 
     }
 }
 
-static bool note_if_entered(void *any, uint64_t group, uint64_t pid, void *process)
-{
-    (void)group, (void)pid;
-    *(bool *)any |= ((struct process *)process)->entered;
-    return false;
-}
-
 bool session_is_over(struct session *session)
 {
     const struct capture_options *options = session->options;
@@ -291,7 +333,8 @@ bool session_is_over(struct session *session)
 
     array_for_each(pid, &options->pids)
         goes_on |= targets_has_chosen(&session->targets, *pid);
-    table_sweep(&session->targets.processes, note_if_entered, &goes_on);
+    for_each_process(process, &session->targets)
+        goes_on |= process->entered;
     if (goes_on)
         session->needed_at = session->drained_at;
     return !goes_on &&
@@ -320,7 +363,7 @@ void session_stop(struct session *session, const char *reason)
 
 void session_explain_no_tasks(const struct session *session)
 {
-    no_tasks_explain(&session->targets.evidence, session->options, targets_inject(&session->targets));
+    no_tasks_explain(&session->targets.seen, session->options, targets_inject(&session->targets));
 }
 
 void session_close(struct session *session)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <utlist.h>
 
 #include "capture/announce.h"
 #include "capture/choice.h"
@@ -37,7 +38,7 @@ static void note_process(struct targets *targets, const struct process *process,
     char name[COMM_SIZE];
 
     if (process->chosen)
-        targets->evidence.chosen = process->pid;
+        targets->seen.chosen = process->pid;
     if (!origin->name)
         proc_name(process->pid, name);
     stream_note(targets->notes, origin->name ? origin->name : name, .type = NOTE_PROCESS,
@@ -52,6 +53,7 @@ static struct process *add(struct targets *targets, pid_t pid, bool chosen, stru
 
     struct process *process = process_new(pid, chosen, origin.time);
     table_put(&targets->processes, 0, pid, process);
+    DL_APPEND(targets->list, process);
     targets->chosen_count += chosen;
     process->needs_scan = chosen && !origin.from_start;
     /* A child has its parent's files, but not the probes that were bound to its parent alone. */
@@ -62,17 +64,24 @@ static struct process *add(struct targets *targets, pid_t pid, bool chosen, stru
     return process;
 }
 
-static void retire(struct targets *targets, struct process *process, uint64_t time, bool goes_on)
+static void forget(struct targets *targets, struct process *process)
 {
-    if (process->first_event_at && !process->lacks_said)
-        process_say_lacks(process);
-    if (process->chosen && roles_runtime(process->roles) && !targets->evidence.with_runtime)
-        targets->evidence.with_runtime = process->pid;
-    stream_note(targets->notes, NULL, .type = NOTE_EXIT, .time = time, .pid = process->pid,
-                .value = {goes_on, process->has_ended ? process->alive_at : 0});
-    targets->chosen_count -= process->chosen;
-    bindings_remove_process(&targets->files, process->pid, goes_on);
+    table_remove(&targets->processes, 0, process->pid);
+    DL_DELETE(targets->list, process);
     process_free(process, targets->files.backend);
+}
+
+static void end_program(struct targets *targets, struct process *process, uint64_t time, bool is_exec)
+{
+    if (process->first_event_at && !process->said_missing)
+        process_say_missing(process);
+    if (process->chosen && roles_runtime(process->roles) && !targets->seen.with_runtime)
+        targets->seen.with_runtime = process->pid;
+    stream_note(targets->notes, NULL, .type = NOTE_EXIT, .time = time, .pid = process->pid,
+                .value = {is_exec, process->has_ended ? process->alive_at : 0});
+    targets->chosen_count -= process->chosen;
+    bindings_remove_process(&targets->files, process->pid, is_exec);
+    forget(targets, process);
 }
 
 static bool is_wanted(const struct targets *targets, pid_t pid)
@@ -89,7 +98,7 @@ static bool is_wanted(const struct targets *targets, pid_t pid)
     return false;
 }
 
-static void adopt_from_proc(struct targets *targets)
+static void add_from_proc(struct targets *targets)
 {
     pid_array pids = {0};
 
@@ -170,15 +179,14 @@ static void take_change(void *context, const struct change *change)
     if (process && is_new_program && change->time < process->since)
         return;
     if (process && is_new_program)
-        retire(targets, table_remove(&targets->processes, 0, change->pid), change->time,
-               change->kind == CHANGE_EXEC);
+        end_program(targets, process, change->time, change->kind == CHANGE_EXEC);
 
     if (change->kind == CHANGE_FORK)
         take_fork(targets, change);
     else if (change->kind == CHANGE_EXEC && ((was_chosen && !targets->options->all) ||
                                              choice_name_matches(targets->options->name, change->name)))
         add(targets, change->pid, true, (struct origin){change->time, true, change->name, NULL});
-    else if (change->kind == CHANGE_EXEC && process)
+    else if (change->kind == CHANGE_EXEC && was_chosen)
         bindings_remove_process(&targets->files, change->pid, false);
     else if (change->kind == CHANGE_RENAME)
         take_rename(targets, process, change);
@@ -198,7 +206,7 @@ static void enter(struct targets *targets, struct process *process)
     process->runtime_found_at = monotonic_ns();
     process->entered = !backend->enter || backend->enter(backend, process->pid);
     targets->has_failed |= !process->entered;
-    evidence_take_runtime(&targets->evidence, process, targets_inject(targets));
+    no_tasks_note_runtime(&targets->seen, process, targets_inject(targets));
     if (process->entered && targets->options->thread_states != THREAD_STATES_OFF)
         process->switches =
             switches_new(process->pid, targets->options->thread_states == THREAD_STATES_ALWAYS);
@@ -206,93 +214,72 @@ static void enter(struct targets *targets, struct process *process)
         announce_process(process);
 }
 
-struct round {
-    struct targets *targets;
-    uint64_t now;
-    bool sweeps;
-};
-
-static bool tend(void *context, uint64_t group, uint64_t pid, void *value)
+/* A sweep, now and then, checks in /proc what the perf records may not have told. */
+static void update_process(struct targets *targets, struct process *process, uint64_t now, bool sweeps)
 {
-    const struct round *round = context;
-    struct targets *targets = round->targets;
-    struct process *process = value;
-    bool may_have_ended =
-        process->thread_exited_at && elapsed(process->thread_exited_at, round->now) < SWEEP_NS;
+    bool may_have_ended = process->thread_exited_at && elapsed(process->thread_exited_at, now) < SWEEP_NS;
+    pid_t pid = process->pid;
 
-    (void)group;
-    if (round->sweeps || may_have_ended)
+    if (sweeps || may_have_ended)
         process->has_ended = !proc_live_thread(pid);
-    if (round->sweeps && !process->has_ended && !targets->lifecycle)
-        process->alive_at = round->now;
+    if (sweeps && !process->has_ended && !targets->lifecycle)
+        process->alive_at = now;
     if (!process->chosen || process->has_ended)
-        return false;
-    process->needs_scan |= round->sweeps && (!targets->lifecycle || targets->changes_lost);
+        return;
+    process->needs_scan |= sweeps && (!targets->lifecycle || targets->changes_lost);
     if (may_have_ended)
         bindings_follow_thread(&targets->files, pid);
     if (process->needs_scan && process_scan(process, &targets->files) > process->since)
         note_gap(targets, process);
     if (roles_runtime(process->roles) && !process->runtime_found_at)
         enter(targets, process);
-    if (process->first_event_at && !process->lacks_said)
-        process_say_lacks(process);
-    return false;
-}
-
-static bool drain_switches(void *notes, uint64_t group, uint64_t pid, void *value)
-{
-    const struct process *process = value;
-
-    (void)group, (void)pid;
-    if (process->switches)
-        switches_drain(process->switches, notes);
-    return false;
+    if (process->first_event_at && !process->said_missing)
+        process_say_missing(process);
 }
 
 void targets_drain_switches(struct targets *targets)
 {
-    table_sweep(&targets->processes, drain_switches, targets->notes);
+    for_each_process(process, targets) {
+        if (process->switches)
+            switches_drain(process->switches, targets->notes);
+    }
 }
 
 void targets_update(struct targets *targets)
 {
-    struct round round = {targets, monotonic_ns(), false};
+    uint64_t now = monotonic_ns();
 
     targets->previous_update_at = targets->updated_at;
-    targets->updated_at = round.now;
+    targets->updated_at = now;
     if (targets->lifecycle)
         lifecycle_drain(targets->lifecycle, take_change, targets);
-    round.sweeps = round.now - targets->swept_at >= (targets->lifecycle ? SWEEP_NS : POLLING_SWEEP_NS);
-    if (round.sweeps && (!targets->lifecycle || targets->changes_lost))
-        adopt_from_proc(targets);
-    table_sweep(&targets->processes, tend, &round);
+
+    bool sweeps = now - targets->swept_at >= (targets->lifecycle ? SWEEP_NS : POLLING_SWEEP_NS);
+    if (sweeps && (!targets->lifecycle || targets->changes_lost))
+        add_from_proc(targets);
+    for_each_process(process, targets)
+        update_process(targets, process, now, sweeps);
     targets_drain_switches(targets);
-    if (round.sweeps) {
+    if (sweeps) {
         files_tidy(&targets->files);
-        targets->swept_at = round.now;
+        targets->swept_at = now;
         targets->changes_lost = false;
     }
 }
 
-static bool retire_if_ended(void *targets, uint64_t group, uint64_t pid, void *value)
-{
-    struct process *process = value;
-
-    (void)group, (void)pid;
-    if (!process->has_ended)
-        return false;
-    retire(targets, process, monotonic_ns(), false);
-    return true;
-}
-
 void targets_remove_ended(struct targets *targets)
 {
-    table_sweep(&targets->processes, retire_if_ended, targets);
+    struct process *process, *next;
+
+    DL_FOREACH_SAFE(targets->list, process, next) {
+        if (process->has_ended)
+            end_program(targets, process, monotonic_ns(), false);
+    }
     missed_send(&targets->files.backend->missed, targets->notes);
 }
 
 /* We do not know which files it maps, so any probes that went live since its event may be on one of them. */
-static struct process *add_maker(struct targets *targets, const struct event *event)
+static struct process *add_by_event(struct targets *targets, const struct event *event)
 {
     struct process *process =
         add(targets, event->pid, is_wanted(targets, event->pid), (struct origin){.time = event->time});
@@ -305,7 +292,7 @@ static struct process *add_maker(struct targets *targets, const struct event *ev
     return process;
 }
 
-struct process *targets_find_maker(struct targets *targets, const struct event *event)
+struct process *targets_process_of(struct targets *targets, const struct event *event)
 {
     struct process *process = find(targets, event->pid);
 
@@ -315,7 +302,7 @@ struct process *targets_find_maker(struct targets *targets, const struct event *
     if (targets->lifecycle)
         lifecycle_drain(targets->lifecycle, take_change, targets);
     process = find(targets, event->pid);
-    return process ? process : add_maker(targets, event);
+    return process ? process : add_by_event(targets, event);
 }
 
 /* The process waits meanwhile, so even one that is about to end can be looked into. */
@@ -339,23 +326,20 @@ static bool admit(void *context, pid_t pid, const char *name)
         return false;
     if (is_alive && !process->runtime_found_at) {
         process->needs_scan = true;
-        tend(&(struct round){targets, monotonic_ns(), false}, 0, pid, process);
+        update_process(targets, process, monotonic_ns(), false);
     }
     return true;
 }
 
-static bool watch_process(void *context, uint64_t group, uint64_t pid, void *value)
+static void watch_process(struct targets *targets, pid_t pid)
 {
-    struct targets *targets = context;
-    int error = targets->lifecycle ? perf_events_add_process(targets->lifecycle, pid) : 0;
+    int error = perf_events_add_process(targets->lifecycle, pid);
 
-    (void)group, (void)value;
     if (error && error != -ESRCH) {
-        say_debug("no perf records of process %d: %s", (int)pid, strerror(-error));
+        say_debug("no perf records of process %d: %s", pid, strerror(-error));
         perf_events_free(targets->lifecycle);
         targets->lifecycle = NULL;
     }
-    return false;
 }
 
 static void watch_machine(struct targets *targets)
@@ -389,25 +373,21 @@ bool targets_open(struct targets *targets, const struct capture_options *options
             add(targets, *pid, true, (struct origin){.time = monotonic_ns()});
     }
     if (!command)
-        adopt_from_proc(targets);
-    if (!targets_are_open_ended(targets))
-        table_sweep(&targets->processes, watch_process, targets);
+        add_from_proc(targets);
+    for_each_process(process, targets) {
+        if (targets->lifecycle && !targets_are_open_ended(targets))
+            watch_process(targets, process->pid);
+    }
     targets_update(targets);
     return targets_are_open_ended(targets) || !(targets->has_failed || targets->files.has_failed);
 }
 
-static bool free_process(void *backend, uint64_t group, uint64_t pid, void *process)
-{
-    (void)group, (void)pid;
-    process_free(process, backend);
-    return true;
-}
-
 void targets_close(struct targets *targets)
 {
-    table_sweep(&targets->processes, free_process, targets->files.backend);
+    while (targets->list)
+        forget(targets, targets->list);
     missed_free(&targets->files.backend->missed);
     files_free(&targets->files);
     perf_events_free(targets->lifecycle);
-    free(targets->evidence.failure);
+    free(targets->seen.failure);
 }

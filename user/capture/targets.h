@@ -10,14 +10,18 @@ struct targets {
     struct files files;
     struct stream *notes;
 
-    struct table processes;
+    struct table processes; /* by pid */
+    struct process *list;   /* the same, oldest first */
     size_t chosen_count;
     struct perf_events *lifecycle; /* NULL if we may not have it; /proc is then read more often */
     uint64_t swept_at, updated_at, previous_update_at;
     bool changes_lost, has_failed;
-    struct evidence evidence;
+    struct observations seen;
     bool announces; /* each process that gets the runtime from now on */
 };
+
+#define for_each_process(process, targets) \
+    for (struct process *process = (targets)->list; process; process = process->next)
 
 /* Probes the processes that are there now; says why it fails. `command` is the held child's pid, or 0. */
 bool targets_open(struct targets *targets, const struct capture_options *options, struct backend *backend,
@@ -31,7 +35,7 @@ void targets_remove_ended(struct targets *targets);
 void targets_drain_switches(struct targets *targets);
 
 /* The process that made an event. NULL if there are too many, or if it has no pid in our namespace. */
-struct process *targets_find_maker(struct targets *targets, const struct event *event);
+struct process *targets_process_of(struct targets *targets, const struct event *event);
 
 static inline bool targets_has_chosen(const struct targets *targets, pid_t pid)
 {
