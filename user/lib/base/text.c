@@ -2,46 +2,28 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistr.h>
 
 static const char replacement[] = "\xef\xbf\xbd";
 
 size_t utf8_length(const char *text)
 {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
+    int length = *text ? u8_strmblen((const uint8_t *)text) : 1;
 
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
-        return 0;
-
-    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    uint32_t code = bytes[0] & (0x7f >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3f);
-    }
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= least[length] && code <= 0x10ffff && !surrogate ? length : 0;
+    return MAX(length, 0);
 }
 
 char *put_utf16_unit(char *to, uint32_t unit, uint32_t *high_surrogate)
 {
-    static const unsigned char marks[] = {0, 0xc0, 0xe0, 0xf0};
-    uint32_t high = *high_surrogate, code = unit;
+    const uint16_t pair[] = {*high_surrogate, unit};
+    ucs4_t code;
 
     *high_surrogate = unit >> 10 == 0xd800 >> 10 ? unit : 0;
     if (*high_surrogate)
         return to;
-    if (unit >> 10 == 0xdc00 >> 10)
-        code = high ? 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff)) : 0xfffd;
-
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *to++ = marks[more] | code >> 6 * more;
-    while (more-- > 0)
-        *to++ = 0x80 | (code >> 6 * more & 0x3f);
-    return to;
+    if (!u16_prev(&code, pair + 2, pair))
+        code = 0xfffd;
+    return to + u8_uctomb((uint8_t *)to, code, 4);
 }
 
 static char *copy_character(char *to, const char **text)
