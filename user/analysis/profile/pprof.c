@@ -1,9 +1,9 @@
 #include "analysis/profile/formats.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "lib/base/names.h"
+#include "lib/base/protobuf.h"
 #include "lib/base/text.h"
 
 /* Field numbers. */
@@ -20,8 +20,6 @@ enum {
     PROFILE_PERIOD = 12,
     PROFILE_COMMENT = 13,
     ANY_ID = 1,
-    TYPE_NAME = 1,
-    TYPE_UNIT = 2,
     SAMPLE_LOCATION = 1,
     SAMPLE_VALUE = 2,
     MAPPING_FILE = 5,
@@ -29,63 +27,20 @@ enum {
     LOCATION_MAPPING = 2,
     LOCATION_LINE = 4,
     LINE_FUNCTION = 1,
-    FUNCTION_NAME = 2,
 };
 
-enum {
-    WIRE_NUMBER = 0,
-    WIRE_BYTES = 2
-};
-
-typedef ARRAY(uint8_t) message;
-
-struct writer {
+/* A message's fields may come in any order, so each string and location is written when it is first used. */
+struct pprof_writer {
     const struct profile *profile;
     struct output *output;
+    protobuf bytes;
     struct table strings, mappings, locations; /* to ids, from 1 */
 };
 
-static void put_varint(message *to, uint64_t number)
+static void flush(struct pprof_writer *writer)
 {
-    for (; number >= 0x80; number >>= 7)
-        *array_append(to) = number | 0x80;
-    *array_append(to) = number;
-}
-
-static void put_number(message *to, unsigned field, uint64_t number)
-{
-    put_varint(to, field << 3 | WIRE_NUMBER);
-    put_varint(to, number);
-}
-
-static void put_bytes(message *to, unsigned field, const void *bytes, size_t size)
-{
-    put_varint(to, field << 3 | WIRE_BYTES);
-    put_varint(to, size);
-    for (size_t i = 0; i < size; i++)
-        *array_append(to) = ((const uint8_t *)bytes)[i];
-}
-
-/* This and the next two free the message that they are given last. */
-static void put_message(message *to, unsigned field, message *inner)
-{
-    put_bytes(to, field, inner->items, inner->count);
-    free(inner->items);
-}
-
-/* A message's fields may come in any order, so each goes out as soon as it is known. */
-static void write_fields(struct writer *writer, message *fields)
-{
-    output_write(writer->output, fields->items, fields->count);
-    free(fields->items);
-}
-
-static void write_message(struct writer *writer, unsigned field, message *inner)
-{
-    message fields = {0};
-
-    put_message(&fields, field, inner);
-    write_fields(writer, &fields);
+    output_write(writer->output, writer->bytes.items, writer->bytes.count);
+    writer->bytes.count = 0;
 }
 
 /* Returns whether the key is new. */
@@ -99,105 +54,115 @@ static bool assign_id(struct table *ids, const void *key, uint64_t *id)
     return true;
 }
 
-static uint64_t string_index(struct writer *writer, const char *text)
+static uint64_t string_index(struct pprof_writer *writer, const char *text)
 {
-    const char *valid = PRINTABLE(text);
-    message fields = {0};
     uint64_t id;
 
-    if (assign_id(&writer->strings, name_from(text), &id)) {
-        put_bytes(&fields, PROFILE_STRING, valid, strlen(valid));
-        write_fields(writer, &fields);
-    }
+    if (assign_id(&writer->strings, name_from(text), &id))
+        protobuf_text(&writer->bytes, PROFILE_STRING, PRINTABLE(text));
     return id - 1;
 }
 
-static uint64_t mapping_id(struct writer *writer, const char *module)
+/* Writes a message with fields 1 and 2: a function's id and name, or a type's name and unit. */
+static void put_pair(protobuf *to, unsigned field, uint64_t first, uint64_t second)
 {
-    message mapping = {0};
+    size_t message = protobuf_begin(to, field);
+
+    protobuf_number(to, 1, first);
+    protobuf_number(to, 2, second);
+    protobuf_end(to, message);
+}
+
+static uint64_t mapping_id(struct pprof_writer *writer, const char *module)
+{
+    protobuf *to = &writer->bytes;
     uint64_t id;
 
-    if (assign_id(&writer->mappings, module, &id)) {
-        put_number(&mapping, ANY_ID, id);
-        put_number(&mapping, MAPPING_FILE, string_index(writer, module));
-        put_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
-        write_message(writer, PROFILE_MAPPING, &mapping);
-    }
+    if (!assign_id(&writer->mappings, module, &id))
+        return id;
+
+    uint64_t file = string_index(writer, module);
+    size_t mapping = protobuf_begin(to, PROFILE_MAPPING);
+    protobuf_number(to, ANY_ID, id);
+    protobuf_number(to, MAPPING_FILE, file);
+    protobuf_number(to, MAPPING_HAS_FUNCTIONS, true);
+    protobuf_end(to, mapping);
     return id;
 }
 
 /* A function has one location, with the same id. */
-static uint64_t location_id(struct writer *writer, const struct stack_frame *frame)
+static uint64_t location_id(struct pprof_writer *writer, const struct stack_frame *frame)
 {
-    message function = {0}, line = {0}, location = {0};
+    protobuf *to = &writer->bytes;
     uint64_t id;
 
     if (!assign_id(&writer->locations, frame, &id))
         return id;
-    put_number(&function, ANY_ID, id);
-    put_number(&function, FUNCTION_NAME, string_index(writer, frame->name));
-    write_message(writer, PROFILE_FUNCTION, &function);
+    put_pair(to, PROFILE_FUNCTION, id, string_index(writer, frame->name));
 
-    put_number(&line, LINE_FUNCTION, id);
-    put_number(&location, ANY_ID, id);
-    put_number(&location, LOCATION_MAPPING, mapping_id(writer, frame->module));
-    put_message(&location, LOCATION_LINE, &line);
-    write_message(writer, PROFILE_LOCATION, &location);
+    uint64_t mapping = mapping_id(writer, frame->module);
+    size_t location = protobuf_begin(to, PROFILE_LOCATION);
+    protobuf_number(to, ANY_ID, id);
+    protobuf_number(to, LOCATION_MAPPING, mapping);
+
+    size_t line = protobuf_begin(to, LOCATION_LINE);
+    protobuf_number(to, LINE_FUNCTION, id);
+    protobuf_end(to, line);
+    protobuf_end(to, location);
     return id;
 }
 
-static bool write_sample(void *context, const struct profile_node *node)
+static bool put_sample(void *context, const struct profile_node *node)
 {
-    struct writer *writer = context;
+    struct pprof_writer *writer = context;
     const struct profile *profile = writer->profile;
-    message locations = {0}, sample = {0};
+    protobuf *to = &writer->bytes;
 
     if (!node->self)
         return true;
+    /* New locations are written first, or they would end up inside the sample. */
     for (const struct stack *stack = node->stack; stack; stack = stack->caller)
-        put_varint(&locations, location_id(writer, stack->frame));
-    put_message(&sample, SAMPLE_LOCATION, &locations);
-    put_number(&sample, SAMPLE_VALUE, node->count);
+        location_id(writer, stack->frame);
+
+    size_t sample = protobuf_begin(to, PROFILE_SAMPLE), locations = protobuf_begin(to, SAMPLE_LOCATION);
+    for (const struct stack *stack = node->stack; stack; stack = stack->caller)
+        protobuf_varint(to, location_id(writer, stack->frame));
+    protobuf_end(to, locations);
+    protobuf_number(to, SAMPLE_VALUE, node->count);
     if (profile->off_cpu || profile->period_ns)
-        put_number(&sample, SAMPLE_VALUE, profile->off_cpu ? node->self : node->self * profile->period_ns);
-    write_message(writer, PROFILE_SAMPLE, &sample);
+        protobuf_number(to, SAMPLE_VALUE, profile->off_cpu ? node->self : node->self * profile->period_ns);
+    protobuf_end(to, sample);
+    flush(writer);
     return true;
 }
 
-static void write_type(struct writer *writer, unsigned field, const char *name, const char *unit)
+static void put_type(struct pprof_writer *writer, unsigned field, const char *name, const char *unit)
 {
-    message type = {0};
+    uint64_t name_index = string_index(writer, name);
 
-    put_number(&type, TYPE_NAME, string_index(writer, name));
-    put_number(&type, TYPE_UNIT, string_index(writer, unit));
-    write_message(writer, field, &type);
-}
-
-static void write_heading(struct writer *writer)
-{
-    const struct profile *profile = writer->profile;
-    message fields = {0};
-
-    string_index(writer, ""); /* which must be the first */
-    write_type(writer, PROFILE_SAMPLE_TYPE, profile->off_cpu ? "switches" : "samples", "count");
-    if (profile->off_cpu || profile->period_ns)
-        write_type(writer, PROFILE_SAMPLE_TYPE, profile->off_cpu ? "off_cpu" : "cpu", "nanoseconds");
-    if (profile->period_ns)
-        write_type(writer, PROFILE_PERIOD_TYPE, "cpu", "nanoseconds");
-    put_number(&fields, PROFILE_PERIOD, profile->period_ns);
-    put_number(&fields, PROFILE_TIME, profile->wall_clock_ns);
-    put_number(&fields, PROFILE_DURATION, profile->duration_ns);
-    if (profile->title)
-        put_number(&fields, PROFILE_COMMENT, string_index(writer, profile->title));
-    write_fields(writer, &fields);
+    put_pair(&writer->bytes, field, name_index, string_index(writer, unit));
 }
 
 void pprof_write(struct profile *profile, struct output *output)
 {
-    struct writer writer = {.profile = profile, .output = output};
+    struct pprof_writer writer = {.profile = profile, .output = output};
 
-    write_heading(&writer);
-    profile_walk(profile, write_sample, &writer);
+    string_index(&writer, ""); /* which must be the first */
+    put_type(&writer, PROFILE_SAMPLE_TYPE, profile->off_cpu ? "switches" : "samples", "count");
+    if (profile->off_cpu || profile->period_ns)
+        put_type(&writer, PROFILE_SAMPLE_TYPE, profile->off_cpu ? "off_cpu" : "cpu", "nanoseconds");
+    if (profile->period_ns)
+        put_type(&writer, PROFILE_PERIOD_TYPE, "cpu", "nanoseconds");
+
+    uint64_t title = profile->title ? string_index(&writer, profile->title) : 0;
+    protobuf_number(&writer.bytes, PROFILE_PERIOD, profile->period_ns);
+    protobuf_number(&writer.bytes, PROFILE_TIME, profile->wall_clock_ns);
+    protobuf_number(&writer.bytes, PROFILE_DURATION, profile->duration_ns);
+    if (title)
+        protobuf_number(&writer.bytes, PROFILE_COMMENT, title);
+    flush(&writer);
+    profile_walk(profile, put_sample, &writer);
+    free(writer.bytes.items);
     table_clear(&writer.strings, NULL);
     table_clear(&writer.mappings, NULL);
     table_clear(&writer.locations, NULL);
