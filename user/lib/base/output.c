@@ -10,15 +10,15 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
-#include "lib/base/gzip.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
 #define FLUSH_SIZE (128 << 10)
-#define READER_PATIENCE_S 3
+#define READER_TIMEOUT_S 3
 
 struct output {
     int fd, error;
@@ -86,10 +86,9 @@ static int open_existing(const struct location *location)
     if (handle < 0)
         return handle;
 
-    int fd = open(descriptor_path(handle).text, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-    int result = fd < 0 ? -errno : fd;
+    int fd = open_formatted(O_WRONLY | O_NOCTTY, "%s", descriptor_path(handle).text);
     close(handle);
-    return result;
+    return fd;
 }
 
 struct output *output_open(const char *path)
@@ -131,7 +130,7 @@ static int write_all(int fd, const char *bytes, size_t size)
     return 0;
 }
 
-static bool impatient;
+static bool stop_requested;
 
 void output_mind_reader(struct output *output)
 {
@@ -143,7 +142,7 @@ void output_mind_reader(struct output *output)
 
 void output_lose_patience(void)
 {
-    impatient = true;
+    stop_requested = true;
 }
 
 static bool is_asked_to_stop(void)
@@ -151,7 +150,7 @@ static bool is_asked_to_stop(void)
     sigset_t pending;
 
     sigpending(&pending);
-    return impatient || sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM);
+    return stop_requested || sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM);
 }
 
 /* Signals are held back during a capture, so a write that blocks could not be interrupted. */
@@ -161,7 +160,7 @@ static int wait_for_reader(struct output *output)
         if (!output->reader_is_slow)
             say("the reader of %s is not keeping up, so events may be lost.", PRINTABLE(output->name));
         output->reader_is_slow = true;
-        if (seconds >= READER_PATIENCE_S && is_asked_to_stop())
+        if (seconds >= READER_TIMEOUT_S && is_asked_to_stop())
             return -ETIMEDOUT;
     }
     return 0;
@@ -258,11 +257,49 @@ static void output_free(struct output *output)
     free(output);
 }
 
+static int compress_file(const void *context, int to)
+{
+    int from = *(const int *)context;
+    struct stat status;
+
+    if (fstat(from, &status) || fchmod(to, status.st_mode & ACCESSPERMS) ||
+        fchown(to, status.st_uid, status.st_gid))
+        say_debug("cannot keep the owner and mode of the output: %m");
+
+    gzFile packed = gzdopen(to, "wb1");
+    char chunk[1 << 16];
+    ssize_t size;
+
+    if (!packed) {
+        close(to);
+        return -ENOMEM;
+    }
+    while ((size = read(from, chunk, sizeof(chunk))) > 0 && gzwrite(packed, chunk, size) == size)
+        continue;
+    int error = size == 0 ? 0 : -errno;
+    if (gzclose(packed) != Z_OK && !error)
+        error = errno ? -errno : -EIO;
+    return error;
+}
+
+/* Traces are compressed only on closing, since Perfetto loads nothing from a gzip stream cut short. */
+static int gzip_in_place(const struct output *output)
+{
+    int from = open_formatted(O_RDONLY, "%s", descriptor_path(output->fd).text);
+
+    if (from < 0)
+        return from;
+
+    int error = location_replace(&output->location, compress_file, &from);
+    close(from);
+    return error;
+}
+
 int output_close(struct output *output)
 {
     int error = output_flush(output);
 
-    if (!error && output->compress && (error = gzip_in_place(output->fd, &output->location)) != 0)
+    if (!error && output->compress && (error = gzip_in_place(output)) != 0)
         say("cannot compress %s: %s.\n  It is whole, but not compressed.", PRINTABLE(output->name),
             strerror(-error));
     if (output->fd != STDOUT_FILENO && close(output->fd) != 0)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/magic.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +16,7 @@
 #define LINK_LIMIT 40 /* as in the kernel */
 #define HANDLE (O_PATH | O_CLOEXEC)
 
-struct walk {
+struct path_walk {
     struct location *at;
     enum path_flags flags;
     char rest[PATH_MAX]; /* what comes after at->name */
@@ -97,7 +98,7 @@ static int enter(struct location *at, const char *name, int flags)
 }
 
 /* Moves the first name of the rest to at->name. A path that ends in a slash has "." as its last name. */
-static int take_name(struct walk *walk)
+static int take_name(struct path_walk *walk)
 {
     const char *name = walk->rest + strspn(walk->rest, "/");
     size_t length = strcspn(name, "/");
@@ -110,7 +111,7 @@ static int take_name(struct walk *walk)
 }
 
 /* These return 1 if the walk goes on, 0 at its end, or an error. */
-static int follow(struct walk *walk, int link)
+static int follow(struct path_walk *walk, int link)
 {
     char target[PATH_MAX];
     struct statfs system;
@@ -132,7 +133,7 @@ static int follow(struct walk *walk, int link)
     return *target == '/' ? enter(walk->at, "/", 0) ?: 1 : 1;
 }
 
-static int step(struct walk *walk)
+static int step(struct path_walk *walk)
 {
     struct location *at = walk->at;
     int error = take_name(walk);
@@ -162,7 +163,7 @@ static int step(struct walk *walk)
 
 int path_locate(const char *path, enum path_flags flags, struct location *location)
 {
-    struct walk walk = {.at = location, .flags = flags};
+    struct path_walk walk = {.at = location, .flags = flags};
     int result = !*path ? -ENOENT : memccpy(walk.rest, path, 0, sizeof(walk.rest)) ? 1 : -ENAMETOOLONG;
 
     *location = (struct location){.folder = AT_FDCWD};
@@ -233,6 +234,21 @@ struct descriptor_path descriptor_path(int fd)
 
     snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
     return path;
+}
+
+int open_formatted(int flags, const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+
+    va_start(arguments, format);
+    int length = vsnprintf(path, sizeof(path), format, arguments);
+    va_end(arguments);
+    if (length >= PATH_MAX)
+        return -ENAMETOOLONG;
+
+    int fd = open(path, flags | O_CLOEXEC);
+    return fd < 0 ? -errno : fd;
 }
 
 const char *path_strerror(int error)

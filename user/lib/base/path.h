@@ -49,6 +49,9 @@ struct descriptor_path {
 };
 struct descriptor_path descriptor_path(int fd);
 
+/* Opens the path that `format` gives, with O_CLOEXEC. */
+int open_formatted(int flags, const char *format, ...) PRINTF_LIKE(2);
+
 /* Like strerror(), for a positive errno. */
 const char *path_strerror(int error);
 

@@ -2,11 +2,11 @@
 
 #include "lib/base/memory.h"
 
-struct pair {
+struct table_key {
     uint64_t group, key;
 };
 
-static unsigned hash_pair(const struct pair *pair)
+static unsigned hash_pair(const struct table_key *pair)
 {
     const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
     uint64_t mixed = (pair->group * golden_ratio + pair->key) * golden_ratio;
@@ -14,19 +14,19 @@ static unsigned hash_pair(const struct pair *pair)
     return ((mixed ^ mixed >> 32) * golden_ratio) >> 32;
 }
 
-#define HASH_FUNCTION(key, length, hash) ((hash) = hash_pair((const struct pair *)(key)))
+#define HASH_FUNCTION(key, length, hash) ((hash) = hash_pair((const struct table_key *)(key)))
 #define uthash_malloc(size) allocate(size)
 #include <uthash.h>
 
 struct table_entry {
-    struct pair pair;
+    struct table_key pair;
     void *value;
     UT_hash_handle hh;
 };
 
 static struct table_entry *find(const struct table *table, uint64_t group, uint64_t key)
 {
-    struct pair pair = {group, key};
+    struct table_key pair = {group, key};
     struct table_entry *entry = table->entries;
 
     /* Many tables hold one process, or one model. */
@@ -55,7 +55,7 @@ void *table_put(struct table *table, uint64_t group, uint64_t key, void *value)
 
     if (!entry) {
         entry = allocate(sizeof(*entry));
-        entry->pair = (struct pair){group, key};
+        entry->pair = (struct table_key){group, key};
         HASH_ADD(hh, table->entries, pair, sizeof(entry->pair), entry);
     }
     void *previous = entry->value;

@@ -13,7 +13,6 @@
 #include "lib/base/memory.h"
 #include "lib/base/names.h"
 #include "lib/base/text.h"
-#include "lib/system/root_path.h"
 #include "lib/system/target_file.h"
 
 /* libdw reads whole sections, of whatever size the untrusted file claims. */

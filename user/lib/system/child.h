@@ -34,7 +34,7 @@ bool child_has_ended(struct child *child);
 void child_cancel(struct child *child);
 
 /*
- * In child_stop.c. A signal that means stop becomes SIGINT for all that the command started, as with Ctrl-C;
+ * A signal that means stop becomes SIGINT for all that the command started, as with Ctrl-C;
  * call child_stop() later. Other signals go to the command itself.
  */
 void child_forward(struct child *child, const struct caught_signal *caught);

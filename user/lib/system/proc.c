@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
@@ -123,23 +124,14 @@ bool proc_name(pid_t pid, char name[COMM_SIZE])
     return read_small_file(name, COMM_SIZE, "/proc/%d/comm", pid) > 0;
 }
 
-static int reopen(int fd, int flags)
-{
-    char path[40];
-
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-    int again = open(path, flags | O_CLOEXEC);
-    return again < 0 ? -errno : again;
-}
-
 int reopen_for_reading(int fd)
 {
-    return reopen(fd, O_RDONLY | O_NONBLOCK);
+    return open_formatted(O_RDONLY | O_NONBLOCK, "%s", descriptor_path(fd).text);
 }
 
 int reopen_for_writing(int fd)
 {
-    return reopen(fd, O_RDWR);
+    return open_formatted(O_RDWR, "%s", descriptor_path(fd).text);
 }
 
 int open_regular(const char *path)

@@ -7,6 +7,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/system/reader.h"
 #include "lib/system/target_file.h"
@@ -32,7 +33,7 @@ static const struct {
     [PART_STACK] = {"mem", "memory", RESOURCE_MEMORY},
 };
 
-struct request {
+struct proc_request {
     enum part part;
     pid_t thread;
     uint64_t start, size;
@@ -60,17 +61,9 @@ static bool parse_mapping(char *line, bool only_code, struct mapping *mapping)
     return true;
 }
 
-static int open_part(pid_t thread, const char *name)
+static bool is_resident(const struct proc_request *request)
 {
-    char path[48];
-
-    snprintf(path, sizeof(path), "/proc/%d/%s", thread, name);
-    return open(path, O_RDONLY | O_CLOEXEC);
-}
-
-static bool is_resident(const struct request *request)
-{
-    int pages = open_part(request->thread, "pagemap");
+    int pages = open_formatted(O_RDONLY, "/proc/%d/pagemap", request->thread);
     uint64_t page = request->start / getpagesize(), entry;
     bool resident = pages >= 0;
 
@@ -86,9 +79,9 @@ static bool is_resident(const struct request *request)
  * A read of /proc/PID/mem holds the process's memory lock while it waits for a page, and the process would
  * hang at its next mmap(). So we wait for the page through its file, which takes no lock.
  */
-static int prefetch(const struct request *request)
+static int prefetch(const struct proc_request *request)
 {
-    FILE *maps = fdopen(open_part(request->thread, "maps"), "r");
+    FILE *maps = fdopen(open_formatted(O_RDONLY, "/proc/%d/maps", request->thread), "r");
     struct mapping mapping;
     char *line = NULL;
     size_t capacity = 0;
@@ -108,7 +101,7 @@ static int prefetch(const struct request *request)
 
 static int read_job(void *data, int *unused)
 {
-    const struct request *request = data;
+    const struct proc_request *request = data;
     enum resource resource = parts[request->part].resource;
 
     (void)unused;
@@ -117,9 +110,9 @@ static int read_job(void *data, int *unused)
          (prefetch(request) != 0 || !reader_may_touch(resource, request->thread))))
         return -ETIMEDOUT;
 
-    int fd = open_part(request->thread, parts[request->part].file);
+    int fd = open_formatted(O_RDONLY, "/proc/%d/%s", request->thread, parts[request->part].file);
     if (fd < 0)
-        return -errno;
+        return fd;
 
     int error =
         request->start && lseek(fd, request->start, SEEK_SET) == -1 ? -errno : reader_copy(fd, request->size);
@@ -128,7 +121,7 @@ static int read_job(void *data, int *unused)
 }
 
 /* Returns the size, or a negative errno. Free `*bytes`, which end in a NUL, either way. */
-static ssize_t read_part(pid_t pid, struct request request, char **bytes)
+static ssize_t read_part(pid_t pid, struct proc_request request, char **bytes)
 {
     char subject[64];
     size_t size;
@@ -149,7 +142,7 @@ static ssize_t read_part(pid_t pid, struct request request, char **bytes)
 static ssize_t read_into(void *to, pid_t pid, enum part part, uint64_t start, size_t size)
 {
     char *bytes;
-    ssize_t got = read_part(pid, (struct request){.part = part, .start = start, .size = size}, &bytes);
+    ssize_t got = read_part(pid, (struct proc_request){.part = part, .start = start, .size = size}, &bytes);
 
     if (got > 0)
         memcpy(to, bytes, got);
@@ -186,7 +179,7 @@ static int visit_mappings(pid_t pid, bool only_code, mapping_visitor *visit, voi
 {
     struct mapping mapping;
     char *text;
-    ssize_t size = read_part(pid, (struct request){.part = PART_MAPS, .size = UINT64_MAX}, &text);
+    ssize_t size = read_part(pid, (struct proc_request){.part = PART_MAPS, .size = UINT64_MAX}, &text);
 
     for (char *rest = size > 0 ? text : NULL; rest;) {
         if (parse_mapping(strsep(&rest, "\n"), only_code, &mapping))

@@ -17,7 +17,7 @@
 #include "lib/system/proc.h"
 
 #define SILENCE_LIMIT_MS 2000
-/* For a source that trickles. It is well below the service's watchdog. */
+/* For a file that sends its bytes very slowly. It is well below the service's watchdog. */
 #define CALL_LIMIT_NS (20 * NS_PER_S)
 #define RETRY_AFTER_NS (60 * NS_PER_S)
 #define STALL_LIMIT 32
@@ -31,22 +31,22 @@ struct stall {
 };
 
 /* Both processes map this. */
-struct shared {
+struct stall_table {
     struct stall touching, stalls[STALL_LIMIT];
     size_t stall_count;
 };
 
-struct header {
+struct reader_message {
     int (*job)(void *data, int *fd); /* the helper is a fork, so the address holds there */
     int result;
     int is_output;
 };
 
-static struct shared *shared;
+static struct stall_table *shared;
 static pid_t helper;
 static int channel = -1;
 
-static bool send_message(struct header header, const void *data, size_t size, int fd)
+static bool send_message(struct reader_message header, const void *data, size_t size, int fd)
 {
     char control[CMSG_SPACE(sizeof(fd))] __attribute__((aligned)) = {0};
     struct iovec parts[] = {{&header, sizeof(header)}, {(void *)data, size}};
@@ -62,7 +62,7 @@ static bool send_message(struct header header, const void *data, size_t size, in
 }
 
 /* Returns the size of the data; negative if the other process has gone. */
-static ssize_t receive_message(struct header *header, void *data, size_t size, int *fd)
+static ssize_t receive_message(struct reader_message *header, void *data, size_t size, int *fd)
 {
     char control[CMSG_SPACE(sizeof(*fd))] __attribute__((aligned));
     struct iovec parts[] = {{header, sizeof(*header)}, {data, size}};
@@ -95,7 +95,7 @@ int reader_copy(int fd, uint64_t limit)
     ssize_t size = 0;
 
     while (done < limit && (size = read(fd, piece, MIN(sizeof(piece), limit - done))) > 0 &&
-           send_message((struct header){.is_output = true}, piece, size, -1))
+           send_message((struct reader_message){.is_output = true}, piece, size, -1))
         done += size;
     return size < 0 && !done ? -errno : 0;
 }
@@ -117,7 +117,7 @@ static void close_all_but_channel(void)
 static __attribute__((noreturn)) void serve(void)
 {
     char data[READER_DATA_LIMIT] __attribute__((aligned));
-    struct header header;
+    struct reader_message header;
     sigset_t all;
     int fd;
 
@@ -177,7 +177,7 @@ static int start_helper(void)
     return error;
 }
 
-/* No second helper is spent on what still holds the first. */
+/* A stall counts until its helper has ended, so that one resource cannot block a second helper. */
 static void expire_stalls(void)
 {
     size_t kept = 0;
@@ -238,9 +238,9 @@ static int exchange(const struct reader_call *call, int *fd)
 {
     uint64_t deadline = monotonic_ns() + CALL_LIMIT_NS;
     char piece[PIECE_SIZE];
-    struct header header;
+    struct reader_message header;
 
-    if (!send_message((struct header){.job = call->job}, call->data, call->size, call->fd))
+    if (!send_message((struct reader_message){.job = call->job}, call->data, call->size, call->fd))
         return lose_helper();
     while (await_message(deadline)) {
         ssize_t size = receive_message(&header, piece, sizeof(piece), fd);

@@ -34,7 +34,7 @@ bool reader_is_helper(pid_t pid);
 enum resource {
     RESOURCE_MEMORY,   /* of a process */
     RESOURCE_MAPPINGS, /* of a process */
-    RESOURCE_PATHS,    /* as a process resolves them; 0 is we */
+    RESOURCE_PATHS,    /* as a process resolves them; id 0 is our own process */
     RESOURCE_MOUNT,
 };
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -11,12 +12,95 @@
 #include <unistd.h>
 
 #include "lib/base/log.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/system/reader.h"
-#include "lib/system/root_path.h"
 
-struct query {
+#define LINK_LIMIT 40
+#define DEPTH_LIMIT 64
+
+/* Linux 4.14 has no RESOLVE_IN_ROOT, so each step is taken here, and the kernel follows no link. */
+struct root_walk {
+    int steps[DEPTH_LIMIT]; /* the first is the root */
+    int depth, links;
+    char *rest;
+};
+
+static bool link_differs(pid_t thread, const char *name)
+{
+    char path[64], ours[64] = "", theirs[64] = "";
+
+    snprintf(path, sizeof(path), "/proc/self/%s", name);
+    if (readlink(path, ours, sizeof(ours) - 1) < 0)
+        return false;
+    snprintf(path, sizeof(path), "/proc/%d/%s", thread, name);
+    return readlink(path, theirs, sizeof(theirs) - 1) > 0 && strcmp(ours, theirs) != 0;
+}
+
+bool root_path_differs(pid_t pid)
+{
+    pid_t thread = proc_live_thread(pid);
+
+    return link_differs(thread, "ns/mnt") || link_differs(thread, "root");
+}
+
+const char *root_path_inside(pid_t pid, const char *path)
+{
+    char link[40], root[PATH_MAX];
+
+    snprintf(link, sizeof(link), "/proc/%d/root", proc_live_thread(pid));
+    ssize_t length = readlink(link, root, sizeof(root));
+    return length > 1 && strncmp(path, root, length) == 0 && path[length] == '/' ? path + length : path;
+}
+
+static void go_back_to(struct root_walk *walk, int depth)
+{
+    while (walk->depth > depth)
+        close(walk->steps[--walk->depth]);
+}
+
+static int take_step(struct root_walk *walk)
+{
+    char *path = walk->rest, *after = path, *name = strsep(&after, "/"), target[PATH_MAX] = "";
+    int folder = walk->steps[walk->depth - 1], error = 0;
+
+    if (strcmp(name, "..") == 0) {
+        go_back_to(walk, MAX(walk->depth - 1, 1));
+    } else if (name[0] && readlinkat(folder, name, target, sizeof(target) - 1) > 0) {
+        error = ++walk->links > LINK_LIMIT ? -ELOOP : 0;
+        go_back_to(walk, target[0] == '/' ? 1 : walk->depth);
+    } else if (name[0] && strcmp(name, ".") != 0) {
+        int next = walk->depth < DEPTH_LIMIT ? openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
+
+        if (next >= 0)
+            walk->steps[walk->depth++] = next;
+        else
+            error = walk->depth < DEPTH_LIMIT ? -errno : -ENAMETOOLONG;
+    }
+    walk->rest = format_text("%s%s%s", target, target[0] ? "/" : "", after ? after : "");
+    free(path);
+    return error;
+}
+
+/* Returns an O_PATH descriptor. Neither a link nor ".." leads out of the process's root. */
+static int open_in_root(pid_t thread, const char *path)
+{
+    struct root_walk walk = {.steps = {open_formatted(O_PATH, "/proc/%d/root", thread)}, .depth = 1};
+    int error = 0;
+
+    if (walk.steps[0] < 0)
+        return walk.steps[0];
+    for (walk.rest = copy_text(path); !error && walk.rest[0];)
+        error = take_step(&walk);
+
+    int result = error ? error : walk.steps[--walk.depth];
+    go_back_to(&walk, 0);
+    free(walk.rest);
+    return result;
+}
+
+struct file_query {
     pid_t thread;           /* 0: our own root */
     struct mapping mapping; /* its path is the one below */
     struct target_file file;
@@ -53,7 +137,7 @@ static bool may_touch_mount(int handle)
 }
 
 /* If our own program is on that server too, as with an NFS root, a copy would protect nothing. */
-static bool is_beside_us(const struct stat *status)
+static bool shares_our_file_system(const struct stat *status)
 {
     struct stat ours;
 
@@ -73,32 +157,24 @@ static int describe(struct target_file *file, int handle)
         return error ? error : -ENOENT;
     }
     file->file_system = file_system_of(handle);
-    if (file->file_system == FILE_SYSTEM_REMOTE && is_beside_us(&file->status))
+    if (file->file_system == FILE_SYSTEM_REMOTE && shares_our_file_system(&file->status))
         file->file_system = FILE_SYSTEM_PLAIN;
     return 0;
 }
 
-static int open_handle(const char *path)
-{
-    int handle = open(path, O_PATH | O_CLOEXEC);
-
-    return handle < 0 ? -errno : handle;
-}
-
 static int find_by_path(struct target_file *file, pid_t thread, const char *path)
 {
-    return describe(file, !reader_may_touch(RESOURCE_PATHS, thread) ? -ETIMEDOUT
-                          : thread                                  ? root_path_open(thread, path)
-                                                                    : open_handle(path));
+    if (!reader_may_touch(RESOURCE_PATHS, thread))
+        return describe(file, -ETIMEDOUT);
+    return describe(file, thread ? open_in_root(thread, path) : open_formatted(O_PATH, "%s", path));
 }
 
 static int find_by_address(struct target_file *file, pid_t thread, const struct mapping *mapping)
 {
-    char path[80];
-
-    snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, thread, mapping->start,
-             mapping->end);
-    return describe(file, reader_may_touch(RESOURCE_MAPPINGS, thread) ? open_handle(path) : -ETIMEDOUT);
+    if (!reader_may_touch(RESOURCE_MAPPINGS, thread))
+        return describe(file, -ETIMEDOUT);
+    return describe(file, open_formatted(O_PATH, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, thread,
+                                         mapping->start, mapping->end));
 }
 
 bool target_file_may_be(const struct target_file *file, const struct mapping *mapping)
@@ -109,7 +185,7 @@ bool target_file_may_be(const struct target_file *file, const struct mapping *ma
 }
 
 /* Replaces the query's file, if the one at its path fits the mapping. */
-static int try_path(struct query *query, pid_t thread)
+static int try_path(struct file_query *query, pid_t thread)
 {
     struct target_file other;
     int error = find_by_path(&other, thread, query->path);
@@ -129,7 +205,7 @@ static int try_path(struct query *query, pid_t thread)
  */
 static int find_mapped_job(void *data, int *fd)
 {
-    struct query *query = data;
+    struct file_query *query = data;
     int error = find_by_address(&query->file, query->thread, &query->mapping);
 
     if (error != -ETIMEDOUT && (error || !target_file_may_be(&query->file, &query->mapping))) {
@@ -143,14 +219,14 @@ static int find_mapped_job(void *data, int *fd)
 
 static int find_job(void *data, int *fd)
 {
-    struct query *query = data;
+    struct file_query *query = data;
     int error = find_by_path(&query->file, query->thread, query->path);
 
     *fd = query->file.handle;
     return error;
 }
 
-static int run_query(struct target_file *file, int (*job)(void *, int *), struct query *query,
+static int run_query(struct target_file *file, int (*job)(void *, int *), struct file_query *query,
                      const char *path)
 {
     *file = (struct target_file){.handle = -1};
@@ -165,13 +241,15 @@ static int run_query(struct target_file *file, int (*job)(void *, int *), struct
 
 int target_file_find(struct target_file *file, pid_t pid, const char *path)
 {
-    return run_query(file, find_job, &(struct query){.thread = pid ? proc_live_thread(pid) ?: pid : 0}, path);
+    return run_query(file, find_job, &(struct file_query){.thread = pid ? proc_live_thread(pid) ?: pid : 0},
+                     path);
 }
 
 int target_file_find_mapped(struct target_file *file, pid_t pid, const struct mapping *mapping)
 {
     return run_query(file, find_mapped_job,
-                     &(struct query){.thread = proc_live_thread(pid), .mapping = *mapping}, mapping->path);
+                     &(struct file_query){.thread = proc_live_thread(pid), .mapping = *mapping},
+                     mapping->path);
 }
 
 void target_file_close(struct target_file *file)

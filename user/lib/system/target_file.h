@@ -43,3 +43,8 @@ int target_file_stat(const struct target_file *file, const char *path, struct st
 bool target_file_may_be(const struct target_file *file, const struct mapping *mapping);
 /* For jobs of system/reader.h: brings a part of a mapped file into the page cache. */
 int target_file_prefetch(pid_t thread, const struct mapping *mapping, uint64_t start, uint64_t end);
+
+/* Whether a process has other mounts or another root than we have, as in a container. */
+bool root_path_differs(pid_t pid);
+/* The maps of a process under chroot start with the path of its root. Returns `path` without that. */
+const char *root_path_inside(pid_t pid, const char *path);
