@@ -100,20 +100,6 @@ int reader_copy(int fd, uint64_t limit)
     return size < 0 && !done ? -errno : 0;
 }
 
-/* If it gets stuck, it must not hold our probes, or a pipe whose reader waits for the end. */
-static void close_all_but_channel(void)
-{
-    pid_array fds = {0};
-
-    proc_list_descriptors(getpid(), &fds);
-    *array_append(&fds) = STDIN_FILENO;
-    array_for_each(fd, &fds) {
-        if (*fd != channel)
-            close(*fd);
-    }
-    free(fds.items);
-}
-
 static __attribute__((noreturn)) void serve(void)
 {
     char data[READER_DATA_LIMIT] __attribute__((aligned));
@@ -124,7 +110,9 @@ static __attribute__((noreturn)) void serve(void)
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     prctl(PR_SET_NAME, "bputraced-read");
-    close_all_but_channel();
+    /* If it gets stuck, it must not hold our probes, or a pipe whose reader waits for the end. */
+    channel = dup2(channel, 0);
+    closefrom(1);
     for (ssize_t size; (size = receive_message(&header, data, sizeof(data), &fd)) >= 0;) {
         header.result = header.job(data, &fd);
         send_message(header, data, size, fd);
