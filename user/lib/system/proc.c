@@ -129,9 +129,10 @@ int reopen_for_reading(int fd)
     return open_formatted(O_RDONLY | O_NONBLOCK, "%s", descriptor_path(fd).text);
 }
 
+/* Without O_NONBLOCK, the owner of the file could make us wait for 45 s by taking a lease on it. */
 int reopen_for_writing(int fd)
 {
-    return open_formatted(O_RDWR, "%s", descriptor_path(fd).text);
+    return open_formatted(O_RDWR | O_NONBLOCK, "%s", descriptor_path(fd).text);
 }
 
 int open_regular(const char *path)
