@@ -125,6 +125,16 @@ static enum file_system file_system_of(int handle)
     return (uint32_t)system.f_type == BTRFS_SUPER_MAGIC ? FILE_SYSTEM_BTRFS : FILE_SYSTEM_PLAIN;
 }
 
+/* A target's link may lead to a file such as /proc/kmsg, where a read takes data away or calls a driver. */
+static bool is_kernel_interface(int handle)
+{
+    struct statfs system;
+
+    return fstatfs(handle, &system) == 0 &&
+           (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC ||
+            system.f_type == DEBUGFS_MAGIC || system.f_type == TRACEFS_MAGIC);
+}
+
 /* fdinfo names the mount without asking its server. */
 static bool may_touch_mount(int handle)
 {
@@ -152,7 +162,7 @@ static int describe(struct target_file *file, int handle)
         return handle;
 
     int error = !may_touch_mount(handle) ? -ETIMEDOUT : fstat(handle, &file->status) != 0 ? -errno : 0;
-    if (error || !S_ISREG(file->status.st_mode)) {
+    if (error || !S_ISREG(file->status.st_mode) || is_kernel_interface(handle)) {
         target_file_close(file);
         return error ? error : -ENOENT;
     }
