@@ -19,7 +19,8 @@ install: $(BUILD)/bputraced $(AGENT_LIBRARY)
 	install -D -m 644 $(AGENT_LIBRARY) -t $(TO_PREFIX)/lib
 	install -D -m 644 docs/bputraced.1 -t $(TO_PREFIX)/share/man/man1
 	install -D -m 644 packaging/completion.bash $(TO_PREFIX)/share/bash-completion/completions/bputraced
-	install -D -m 644 LICENSE packaging/NOTICES.md docs/*.md systemd/alerts.yml -t $(TO_DOCS)
+	install -D -m 644 LICENSE packaging/NOTICES.md systemd/alerts.yml -t $(TO_DOCS)
+	packaging/manual $(TO_DOCS)
 	$(if $(STATIC),packaging/notices $(TO_DOCS)/notices $(TARGET_ARCH) $(SYSROOT))
 	sed 's|=[^ ]*/bin/bputraced|=$(PREFIX)/bin/bputraced|; s| /etc/bputraced.conf| $(SYSCONFDIR)/bputraced.conf|' \
 	    systemd/bputraced.service | install -D -m 644 /dev/stdin $(TO_UNIT)

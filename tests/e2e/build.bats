@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# What make prints, and the check of includes.
-# shellcheck disable=SC2154 # lib.bash and `run` set them
+# What make prints, which files go with the manual, and the check of includes.
+# shellcheck disable=SC2154,SC2016 # lib.bash and `run` set variables; the backquotes are Markdown
 load lib
 
 setup() {
@@ -37,6 +37,26 @@ write() {
     grep -q '\.skel\.h$' made
     grep -q /sim/ made
     diff made named
+}
+
+@test "the manual is installed with what it links to, and with nothing else" {
+    command -v cmark || skip "needs cmark"
+    write ./README.md '[a](docs/a.md#top) [web](https://example.org/x) [here](#top) `f[0](code)`' '```' 'g[0](code)' '```'
+    write docs/a.md '[![p](p.png)](../tests/README.md "title") <img src="two%20words.svg">' '[ref]: ../LICENSE'
+    write docs/zh/unlinked.md '[back](../../README.md) [folder](../../systemd/)'
+    write tests/README.md '[deep](deep.txt)'
+    write systemd/unit ''
+    touch docs/{p.png,'two words.svg',unused.png} tests/{deep,unused}.txt LICENSE
+    run -0 "$REPOSITORY/packaging/manual" out
+    [ -z "$output" ]
+    [ "$(find out -type f -printf '%P\n' | LC_ALL=C sort | paste -sd,)" = \
+        'LICENSE,README.md,docs/a.md,docs/p.png,docs/two words.svg,docs/zh/unlinked.md,systemd/unit,tests/README.md,tests/deep.txt' ]
+    "$REPOSITORY/tests/e2e/follow_links.py" out
+
+    rm tests/deep.txt out/tests/deep.txt
+    run -0 "$REPOSITORY/packaging/manual" out
+    [[ $output == *"tests/README.md links to deep.txt"* ]]
+    run -1 "$REPOSITORY/tests/e2e/follow_links.py" out
 }
 
 @test "check-includes passes what its table allows" {

@@ -107,6 +107,17 @@ completions() {
     grep -q LGPL usr/share/doc/bputraced/notices/elfutils.txt
 }
 
+@test "the package has the READMEs and every page, and each link in them works" {
+    command -v cmark || skip "needs cmark"
+    dpkg-deb -x "$PACKAGE" unpacked
+    local page docs=unpacked/usr/share/doc/bputraced
+    for page in $(cd "$REPOSITORY" && find README.md README.zh.md docs -name '*.md'); do
+        cmp "$REPOSITORY/$page" "$docs/$page"
+    done
+    [ -s "$docs/alerts.yml" ]
+    "$REPOSITORY/tests/e2e/follow_links.py" "$docs"
+}
+
 @test "bash completes commands, their options and values" {
     [ "$(completions doc)" = doctor ]
     [ "$(completions --back)" = --backend ]
