@@ -11,6 +11,8 @@
 #define LASTING_RISE 0.4
 #define LASTING_LOOK_AHEAD 256
 
+#define OUTLIERS ((struct slow_rule){.outlier = true})
+
 #define REGULAR_RUNS 5
 #define REGULAR_EVERY_NS (5 * NS_PER_S)
 #define REGULAR_FOR_NS (10 * NS_PER_S)
@@ -25,19 +27,20 @@ static uint64_t measure_of(const struct past_task *task, int measure)
     return measure == MEASURE_LATENCY ? span_length(task->span) : (uint64_t)task->part_ns[measure];
 }
 
+static const struct sample_window *window_of(const struct past_task *task, int measure,
+                                             enum freshness freshness)
+{
+    return baseline_get(&task->model->baseline, measure, freshness);
+}
+
 static uint64_t median_of(const struct past_task *task, int measure)
 {
-    const struct samples *samples = baseline_get(&task->model->baseline, measure);
-
-    return samples ? samples->median : 0;
+    return window_median(window_of(task, measure, BASELINE_CACHED));
 }
 
 uint64_t task_excess(const struct past_task *task, int measure)
 {
-    const struct samples *samples = baseline_get(&task->model->baseline, measure);
-    uint64_t value = measure_of(task, measure);
-
-    return samples && value > samples->outlier_limit ? elapsed(samples->median, value) : 0;
+    return slow_excess(window_of(task, measure, BASELINE_CACHED), OUTLIERS, measure_of(task, measure));
 }
 
 static void begin(struct anomaly *anomaly, const struct past_task *task, enum cause cause)
@@ -57,17 +60,15 @@ static void begin(struct anomaly *anomaly, const struct past_task *task, enum ca
 bool anomaly_of_gap(struct anomaly *anomaly, const struct past_task *task, struct span previous)
 {
     uint64_t interval = elapsed(previous.from, task->span.from), idle = elapsed(previous.to, task->span.from);
-    struct baseline *baseline = &task->model->baseline;
 
     if (idle < LEAST_GAP_EXCESS_NS)
         return false;
 
-    const struct samples *intervals = baseline_get_fresh(baseline, MEASURE_INTERVAL);
-    if (!intervals || interval <= intervals->outlier_limit ||
-        interval < intervals->median + LEAST_GAP_EXCESS_NS)
+    const struct sample_window *intervals = window_of(task, MEASURE_INTERVAL, BASELINE_FRESH);
+    if (slow_excess(intervals, OUTLIERS, interval) < LEAST_GAP_EXCESS_NS)
         return false;
     /* With little idle time, the next task came late because the last one was slow. */
-    if (idle <= intervals->outlier_limit / 2 || baseline_is_regular_pause(baseline, interval))
+    if (idle <= intervals->outlier_limit / 2 || baseline_is_regular_pause(&task->model->baseline, interval))
         return false;
     begin(anomaly, task, CAUSE_GAP);
     anomaly->window = (struct span){previous.to, task->span.from};
@@ -140,8 +141,8 @@ static bool is_slow(const struct past_task *task, int measure)
     if (measure_of(task, measure) < QUICK_LEAST_EXCESS_NS ||
         task_excess(task, measure) < QUICK_LEAST_EXCESS_NS)
         return false;
-    baseline_get_fresh(&task->model->baseline, measure);
-    baseline_get_fresh(&task->model->baseline, MEASURE_LATENCY);
+    window_of(task, measure, BASELINE_FRESH);
+    window_of(task, MEASURE_LATENCY, BASELINE_FRESH);
 
     uint64_t excess = task_excess(task, measure);
     /* Time that only moved from one part to another delayed nobody. */
@@ -174,26 +175,19 @@ static bool begins_lasting_rise(const struct past_task *task, const struct histo
     return false;
 }
 
-/* The measure that grew most, of those that stand out or of all; -1 if there is none. */
+/* The measure that grew most, of those that are slow or of all; -1 if there is none. */
 static int grown_measure(const struct past_task *task, bool any)
 {
-    int64_t most = INT64_MIN;
-    int grown = -1;
+    uint64_t part_ns[PART_COUNT];
+    unsigned parts = 0;
 
     if (!task->has_parts)
         return any || is_slow(task, MEASURE_LATENCY) ? MEASURE_LATENCY : -1;
     for (int part = 0; part < PART_COUNT; part++) {
-        if (!any && !is_slow(task, part))
-            continue;
-
-        /* Where nothing grew, the largest part is the cause. */
-        int64_t growth = measure_of(task, part) - median_of(task, part) * 9 / 10;
-        if (growth > most) {
-            most = growth;
-            grown = part;
-        }
+        part_ns[part] = measure_of(task, part);
+        parts |= (any || is_slow(task, part)) << part;
     }
-    return grown;
+    return parts ? baseline_grown_part(&task->model->baseline, part_ns, parts, BASELINE_CACHED) : -1;
 }
 
 static bool anomaly_of_latency(struct anomaly *anomaly, const struct past_task *task,
@@ -212,8 +206,8 @@ static bool anomaly_of_latency(struct anomaly *anomaly, const struct past_task *
     anomaly->part_ns = measure_of(task, measure);
     anomaly->usual_part_ns = median_of(task, measure);
     anomaly->excess_ns = elapsed(anomaly->usual_part_ns, anomaly->part_ns);
-    anomaly->routine = !over_deadline && samples_recur(&task->model->baseline.measures[measure],
-                                                       anomaly->usual_part_ns + anomaly->excess_ns / 2);
+    anomaly->routine = !over_deadline && baseline_recurs(&task->model->baseline, measure,
+                                                         anomaly->usual_part_ns + anomaly->excess_ns / 2);
     locate(anomaly, history);
     return true;
 }

@@ -48,11 +48,9 @@ static struct caller_state *caller_of(struct detector *detector, const struct pa
 
 static void learn_latency(const struct past_task *task)
 {
-    struct samples *measures = task->model->baseline.measures;
-
-    samples_add(&measures[MEASURE_LATENCY], span_length(task->span));
+    baseline_add(&task->model->baseline, MEASURE_LATENCY, span_length(task->span));
     for (enum part part = 0; task->has_parts && part < PART_COUNT; part++)
-        samples_add(&measures[part], task->part_ns[part]);
+        baseline_add(&task->model->baseline, part, task->part_ns[part]);
 }
 
 /* A model's first tasks have no past to be held against, so they are held against those that follow. */
@@ -66,8 +64,7 @@ static void learn_ahead(struct detector *detector, struct past_task *task)
 
     struct caller_state *caller = caller_of(detector, task);
     if (caller->latest_arrival && task->span.from >= caller->latest_arrival)
-        samples_add(&task->model->baseline.measures[MEASURE_INTERVAL],
-                    task->span.from - caller->latest_arrival);
+        baseline_add(&task->model->baseline, MEASURE_INTERVAL, task->span.from - caller->latest_arrival);
     caller->latest_arrival = MAX(caller->latest_arrival, task->span.from);
 }
 
@@ -152,7 +149,7 @@ static void check_arrival(struct detector *detector, const struct past_task *tas
         add_anomaly(detector, &anomaly, 0);
     histogram_add(&baseline->intervals, task->span.from - caller->latest.from);
     if (!task->learned)
-        samples_add(&baseline->measures[MEASURE_INTERVAL], task->span.from - caller->latest.from);
+        baseline_add(baseline, MEASURE_INTERVAL, task->span.from - caller->latest.from);
 }
 
 static void check_outcome(struct detector *detector, const struct past_task *task,

@@ -24,9 +24,9 @@ static void take_step(struct phases *phases, const struct step *step)
 /* False while its model has no median. */
 static bool send_if_slow(struct phases *phases, const struct early_task *task)
 {
-    const struct samples *latencies = baseline_get(task->baseline, MEASURE_LATENCY);
+    const struct sample_window *latencies = baseline_get(task->baseline, MEASURE_LATENCY, BASELINE_CACHED);
 
-    if (latencies && task->result - task->start > phases->slow.times * latencies->median)
+    if (slow_excess(latencies, (struct slow_rule){.times = phases->slow.times}, task->result - task->start))
         send(phases, PHASE_SLOW_TASK, task->pid, 0, task->start, task->result);
     return latencies;
 }
@@ -52,7 +52,7 @@ static void take_latency(struct phases *phases, const struct task *task)
         send(phases, PHASE_SLOW_TASK, task->pid, 0, task->start, end);
     if (phases->slow.ns || !timed.baseline)
         return;
-    samples_add(&timed.baseline->measures[MEASURE_LATENCY], end - task->start);
+    baseline_add(timed.baseline, MEASURE_LATENCY, end - task->start);
     if (!send_if_slow(phases, &timed))
         *array_append(&phases->early) = timed;
 }
@@ -88,14 +88,8 @@ void phases_init(struct phases *phases, struct collector *collector, struct limi
     collector->source.sampling.has_phases = true;
 }
 
-static void free_baseline(void *baseline)
-{
-    baseline_free(baseline);
-    free(baseline);
-}
-
 void phases_clear(struct phases *phases)
 {
-    table_clear(&phases->baselines, free_baseline);
+    table_clear(&phases->baselines, free);
     free(phases->early.items);
 }

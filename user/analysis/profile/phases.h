@@ -17,8 +17,8 @@ struct phases {
     struct limit slow; /* a longer latency is slow */
     uint64_t tasks;
 
-    struct table baselines;         /* by model */
-    ARRAY(struct early_task) early; /* came before their model had a median, and are judged at the end */
+    struct table baselines;         /* by model; their histograms stay empty */
+    ARRAY(struct early_task) early; /* came before their model had a median, and are checked at the end */
 };
 
 /* Call it after sampler_open(), and send ITEM_END before sampler_stop(). A `slow` of zeros is 2x. */

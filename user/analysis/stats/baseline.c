@@ -2,9 +2,6 @@
 
 #include <string.h>
 
-#define STALE_AFTER 2048
-#define FRESH_FOR 32
-
 #define OUTLIER_QUARTILE_RANGES 3
 #define GAP_TIMES_P95 3
 #define RECURRING_EPISODES 8
@@ -37,53 +34,78 @@ static float select_rank(float *values, int count, int rank)
     return values[rank];
 }
 
-static void update_quantiles(struct samples *samples, int measure)
+static void update_quantiles(struct sample_window *window, int measure)
 {
-    int last = MIN(samples->count, BASELINE_WINDOW) - 1;
+    int last = MIN(window->count, BASELINE_WINDOW) - 1;
     float values[BASELINE_WINDOW];
 
-    memcpy(values, samples->ring, sizeof(values));
+    memcpy(values, window->ring, sizeof(values));
     float p95 = select_rank(values, last + 1, last * 95 / 100);
     float p75 = select_rank(values, last * 95 / 100 + 1, last * 3 / 4);
-    samples->median = select_rank(values, last * 3 / 4 + 1, last / 2);
+    window->median = select_rank(values, last * 3 / 4 + 1, last / 2);
     float p25 = select_rank(values, last / 2 + 1, last / 4);
 
     /* Arrivals have a long tail even when nothing is wrong. */
-    samples->outlier_limit =
+    window->outlier_limit =
         measure == MEASURE_INTERVAL ? GAP_TIMES_P95 * p95 : p75 + OUTLIER_QUARTILE_RANGES * (p75 - p25);
-    samples->count_at_update = samples->count;
+    window->count_at_update = window->count;
 }
 
-static const struct samples *get(struct baseline *baseline, int measure, uint64_t age_limit)
+const struct sample_window *baseline_get(struct baseline *baseline, int measure, enum freshness freshness)
 {
-    struct samples *samples = &baseline->measures[measure];
-    uint64_t age = samples->count - samples->count_at_update;
+    struct sample_window *window = &baseline->measures[measure];
+    uint64_t age = window->count - window->count_at_update;
 
-    if (samples->count < BASELINE_LEAST_SAMPLES)
+    if (window->count < BASELINE_LEAST_SAMPLES)
         return NULL;
-    if (age >= MIN(age_limit, samples->count_at_update))
-        update_quantiles(samples, measure);
-    return samples;
+    if (age >= MIN((uint64_t)freshness, window->count_at_update))
+        update_quantiles(window, measure);
+    return window;
 }
 
-const struct samples *baseline_get(struct baseline *baseline, int measure)
+uint64_t slow_limit(const struct sample_window *window, struct slow_rule rule)
 {
-    return get(baseline, measure, STALE_AFTER);
+    if (!window)
+        return 0;
+
+    uint64_t limit = MAX((uint64_t)(window->median * rule.times), window->median + rule.margin_ns);
+    return rule.outlier ? MAX(limit, window->outlier_limit) : limit;
 }
 
-const struct samples *baseline_get_fresh(struct baseline *baseline, int measure)
+uint64_t slow_excess(const struct sample_window *window, struct slow_rule rule, uint64_t value)
 {
-    return get(baseline, measure, FRESH_FOR);
+    return window && value > slow_limit(window, rule) ? value - window->median : 0;
 }
 
-bool samples_recur(const struct samples *samples, uint64_t least)
+int baseline_grown_part(struct baseline *baseline, const uint64_t part_ns[PART_COUNT], unsigned parts,
+                        enum freshness freshness)
 {
-    size_t count = MIN(samples->count, BASELINE_WINDOW), episodes = 0, high = 0;
+    int64_t most = INT64_MIN;
+    int grown = -1;
+
+    for (int part = 0; part < PART_COUNT; part++) {
+        if (!(parts & 1U << part))
+            continue;
+
+        /* With 9/10 of the median, the largest part wins if none grew. */
+        int64_t growth = part_ns[part] - window_median(baseline_get(baseline, part, freshness)) * 9 / 10;
+        if (growth > most) {
+            most = growth;
+            grown = part;
+        }
+    }
+    return grown;
+}
+
+bool baseline_recurs(const struct baseline *baseline, int measure, uint64_t least)
+{
+    const struct sample_window *window = &baseline->measures[measure];
+    size_t count = MIN(window->count, BASELINE_WINDOW), episodes = 0, high = 0;
     float bound = least;
 
     for (size_t i = 0; i < count; i++) {
-        high += samples->ring[i] >= bound;
-        episodes += samples->ring[i] >= bound && (i == 0 || samples->ring[i - 1] < bound);
+        high += window->ring[i] >= bound;
+        episodes += window->ring[i] >= bound && (i == 0 || window->ring[i - 1] < bound);
     }
     return episodes >= RECURRING_EPISODES && high * RECURRING_ONE_IN > count;
 }

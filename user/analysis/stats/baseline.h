@@ -1,4 +1,7 @@
-/* What is usual for a model: the middle and the spread of its latest tasks. */
+/*
+ * What is usual for a model, from its latest tasks, and the test for "slow". The report, the service and
+ * --during all use it, each with its own slow_rule.
+ */
 #pragma once
 
 #include "analysis/stats/histogram.h"
@@ -14,38 +17,64 @@ enum measure {
     MEASURE_COUNT
 };
 
-/* A time, or a multiple of what is usual. All zeros is off. */
+/* Quantiles are costly, so they are computed again only after this many new samples. */
+enum freshness {
+    BASELINE_FRESH = 32,
+    BASELINE_CACHED = 2048
+};
+
+struct sample_window {
+    float ring[BASELINE_WINDOW];
+    uint64_t count, count_at_update;
+    uint64_t median, outlier_limit;
+};
+
+/* All zeros knows nothing yet. */
+struct baseline {
+    struct sample_window measures[MEASURE_COUNT];
+    struct histogram latencies, intervals; /* since the beginning */
+};
+
+/* As the user gives it: a time, or a multiple of the median. All zeros is off. */
 struct limit {
     uint64_t ns;
     double times;
 };
 
-struct samples {
-    float ring[BASELINE_WINDOW];
-    uint64_t count, count_at_update;
-    uint64_t median;
-    uint64_t outlier_limit; /* the usual spread ends here */
+/* A value is slow if it is above the median and passes each test that is set. */
+struct slow_rule {
+    double times;       /* more than this multiple of the median */
+    uint64_t margin_ns; /* more than this above the median */
+    bool outlier;       /* outside the usual spread */
 };
 
-/* All zeros knows nothing yet. */
-struct baseline {
-    struct samples measures[MEASURE_COUNT];
-    struct histogram latencies, intervals; /* since the beginning */
-};
-
-static inline void samples_add(struct samples *samples, float value)
+static inline void baseline_add(struct baseline *baseline, int measure, float value)
 {
-    samples->ring[samples->count++ % BASELINE_WINDOW] = value;
+    struct sample_window *window = &baseline->measures[measure];
+
+    window->ring[window->count++ % BASELINE_WINDOW] = value;
 }
 
-/* The measure with its median and fence, which may be some tasks old; NULL if it has too few samples. */
-const struct samples *baseline_get(struct baseline *baseline, int measure);
-/* The same, brought up to date, which costs more. */
-const struct samples *baseline_get_fresh(struct baseline *baseline, int measure);
-
-/* Whether values of `least` or more come back so often that they are part of the workload. */
-bool samples_recur(const struct samples *samples, uint64_t least);
-/* Whether pauses like this one are the model's rhythm, as with a burst of tasks for each frame. */
-bool baseline_is_regular_pause(const struct baseline *baseline, uint64_t interval);
-
+/* NULL if the measure has too few samples. */
+const struct sample_window *baseline_get(struct baseline *baseline, int measure, enum freshness freshness);
 void baseline_free(struct baseline *baseline);
+
+/* These three return 0 if `window` is NULL. */
+static inline uint64_t window_median(const struct sample_window *window)
+{
+    return window ? window->median : 0;
+}
+
+/* The highest value that is not slow. */
+uint64_t slow_limit(const struct sample_window *window, struct slow_rule rule);
+/* How far a slow value is above the median; 0 if it is not slow. */
+uint64_t slow_excess(const struct sample_window *window, struct slow_rule rule, uint64_t value);
+
+#define ALL_PARTS ((1U << PART_COUNT) - 1)
+/* The part that grew most, of those in the bit mask `parts`; -1 if that is empty. */
+int baseline_grown_part(struct baseline *baseline, const uint64_t part_ns[PART_COUNT], unsigned parts,
+                        enum freshness freshness);
+/* Whether values of `least` or more come so often that they are part of the workload. */
+bool baseline_recurs(const struct baseline *baseline, int measure, uint64_t least);
+/* Whether the model often pauses this long, as with a burst of tasks for each camera frame. */
+bool baseline_is_regular_pause(const struct baseline *baseline, uint64_t interval);

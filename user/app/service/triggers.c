@@ -3,42 +3,138 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "app/service/habits.h"
+#include "lib/base/table.h"
 
-/* A task that ends this soon after passing its limit is told as slow, with its latency and its parts. */
+/* A task that ends this soon after passing its limit is reported as slow, with its latency and its parts. */
 #define STUCK_GRACE_NS NS_PER_S
-#define TOLD_LIMIT 4096
+#define ALARMED_LIMIT 4096
+#define MODEL_STATE_LIMIT 256
+#define CALLER_LIMIT 2048
+
+/* These apply only to limits such as 3x. A limit such as 50ms applies as it is. */
+#define WARM_UP_TASKS 3
+#define LEAST_SLOW_EXCESS_NS (2 * NS_PER_MS)
+#define LEAST_SILENCE_NS (2 * NS_PER_S)
+#define STEADY_TASKS 16
+#define STEADY_FOR_NS NS_PER_S
+
+struct model_state {
+    const char *name;
+    struct rules rules;
+    struct baseline baseline;
+};
+
+/* A model in one process. */
+struct model_caller {
+    uint64_t tasks, first_start, last_start;
+    uint64_t last_seen; /* with a task in flight */
+    bool silent;        /* and an alarm was raised for that */
+};
 
 struct triggers {
     struct sink live_sink;
     alarm_handler *raise;
     void *context;
-    struct habits habits;
-    struct table told; /* tasks that raised an alarm before their end, by pid and id */
+    const struct settings *settings;
+    struct table models, callers; /* callers: by pid and model */
+    struct table alarmed;         /* tasks that raised an alarm before their end, by pid and id */
     uint64_t now, last_loss;
     struct task unfinished; /* the oldest of the latest process to leave some; without its steps */
 };
 
+static void free_model(void *value)
+{
+    struct model_state *model = value;
+
+    baseline_free(&model->baseline);
+    free(model);
+}
+
+static void forget_baselines(struct triggers *triggers)
+{
+    table_clear(&triggers->models, free_model);
+    table_clear(&triggers->callers, free);
+}
+
+/*
+ * With too many models, all are learned again. That takes only a few tasks, and drops the models that are
+ * long gone. So the result is valid only until the next call.
+ */
+static struct model_state *model_state_of(struct triggers *triggers, const char *name)
+{
+    struct model_state *model = table_get(&triggers->models, 0, (uintptr_t)name);
+
+    if (model)
+        return model;
+    if (table_count(&triggers->models) >= MODEL_STATE_LIMIT)
+        forget_baselines(triggers);
+    table_put(&triggers->models, 0, (uintptr_t)name, model = allocate(sizeof(*model)));
+    model->name = name;
+    model->rules = settings_rules_for(triggers->settings, name);
+    return model;
+}
+
+/* The result is valid until the next call of this or of model_state_of(). */
+static struct model_caller *caller_of(struct triggers *triggers, uint32_t pid, const char *name)
+{
+    struct model_caller *caller = table_get(&triggers->callers, pid, (uintptr_t)name);
+
+    if (caller)
+        return caller;
+    if (table_count(&triggers->callers) >= CALLER_LIMIT)
+        table_clear(&triggers->callers, free);
+    table_put(&triggers->callers, pid, (uintptr_t)name, caller = allocate(sizeof(*caller)));
+    return caller;
+}
+
+static void learn(struct model_state *model, struct model_caller *caller, const struct task *task)
+{
+    if (task_has_latency(task))
+        baseline_add(&model->baseline, MEASURE_LATENCY, task->result - task->start);
+    for (enum part part = 0; task_has_parts(task) && part < PART_COUNT; part++)
+        baseline_add(&model->baseline, part, task->part_ns[part]);
+    if (caller->tasks++ == 0) {
+        caller->first_start = task->begin;
+    } else if (task->begin > caller->last_start) {
+        baseline_add(&model->baseline, MEASURE_INTERVAL, task->begin - caller->last_start);
+        histogram_add(&model->baseline.intervals, task->begin - caller->last_start);
+    }
+    caller->last_start = MAX(caller->last_start, task->begin);
+    caller->last_seen = MAX(caller->last_seen, task->end);
+    caller->silent = false;
+}
+
+/* 0 while there are too few tasks. */
+static uint64_t median_of(struct model_state *model, int measure)
+{
+    return window_median(baseline_get(&model->baseline, measure, BASELINE_FRESH));
+}
+
+/* These two return 0 if there is no limit, or none yet. */
+static uint64_t latency_limit(struct model_state *model, const struct model_caller *caller)
+{
+    const struct limit *limit = &model->rules.slow;
+
+    if (!limit->times || caller->tasks < WARM_UP_TASKS)
+        return limit->ns;
+    return slow_limit(baseline_get(&model->baseline, MEASURE_LATENCY, BASELINE_FRESH),
+                      (struct slow_rule){.times = limit->times, .margin_ns = LEAST_SLOW_EXCESS_NS});
+}
+
+static uint64_t silence_limit(struct model_state *model, const struct model_caller *caller)
+{
+    const struct limit *limit = &model->rules.silent;
+
+    if (!limit->times || caller->tasks < STEADY_TASKS ||
+        caller->last_start - caller->first_start < STEADY_FOR_NS)
+        return limit->ns;
+    return MAX(LEAST_SILENCE_NS, slow_limit(baseline_get(&model->baseline, MEASURE_INTERVAL, BASELINE_FRESH),
+                                            (struct slow_rule){.times = limit->times}));
+}
+
 static bool has_status(const struct task *task, const char *status)
 {
     return strcmp(task->status, status) == 0;
-}
-
-static const char *part_that_grew(struct habit *habit, const struct task *task)
-{
-    int64_t most = INT64_MIN;
-    const char *name = NULL;
-
-    for (enum part part = 0; task_has_parts(task) && part < PART_COUNT; part++) {
-        /* Where nothing grew, the largest part is the cause. */
-        int64_t growth = task->part_ns[part] - habit_usual(habit, part) * 9 / 10;
-
-        if (growth > most) {
-            most = growth;
-            name = part_names[part];
-        }
-    }
-    return name;
 }
 
 /* Whether an FC runs or waits behind another is known only once it ends. */
@@ -51,20 +147,22 @@ static const char *part_in_progress(const struct task *task)
     return part_names[task->step_count && !task->asked ? PART_PICKUP : PART_SCHEDULE];
 }
 
-static bool is_slow(struct alarm *alarm, struct habit *habit, const struct task *task)
+static bool is_slow(struct alarm *alarm, struct model_state *model, const struct task *task)
 {
     alarm->trigger = TRIGGER_SLOW;
     alarm->value_ns = task->result - task->start;
     alarm->due = task->result;
     if (!alarm->limit_ns || alarm->value_ns <= alarm->limit_ns)
         return false;
-    alarm->cause = part_that_grew(habit, task);
+    if (task_has_parts(task))
+        alarm->cause =
+            part_names[baseline_grown_part(&model->baseline, task->part_ns, ALL_PARTS, BASELINE_FRESH)];
     return true;
 }
 
-static bool is_stuck(struct alarm *alarm, const struct habit *habit, const struct task *task)
+static bool is_stuck(struct alarm *alarm, const struct model_state *model, const struct task *task)
 {
-    uint64_t stuck_ns = habit->rules.stuck_ns;
+    uint64_t stuck_ns = model->rules.stuck_ns;
 
     if (!alarm->limit_ns || (stuck_ns && stuck_ns < alarm->limit_ns))
         alarm->limit_ns = stuck_ns;
@@ -75,62 +173,62 @@ static bool is_stuck(struct alarm *alarm, const struct habit *habit, const struc
     return alarm->limit_ns && alarm->value_ns > alarm->limit_ns;
 }
 
-static bool has_failed(struct alarm *alarm, const struct habit *habit, const struct task *task)
+static bool has_failed(struct alarm *alarm, const struct model_state *model, const struct task *task)
 {
     alarm->trigger = has_status(task, STATUS_TIMEOUT) ? TRIGGER_TIMEOUT : TRIGGER_ERROR;
     alarm->due = task->end;
     alarm->value_ns = elapsed(alarm->began, task->release ? task->release : task->end);
     alarm->cause = "error";
     alarm->status = task->status;
-    return habit->rules.errors;
+    return model->rules.errors;
 }
 
-static bool is_incident(struct triggers *triggers, struct alarm *alarm, struct habit *habit,
+static bool is_incident(struct triggers *triggers, struct alarm *alarm, struct model_state *model,
                         const struct task *task, bool live)
 {
     if (task_has_latency(task) && has_status(task, STATUS_OK))
-        return is_slow(alarm, habit, task);
+        return is_slow(alarm, model, task);
     if (has_status(task, STATUS_OK) || has_status(task, STATUS_CANCELLED))
         return false;
     /* After a wait that timed out, the next may yet succeed. */
     bool may_succeed = live && !task->release && has_status(task, STATUS_TIMEOUT);
     if (!has_status(task, STATUS_PARTIAL) && !may_succeed)
-        return has_failed(alarm, habit, task);
+        return has_failed(alarm, model, task);
     /* Its end may be among the events that were lost. */
     if (!task->start || task->start <= triggers->last_loss)
         return false;
-    return is_stuck(alarm, habit, task) && (!live || alarm->value_ns > alarm->limit_ns + STUCK_GRACE_NS);
+    return is_stuck(alarm, model, task) && (!live || alarm->value_ns > alarm->limit_ns + STUCK_GRACE_NS);
 }
 
-static bool check_task(struct triggers *triggers, struct habit *habit, const struct caller *caller,
-                       const struct task *task, bool live)
+static bool check_task(struct triggers *triggers, struct model_state *model,
+                       const struct model_caller *caller, const struct task *task, bool live)
 {
     struct alarm alarm = {
-        .model = habit->model,
+        .model = model->name,
         .pid = task->pid,
         .task_id = task->id,
         .began = task->start ? task->start : task->begin,
         .focus = live ? task->begin : task->end,
-        .limit_ns = habit_slow_limit(habit, caller),
+        .limit_ns = latency_limit(model, caller),
     };
 
-    if (!is_incident(triggers, &alarm, habit, task, live))
+    if (!is_incident(triggers, &alarm, model, task, live))
         return false;
     if (alarm.trigger != TRIGGER_ERROR)
-        alarm.usual_ns = habit_usual(habit, MEASURE_LATENCY);
+        alarm.usual_ns = median_of(model, MEASURE_LATENCY);
     triggers->raise(triggers->context, &alarm);
     return true;
 }
 
 static void take_task(struct triggers *triggers, const struct task *task)
 {
-    struct habit *habit = habits_model(&triggers->habits, task_name(task));
-    struct caller *caller = habits_caller(&triggers->habits, task->pid, habit->model);
+    struct model_state *model = model_state_of(triggers, task_name(task));
+    struct model_caller *caller = caller_of(triggers, task->pid, model->name);
     const struct task *unfinished = &triggers->unfinished;
 
-    if (!table_remove(&triggers->told, task->pid, task->id))
-        check_task(triggers, habit, caller, task, false);
-    habit_learn(habit, caller, task);
+    if (!table_remove(&triggers->alarmed, task->pid, task->id))
+        check_task(triggers, model, caller, task, false);
+    learn(model, caller, task);
     if (has_status(task, STATUS_PARTIAL) &&
         (unfinished->pid != task->pid || unfinished->end != task->end || unfinished->begin > task->begin))
         triggers->unfinished = *task;
@@ -144,13 +242,13 @@ static void take_live_task(struct sink *sink, const struct item *item)
     if (item->kind != ITEM_TASK || task_is_cut(task))
         return;
 
-    struct habit *habit = habits_model(&triggers->habits, task_name(task));
-    struct caller *caller = habits_caller(&triggers->habits, task->pid, habit->model);
+    struct model_state *model = model_state_of(triggers, task_name(task));
+    struct model_caller *caller = caller_of(triggers, task->pid, model->name);
     if (has_status(task, STATUS_PARTIAL))
         caller->last_seen = triggers->now;
-    if (!table_get(&triggers->told, task->pid, task->id) && table_count(&triggers->told) < TOLD_LIMIT &&
-        check_task(triggers, habit, caller, task, true))
-        table_put(&triggers->told, task->pid, task->id, triggers);
+    if (!table_get(&triggers->alarmed, task->pid, task->id) &&
+        table_count(&triggers->alarmed) < ALARMED_LIMIT && check_task(triggers, model, caller, task, true))
+        table_put(&triggers->alarmed, task->pid, task->id, triggers);
 }
 
 static void take_exit(struct triggers *triggers, const struct process_exit *exit)
@@ -167,10 +265,10 @@ static void take_exit(struct triggers *triggers, const struct process_exit *exit
         .tasks_in_flight = exit->tasks_in_flight,
     };
 
-    if (exit->tasks_in_flight && habits_model(&triggers->habits, alarm.model)->rules.deaths)
+    if (exit->tasks_in_flight && model_state_of(triggers, alarm.model)->rules.deaths)
         triggers->raise(triggers->context, &alarm);
-    table_remove_group(&triggers->habits.callers, exit->pid, free);
-    table_remove_group(&triggers->told, exit->pid, NULL);
+    table_remove_group(&triggers->callers, exit->pid, free);
+    table_remove_group(&triggers->alarmed, exit->pid, NULL);
 }
 
 void triggers_take(struct triggers *triggers, const struct item *item)
@@ -183,27 +281,27 @@ void triggers_take(struct triggers *triggers, const struct item *item)
         triggers->last_loss = item->loss->time;
 }
 
-static bool check_silence(void *context, uint64_t pid, uint64_t model, void *value)
+static bool check_silence(void *context, uint64_t pid, uint64_t name, void *value)
 {
     struct triggers *triggers = context;
-    struct caller *caller = value;
-    struct habit *habit = habits_model(&triggers->habits, (const char *)model);
-    uint64_t limit = habit_silent_limit(habit, caller);
+    struct model_caller *caller = value;
+    struct model_state *model = model_state_of(triggers, (const char *)name);
+    uint64_t limit = silence_limit(model, caller);
     uint64_t pause = elapsed(MAX(caller->last_seen, triggers->last_loss), triggers->now);
 
     if (caller->silent || !caller->tasks || !limit || pause <= limit ||
-        (habit->rules.silent.times && baseline_is_regular_pause(&habit->baseline, pause)))
+        (model->rules.silent.times && baseline_is_regular_pause(&model->baseline, pause)))
         return false;
     caller->silent = true;
     triggers->raise(triggers->context, &(struct alarm){.trigger = TRIGGER_SILENT,
-                                                       .model = habit->model,
+                                                       .model = model->name,
                                                        .pid = pid,
                                                        .task_id = NO_TASK,
                                                        .began = caller->last_seen,
                                                        .due = triggers->now,
                                                        .focus = caller->last_seen,
                                                        .value_ns = pause,
-                                                       .usual_ns = habit_usual(habit, MEASURE_INTERVAL),
+                                                       .usual_ns = median_of(model, MEASURE_INTERVAL),
                                                        .cause = "gap"});
     return false;
 }
@@ -212,12 +310,21 @@ void triggers_check(struct triggers *triggers, uint64_t now, const struct live_t
 {
     triggers->now = now;
     live->show(live->context, &triggers->live_sink);
-    table_sweep(&triggers->habits.callers, check_silence, triggers);
+    table_sweep(&triggers->callers, check_silence, triggers);
+}
+
+static bool renew_rules(void *settings, uint64_t group, uint64_t name, void *value)
+{
+    struct model_state *model = value;
+
+    (void)group, (void)name;
+    model->rules = settings_rules_for(settings, model->name);
+    return false;
 }
 
 void triggers_reload(struct triggers *triggers)
 {
-    habits_reload(&triggers->habits);
+    table_sweep(&triggers->models, renew_rules, (void *)triggers->settings);
 }
 
 struct triggers *triggers_new(const struct settings *settings, alarm_handler *raise, void *context)
@@ -225,13 +332,13 @@ struct triggers *triggers_new(const struct settings *settings, alarm_handler *ra
     struct triggers *triggers = allocate(sizeof(*triggers));
 
     *triggers = (struct triggers){
-        .live_sink.take = take_live_task, .raise = raise, .context = context, .habits.settings = settings};
+        .live_sink.take = take_live_task, .raise = raise, .context = context, .settings = settings};
     return triggers;
 }
 
 void triggers_free(struct triggers *triggers)
 {
-    habits_free(&triggers->habits);
-    table_clear(&triggers->told, NULL);
+    forget_baselines(triggers);
+    table_clear(&triggers->alarmed, NULL);
     free(triggers);
 }
