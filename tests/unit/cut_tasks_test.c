@@ -80,7 +80,7 @@ static void assert_only_model_has(uint64_t ok, uint64_t cut)
 {
     assert_int_equal(test.report->models.list.count, 1);
     assert_string_equal(test.report->models.list.items[0]->name, "yolo");
-    assert_int_equal(model_status_count(test.report->models.list.items[0], STATUS_OK), ok);
+    assert_int_equal(test.report->models.list.items[0]->counters.by_status[KIND_OK], ok);
     assert_int_equal(test.report->cut_tasks, cut);
     assert_int_equal(test.report->tasks, ok + cut);
 }

@@ -194,7 +194,7 @@ static void models_processes_and_incidents_are_bounded(void **state)
     end_report(report, now);
 
     assert_int_equal(report->models.list.count, MODEL_LIMIT + 1);
-    assert_int_equal(models_find(&report->models, OTHER_NAME)->tasks, 10000 - MODEL_LIMIT);
+    assert_int_equal(models_find(&report->models, OTHER_NAME)->counters.tasks, 10000 - MODEL_LIMIT);
     assert_int_equal(table_count(&report->processes), PROCESS_LIMIT);
     assert_int_equal(report->detector.incidents.kept.count, INCIDENT_LIMIT);
     assert_int_equal(report->detector.incidents.left_out, 10);

@@ -16,7 +16,7 @@ static void write_parts_bar(const struct model *model, struct output *output)
         const char *name = part_names[parts_in_time[i]];
 
         output_printf(output, "<i class=%s title=%s style='flex:%.0f'></i>", name, name,
-                      histogram_mean(&model->parts[parts_in_time[i]]));
+                      histogram_mean(&model->counters.parts[parts_in_time[i]]));
     }
     output_printf(output, "</div>\n");
 }
@@ -33,17 +33,18 @@ void write_models_table(const struct report *report, struct output *output)
                       part_names[parts_in_time[i]]);
     output_printf(output, "<th>\n");
     report_for_each_model(model, report) {
-        const struct histogram *latency = &model->latency;
+        const struct histogram *latency = &model->counters.latency;
 
         output_printf(output, "<tr><td><span class='key c%zu'>", colour_of(report, model->name));
         write_marked_up(output, "", model->name, "</span>");
-        output_printf(output, "<td>%s<td>%s", format_count(model->tasks).text,
+        output_printf(output, "<td>%s<td>%s", format_count(model->counters.tasks).text,
                       format_figure(report_rate(report, model)).text);
         write_milliseconds(output, latency->count, histogram_percentile(latency, 50));
         write_milliseconds(output, latency->count, histogram_percentile(latency, 99));
         write_milliseconds(output, latency->count, latency->max);
         for (const enum part *part = parts_in_time; part < parts_in_time + PART_COUNT; part++)
-            write_milliseconds(output, model->parts[*part].count, histogram_mean(&model->parts[*part]));
+            write_milliseconds(output, model->counters.parts[*part].count,
+                               histogram_mean(&model->counters.parts[*part]));
         write_parts_bar(model, output);
     }
     output_printf(output, "</table></section>\n");
@@ -76,7 +77,7 @@ void write_model_details(const struct report *report, struct output *output)
         output_printf(output, "<div><table>\n<tr><th>ms<th>min<th>mean<th>p50<th>p99<th>max<th>estimate\n");
         model_visit_rows(model, write_spread, output);
         output_printf(output, "</table>\n");
-        write_histogram(&model->latency, output);
+        write_histogram(&model->counters.latency, output);
         output_printf(output, "</div></section>\n");
     }
 }

@@ -1,17 +1,13 @@
 #include "analysis/incidents/history.h"
 
-#include <string.h>
-
 static enum outcome outcome_of(const struct task *task)
 {
-    if (strcmp(task->status, STATUS_OK) == 0)
-        return task_has_latency(task) ? OUTCOME_RESULT : OUTCOME_UNKNOWN;
-    if (strcmp(task->status, STATUS_TIMEOUT) == 0)
-        return OUTCOME_TIMED_OUT;
-    if (strcmp(task->status, STATUS_CANCELLED) == 0)
-        return OUTCOME_UNKNOWN;
-    if (strcmp(task->status, STATUS_PARTIAL) != 0)
-        return OUTCOME_FAILED;
+    enum status_kind kind = task_status_kind(task);
+
+    if (kind == KIND_ERROR || kind == KIND_TIMEOUT)
+        return kind == KIND_ERROR ? OUTCOME_FAILED : OUTCOME_TIMED_OUT;
+    if (kind != KIND_PARTIAL)
+        return kind == KIND_OK && task_has_latency(task) ? OUTCOME_RESULT : OUTCOME_UNKNOWN;
     if (task->step_count && !task->steps[task->step_count - 1].end)
         return OUTCOME_STUCK;
     return task->result || task->release ? OUTCOME_UNKNOWN : OUTCOME_STUCK;
@@ -20,7 +16,7 @@ static enum outcome outcome_of(const struct task *task)
 /* A task that is never released lasts until the capture ends, which says nothing of its work. */
 static uint64_t finish_of(const struct task *task, enum outcome outcome)
 {
-    uint64_t finish = MAX(task->release, task->start ? task->start : task->begin);
+    uint64_t finish = MAX(task->release, task_start_or_begin(task));
 
     if (task_has_latency(task))
         return task->result;
@@ -49,7 +45,7 @@ static void remember_steps(struct history *history, struct past_task *past, cons
 
 struct past_task *history_add(struct history *history, const struct task *task, struct model *model)
 {
-    uint64_t start = task->start ? task->start : task->begin, place = history->task_count++;
+    uint64_t start = task_start_or_begin(task), place = history->task_count++;
     enum outcome outcome = outcome_of(task);
 
     for (; place > history->checked_count && history_task(history, place - 1)->span.from > start; place--)

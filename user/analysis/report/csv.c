@@ -1,5 +1,6 @@
 #include "analysis/report/report.h"
 
+#include "analysis/stats/counters.h"
 #include "lib/base/names.h"
 #include "lib/base/put.h"
 #include "lib/base/text.h"
@@ -44,7 +45,7 @@ static char *put_time_cell(char *to, bool known, uint64_t ns)
 
 void csv_write_task(struct output *output, const struct task *task, uint64_t wall_clock_ns)
 {
-    char *to = put(put_micros(output_reserve(output), task->start ? task->start : task->begin), ",");
+    char *to = put(put_micros(output_reserve(output), task_start_or_begin(task)), ",");
     bool has_parts = task_has_parts(task);
 
     if (wall_clock_ns)

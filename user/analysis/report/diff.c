@@ -73,7 +73,8 @@ static double mean_of(const struct histogram *time)
 
 static double percentile_of(const struct model *model, unsigned percent)
 {
-    return model->latency.count ? (double)histogram_percentile(&model->latency, percent) : NAN;
+    return model->counters.latency.count ? (double)histogram_percentile(&model->counters.latency, percent)
+                                         : NAN;
 }
 
 static struct change percentile_change(const struct pair *pair, unsigned percent, const char *key,
@@ -92,21 +93,20 @@ static struct change rate_change(const struct pair *pair)
 
 static double failed_percent(const struct model *model)
 {
-    return percent_of(model->tasks - model_status_count(model, STATUS_OK) -
-                          model_status_count(model, STATUS_PARTIAL),
-                      model->tasks);
+    return percent_of(counters_failed(&model->counters), model->counters.tasks);
 }
 
 static void visit_figures(const struct pair *pair, change_visitor *visit, void *context)
 {
     const struct model *old = pair->old, *new = pair->new;
     const struct change changes[] = {
-        {"tasks", "tasks", old->tasks, new->tasks, false},
+        {"tasks", "tasks", old->counters.tasks, new->counters.tasks, false},
         {"failed_percent", "without a result, %", failed_percent(old), failed_percent(new), false},
         rate_change(pair),
         percentile_change(pair, 50, "latency_p50_us", "latency p50"),
         percentile_change(pair, 99, "latency_p99_us", "latency p99"),
-        {"latency_us", "latency, mean", mean_of(&old->latency), mean_of(&new->latency), true},
+        {"latency_us", "latency, mean", mean_of(&old->counters.latency), mean_of(&new->counters.latency),
+         true},
     };
     char key[32], label[32];
 
@@ -115,8 +115,8 @@ static void visit_figures(const struct pair *pair, change_visitor *visit, void *
     for (const enum part *part = parts_in_time; part < parts_in_time + PART_COUNT; part++) {
         snprintf(key, sizeof(key), "%s_us", part_names[*part]);
         snprintf(label, sizeof(label), "  %s", part_names[*part]);
-        visit(context,
-              &(struct change){key, label, mean_of(&old->parts[*part]), mean_of(&new->parts[*part]), true});
+        visit(context, &(struct change){key, label, mean_of(&old->counters.parts[*part]),
+                                        mean_of(&new->counters.parts[*part]), true});
     }
     visit(context, &(struct change){"between_us", "between tasks", mean_of(&old->between),
                                     mean_of(&new->between), true});
@@ -159,7 +159,8 @@ static int most_changed_part(const struct pair *pair)
     int found = -1;
 
     for (int part = 0; part < PART_COUNT; part++) {
-        double moved = fabs(mean_of(&pair->new->parts[part]) - mean_of(&pair->old->parts[part]));
+        double moved =
+            fabs(mean_of(&pair->new->counters.parts[part]) - mean_of(&pair->old->counters.parts[part]));
 
         if (moved > most) {
             most = moved;
@@ -205,8 +206,8 @@ static void print_pair(void *context, const struct pair *pair)
         text_append(&heading, ": only in the %s file", pair->old ? "old" : "new");
     else if (part >= 0)
         text_append(&heading, ": %s changed most, from %s to %s", part_names[part],
-                    format_time(mean_of(&pair->old->parts[part])).text,
-                    format_time(mean_of(&pair->new->parts[part])).text);
+                    format_time(mean_of(&pair->old->counters.parts[part])).text,
+                    format_time(mean_of(&pair->new->counters.parts[part])).text);
     fputc('\n', to);
     print_folded(to, heading, 0, 2);
     free(heading);
@@ -295,9 +296,9 @@ static void check_pair(void *context, const struct pair *pair)
     double gate = pair->comparison->gate_percent;
     failure_list *failures = context;
 
-    if (!pair->old || !pair->old->latency.count)
+    if (!pair->old || !pair->old->counters.latency.count)
         return;
-    if (!pair->new || !pair->new->latency.count) {
+    if (!pair->new || !pair->new->counters.latency.count) {
         *array_append(failures) = format_text("%s has no results any more", name_of(pair));
         return;
     }

@@ -33,14 +33,14 @@ struct evidence {
 
 static double mean_part(const struct model *model, enum part part)
 {
-    return histogram_mean(&model->parts[part]);
+    return histogram_mean(&model->counters.parts[part]);
 }
 
 static void measure_cycle(struct evidence *evidence)
 {
     const struct model *model = evidence->model;
     double active_ns = model_time_in_use(model), late_ns = histogram_mean(&model->late);
-    double working_ns = histogram_mean(&model->latency) - late_ns, *cost = evidence->cost_ns;
+    double working_ns = histogram_mean(&model->counters.latency) - late_ns, *cost = evidence->cost_ns;
     double idle_ns = working_ns * (active_ns - model->in_flight.total) / MAX(model->in_flight.total, 1);
 
     cost[LIMIT_APPLICATION] = MAX(histogram_mean(&model->between) + late_ns, idle_ns);
@@ -50,7 +50,7 @@ static void measure_cycle(struct evidence *evidence)
     evidence->cycle_ns = cost[LIMIT_APPLICATION] + working_ns;
 
     /* While operators run all the time, what looks like scheduling is the wait for one of their threads. */
-    if (model->parts[PART_CPU].sum >= OPERATORS_ALWAYS_BUSY * active_ns) {
+    if (model->counters.parts[PART_CPU].sum >= OPERATORS_ALWAYS_BUSY * active_ns) {
         cost[LIMIT_CPU_OPERATORS] += mean_part(model, PART_SCHEDULE);
         cost[LIMIT_RUNTIME] = MAX(0, cost[LIMIT_RUNTIME] - mean_part(model, PART_SCHEDULE));
     }
@@ -79,7 +79,8 @@ static void measure_cores(struct evidence *evidence)
     for (int core = 0; own && core < CORE_LIMIT; core++)
         used |= (own->busy_ns[core] > CORE_SHARE * core_user_busy_ns(own)) << core;
     if (!used) {
-        evidence->own = MIN(1, evidence->model->parts[PART_BPU].sum / model_time_in_use(evidence->model));
+        evidence->own =
+            MIN(1, evidence->model->counters.parts[PART_BPU].sum / model_time_in_use(evidence->model));
         evidence->busy = evidence->own;
         return;
     }
@@ -166,7 +167,7 @@ static void add_cpu_wait(struct finding *finding, const struct model *model)
 {
     double wait_ns = histogram_mean(&model->cpu_wait);
 
-    if (percent_of(wait_ns, histogram_mean(&model->latency)) >= NOTABLE_PERCENT)
+    if (percent_of(wait_ns, histogram_mean(&model->counters.latency)) >= NOTABLE_PERCENT)
         text_append(&finding->text, " Its threads wait %s a task for a CPU.", format_time(wait_ns).text);
 }
 
@@ -239,7 +240,7 @@ static void explain_runtime(struct finding *finding, const struct evidence *evid
 {
     const struct model *model = evidence->model;
 
-    if (model->parts[PART_BPU].count == 0) {
+    if (model->counters.parts[PART_BPU].count == 0) {
         text_append(&finding->text, " Its tasks limit it, not your code: they take");
         add_share_of_cycle(finding, evidence);
         text_append(&finding->text, " in the runtime, where their work was not seen and may be the BPU's.");
@@ -267,7 +268,7 @@ bool finding_make(struct finding *finding, const struct report *report, const st
     };
     struct evidence evidence = {.report = report, .model = model};
 
-    if (model->latency.count < LEAST_TASKS || model->latency.max == 0)
+    if (model->counters.latency.count < LEAST_TASKS || model->counters.latency.max == 0)
         return false;
     evidence.rate = model_rate_in_use(model);
     measure_cycle(&evidence);

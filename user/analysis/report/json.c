@@ -85,14 +85,14 @@ static void add_model(struct json_writer *json, const struct report *report, con
 {
     json_open(json, NULL, '{');
     json_text(json, "name", model->name);
-    json_integer(json, "tasks", model->tasks);
+    json_integer(json, "tasks", model->counters.tasks);
     json_number(json, "per_second", report_rate(report, model));
     add_outcomes(json, report, model);
     json_number(json, "bpu_percent", percent_of(report_bpu_ns(report, model), report->length_ns));
     add_core_shares(json, report, cores_find_user(&report->cores, model->name));
-    add_spread(json, "latency", &model->latency);
+    add_spread(json, "latency", &model->counters.latency);
     for (enum part part = 0; part < PART_COUNT; part++)
-        add_spread(json, part_names[part], &model->parts[part]);
+        add_spread(json, part_names[part], &model->counters.parts[part]);
     add_spread(json, "late", &model->late);
     add_spread(json, "between", &model->between);
     add_spread(json, "cpu_wait", &model->cpu_wait);

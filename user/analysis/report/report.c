@@ -38,14 +38,14 @@ struct core_shares report_core_shares(const struct report *report, int core)
 
 double report_rate(const struct report *report, const struct model *model)
 {
-    return report->length_ns ? (double)model->tasks * NS_PER_S / report->length_ns : 0;
+    return report->length_ns ? (double)model->counters.tasks * NS_PER_S / report->length_ns : 0;
 }
 
 double report_bpu_ns(const struct report *report, const struct model *model)
 {
     const struct core_user *core_user = cores_find_user(&report->cores, model->name);
 
-    return core_user ? core_user_busy_ns(core_user) : model->parts[PART_BPU].sum;
+    return core_user ? core_user_busy_ns(core_user) : model->counters.parts[PART_BPU].sum;
 }
 
 /* A time of day up to an hour before the capture began is that day's, and any other the next one to come. */
@@ -121,7 +121,7 @@ static void take_task(struct report *report, const struct task *task)
 {
     const struct report_options *options = &report->options;
     struct model *model = task_is_cut(task) ? NULL : models_get(&report->models, task_name(task));
-    uint64_t start = task->start ? task->start : task->begin;
+    uint64_t start = task_start_or_begin(task);
 
     cores_count_task(&report->cores, task, report->selected);
     if (model)
@@ -130,7 +130,7 @@ static void take_task(struct report *report, const struct task *task)
         (options->model && (!model || strcmp(options->model, task_name(task)) != 0)))
         return;
 
-    if ((!model || task->pid != model->pid || !model->tasks) &&
+    if ((!model || task->pid != model->pid || !model->counters.tasks) &&
         table_count(&report->processes) < PROCESS_LIMIT)
         table_put(&report->processes, 0, task->pid, report);
     report->tasks++;

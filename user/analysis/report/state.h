@@ -36,7 +36,7 @@ struct report {
 #define report_for_each_model(model, report)                                           \
     for (struct model *const *next_ = (report)->models.list.items, *(model);           \
          next_ && next_ < (report)->models.list.items + (report)->models.list.count && \
-         ((model) = *next_)->tasks;                                                    \
+         ((model) = *next_)->counters.tasks;                                           \
          next_++)
 
 /* Of a time in the current capture; 0 if the capture does not tell. */

@@ -14,20 +14,20 @@ static void add_count(char **text, uint64_t count, const char *one, const char *
 
 char *summary_of_capture(const struct report *report)
 {
-    uint64_t timed_out = 0, cancelled = 0, failed = report->tasks - report->cut_tasks, over_deadline = 0;
+    uint64_t timed_out = 0, cancelled = 0, failed = 0, over_deadline = 0;
     size_t processes = table_count(&report->processes);
     char *text = copy_text(format_time(report->length_ns).text);
 
     report_for_each_model(model, report) {
-        timed_out += model_status_count(model, STATUS_TIMEOUT);
-        cancelled += model_status_count(model, STATUS_CANCELLED);
-        failed -= model_status_count(model, STATUS_OK) + model_status_count(model, STATUS_PARTIAL);
+        timed_out += model->counters.by_status[KIND_TIMEOUT];
+        cancelled += model->counters.by_status[KIND_CANCELLED];
+        failed += model->counters.by_status[KIND_ERROR];
         over_deadline += model->over_deadline;
     }
     add_count(&text, processes, "process", processes < PROCESS_LIMIT ? "processes" : "or more processes");
     text_append(&text, ", %s", format_counted(report->tasks, "task", "tasks").text);
     add_count(&text, timed_out, "timed out", "timed out");
-    add_count(&text, failed - timed_out - cancelled, "failed", "failed");
+    add_count(&text, failed, "failed", "failed");
     add_count(&text, cancelled, "cancelled", "cancelled");
     if (report->options.deadline_ns)
         text_append(&text, ", %s over the deadline", format_count(over_deadline).text);

@@ -38,19 +38,20 @@ static void print_milliseconds(FILE *to, int width, const struct histogram *know
 
 static void print_model_row(const struct report *report, FILE *to, const struct model *model)
 {
-    const struct histogram *latency = &model->latency;
+    const struct histogram *latency = &model->counters.latency;
 
     /* A name is worth a line of its own: it is what --model takes. */
     if (printed_width(model->name) > NAME_WIDTH)
         print_folded(to, model->name, 0, 0);
     print_cell(to, printed_width(model->name) > NAME_WIDTH ? "" : model->name, NAME_WIDTH);
-    fprintf(to, " %7s %5s", format_count(model->tasks).text, format_figure(report_rate(report, model)).text);
+    fprintf(to, " %7s %5s", format_count(model->counters.tasks).text,
+            format_figure(report_rate(report, model)).text);
     print_milliseconds(to, 5, latency, histogram_percentile(latency, 50));
     print_milliseconds(to, 5, latency, histogram_percentile(latency, 99));
     print_milliseconds(to, 5, latency, latency->max);
     fputs(" |", to);
     for (size_t i = 0; i < PART_COUNT; i++) {
-        const struct histogram *part = &model->parts[parts_in_time[i]];
+        const struct histogram *part = &model->counters.parts[parts_in_time[i]];
 
         print_milliseconds(to, parts_in_time[i] == PART_PICKUP ? 6 : 5, part, histogram_mean(part));
     }
@@ -91,7 +92,7 @@ static void print_model_details(const struct report *report, FILE *to, const str
     print_folded(to, heading, 0, 2);
     free(heading);
     free(summary);
-    if (model->latency.count || model->steps.count)
+    if (model->counters.latency.count || model->steps.count)
         fprintf(to, "  %-*s    min   mean    p50    p99    max  estimate\n", LONG_NAME_WIDTH, "ms");
     model_visit_rows(model, print_spread, to);
     if (model->steps_left_out)

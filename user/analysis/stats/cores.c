@@ -14,9 +14,7 @@ static struct core_user *core_user_for(struct cores *cores, const char *name)
 
     if (core_user)
         return core_user;
-    name = name_from(name);
-    if (cores->core_users.count >= MODEL_LIMIT && !cores_find_user(cores, name))
-        name = name_from(OTHER_NAME);
+    name = bounded_name(&cores->by_name, name);
     core_user = table_get(&cores->by_name, 0, (uintptr_t)name);
     if (!core_user) {
         core_user = *array_append(&cores->core_users) = allocate(sizeof(*core_user));

@@ -28,16 +28,30 @@ static uint64_t middle_of(unsigned page, unsigned slot)
     return (SLOTS + slot) * width + width / 2;
 }
 
-void histogram_add(struct histogram *histogram, uint64_t value)
+static inline void count_value(struct histogram *histogram, struct bucket bucket, size_t slots,
+                               uint64_t value)
 {
-    struct bucket bucket = bucket_of(value);
-
     if (!histogram->pages[bucket.page])
-        histogram->pages[bucket.page] = allocate(SLOTS * sizeof(uint64_t));
+        histogram->pages[bucket.page] = allocate(slots * sizeof(uint64_t));
     histogram->pages[bucket.page][bucket.slot]++;
     histogram->min = histogram->count++ ? MIN(histogram->min, value) : value;
     histogram->max = MAX(histogram->max, value);
     histogram->sum += value;
+}
+
+void histogram_add(struct histogram *histogram, uint64_t value)
+{
+    count_value(histogram, bucket_of(value), SLOTS, value);
+}
+
+void histogram_add_fixed(struct histogram *histogram, const struct bucket_bound bounds[FIXED_BUCKET_COUNT],
+                         uint64_t value)
+{
+    unsigned slot = 0;
+
+    while (value > bounds[slot].ns)
+        slot++;
+    count_value(histogram, (struct bucket){0, slot}, FIXED_BUCKET_COUNT, value);
 }
 
 void histogram_free(struct histogram *histogram)

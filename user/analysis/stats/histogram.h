@@ -13,6 +13,20 @@ struct histogram {
 };
 
 void histogram_add(struct histogram *histogram, uint64_t value);
+
+#define FIXED_BUCKET_COUNT 18
+
+struct bucket_bound {
+    uint64_t ns;
+    const char *seconds;
+};
+
+/*
+ * In place of histogram_add(), for exact counts at given bounds in less memory. The last bound must be
+ * UINT64_MAX. pages[0] then holds the buckets, and there are no percentiles.
+ */
+void histogram_add_fixed(struct histogram *histogram, const struct bucket_bound bounds[FIXED_BUCKET_COUNT],
+                         uint64_t value);
 void histogram_free(struct histogram *histogram);
 
 /* Nearest rank. These two give 0 for an empty histogram. */

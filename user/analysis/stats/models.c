@@ -7,17 +7,22 @@
 
 const enum part parts_in_time[] = {PART_SCHEDULE, PART_QUEUE, PART_BPU, PART_CPU, PART_PICKUP};
 
+const char *bounded_name(const struct table *by_name, const char *name)
+{
+    /* A literal has another address than the same name from a file. */
+    name = name_from(name);
+    return table_count(by_name) < MODEL_LIMIT || table_get(by_name, 0, (uintptr_t)name)
+               ? name
+               : name_from(OTHER_NAME);
+}
+
 struct model *models_get(struct models *models, const char *name)
 {
     struct model *model = table_get(&models->by_name, 0, (uintptr_t)name);
 
     if (model)
         return model;
-
-    /* A literal has another address than the same name from a file. */
-    name = name_from(name);
-    if (models->list.count >= MODEL_LIMIT && !table_get(&models->by_name, 0, (uintptr_t)name))
-        name = name_from(OTHER_NAME);
+    name = bounded_name(&models->by_name, name);
     model = table_get(&models->by_name, 0, (uintptr_t)name);
     if (!model) {
         model = *array_append(&models->list) = allocate(sizeof(*model));
@@ -31,7 +36,7 @@ const struct model *models_find(const struct models *models, const char *name)
 {
     const struct model *model = table_get(&models->by_name, 0, (uintptr_t)name_from(name));
 
-    return model && model->tasks ? model : NULL;
+    return model && model->counters.tasks ? model : NULL;
 }
 
 static struct status_count *find_status(const struct model *model, const char *status)
@@ -57,14 +62,7 @@ static void count_status(struct model *model, const char *status)
 
 double model_rate_in_use(const struct model *model)
 {
-    return (double)model->latency.count * NS_PER_S / MAX(model_time_in_use(model), 1);
-}
-
-uint64_t model_status_count(const struct model *model, const char *status)
-{
-    const struct status_count *entry = find_status(model, status);
-
-    return entry ? entry->tasks : 0;
+    return (double)model->counters.latency.count * NS_PER_S / MAX(model_time_in_use(model), 1);
 }
 
 static const char *name_of(const struct step *step)
@@ -134,15 +132,12 @@ static void count_times(struct model *model, const struct task *task)
 {
     bool has_parts = task_has_parts(task);
 
-    histogram_add(&model->latency, task->result - task->start);
     span_extend(&model->active, (struct span){task->start, task->result});
     coverage_add(&model->in_flight,
                  (struct span){task->start, elapsed(has_parts ? task->late_ns : 0, task->result)});
     model->by_pairing[task->pairing]++;
     if (!has_parts)
         return;
-    for (enum part part = 0; part < PART_COUNT; part++)
-        histogram_add(&model->parts[part], task->part_ns[part]);
     histogram_add(&model->late, task->late_ns);
     model->split_partial += task->split_partial;
 }
@@ -160,12 +155,10 @@ static void count_states(struct model *model, const struct task *task)
 
 void models_count_task(struct models *models, struct model *model, const struct task *task)
 {
-    bool partial = strcmp(task->status, STATUS_PARTIAL) == 0;
-
-    model->tasks++;
+    counters_add(&model->counters, task, NULL);
     count_status(model, task->status);
     model->refused += task->refused;
-    model->never_released += !task->release && !task->refused && !partial;
+    model->never_released += !task->release && !task->refused && task_status_kind(task) != KIND_PARTIAL;
     model->blocking_releases += task->release && elapsed(task->release, task->end) >= BLOCKING_RELEASE_NS;
     model->name_guessed += task->model_guessed;
     vote_for_caller(model, task);
@@ -194,7 +187,9 @@ static int compare_models(const void *left, const void *right)
 {
     const struct model *a = *(struct model *const *)left, *b = *(struct model *const *)right;
 
-    return a->tasks != b->tasks ? (a->tasks < b->tasks) - (a->tasks > b->tasks) : strcmp(a->name, b->name);
+    if (a->counters.tasks != b->counters.tasks)
+        return a->counters.tasks < b->counters.tasks ? 1 : -1;
+    return strcmp(a->name, b->name);
 }
 
 void models_sort(struct models *models)
@@ -216,9 +211,10 @@ static void visit_row(model_row_visitor *visit, void *context, struct model_row 
 
 void model_visit_rows(const struct model *model, model_row_visitor *visit, void *context)
 {
-    visit_row(visit, context, (struct model_row){.name = "latency", .time = &model->latency});
+    visit_row(visit, context, (struct model_row){.name = "latency", .time = &model->counters.latency});
     for (const enum part *part = parts_in_time; part < parts_in_time + PART_COUNT; part++)
-        visit_row(visit, context, (struct model_row){part_names[*part], &model->parts[*part], 0, true});
+        visit_row(visit, context,
+                  (struct model_row){part_names[*part], &model->counters.parts[*part], 0, true});
     visit_row(visit, context, (struct model_row){.name = "between tasks", .time = &model->between});
     visit_row(visit, context, (struct model_row){.name = "waiting for a CPU", .time = &model->cpu_wait});
     array_for_each(step, &model->steps) {
@@ -238,9 +234,7 @@ static void free_model(void *value)
 
     array_for_each(step, &model->steps)
         histogram_free(&step->time);
-    for (enum part part = 0; part < PART_COUNT; part++)
-        histogram_free(&model->parts[part]);
-    histogram_free(&model->latency);
+    counters_free(&model->counters);
     histogram_free(&model->late);
     histogram_free(&model->between);
     histogram_free(&model->cpu_wait);

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "analysis/stats/baseline.h"
+#include "analysis/stats/counters.h"
 #include "analysis/stats/coverage.h"
 #include "lib/base/memory.h"
 #include "lib/base/table.h"
 
-/* Models and holders of a core beyond the limit share one name. */
+/* Further models, and further users of a core, are counted as OTHER_NAME. */
 #define MODEL_LIMIT 256
-#define OTHER_NAME "(other)"
 #define STATUS_LIMIT 24
 #define MODEL_STEP_LIMIT 256
 #define ALL_STEPS_LIMIT 2048
@@ -30,13 +30,12 @@ struct model_step {
 
 struct model {
     const char *name;
-    uint64_t tasks;
+    struct model_counters counters;
     ARRAY(struct status_count) statuses;
     uint64_t refused, never_released, blocking_releases, over_deadline;
     uint64_t by_pairing[PAIRING_EXACT + 1], split_partial, name_guessed;
 
-    struct histogram latency, parts[PART_COUNT], late, between;
-    struct histogram cpu_wait;
+    struct histogram late, between, cpu_wait;
     struct {
         double all_ns, running_ns, waiting_ns;
     } between_states; /* sums over the tasks that tell them */
@@ -59,6 +58,9 @@ struct models {
     size_t step_count;
 };
 
+/* The key for `name` in a table that has room for MODEL_LIMIT names. */
+const char *bounded_name(const struct table *by_name, const char *name);
+
 struct model *models_get(struct models *models, const char *name);
 /* NULL unless a task of it was counted. */
 const struct model *models_find(const struct models *models, const char *name);
@@ -76,7 +78,6 @@ static inline uint64_t model_time_in_use(const struct model *model)
 
 /* Results a second, from its first submit to its last result; 0 without one. */
 double model_rate_in_use(const struct model *model);
-uint64_t model_status_count(const struct model *model, const char *status);
 
 /* The parts in the order in which they usually come. */
 extern const enum part parts_in_time[PART_COUNT];

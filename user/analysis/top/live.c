@@ -26,11 +26,6 @@ struct live {
     struct incident last_incident; /* if there was any */
 };
 
-static uint64_t start_of(const struct task *task)
-{
-    return task->start ? task->start : task->begin;
-}
-
 static const char *activity_of(const struct task *task)
 {
     const struct step *last = task->step_count ? &task->steps[task->step_count - 1] : NULL;
@@ -48,11 +43,11 @@ static void take_in_flight(struct sink *sink, const struct item *item)
     /* The others have their result, and only await their release. */
     if (item->kind != ITEM_TASK || task->result || task->refused || task->release)
         return;
-    if (in_flight->tasks++ && start_of(task) >= start_of(&in_flight->oldest))
+    if (in_flight->tasks++ && task_start_or_begin(task) >= task_start_or_begin(&in_flight->oldest))
         return;
     in_flight->doing = activity_of(task);
     in_flight->oldest = *task;
-    in_flight->oldest.start = start_of(task);
+    in_flight->oldest.start = task_start_or_begin(task);
     task_set_steps(&in_flight->oldest, NULL, 0);
 }
 

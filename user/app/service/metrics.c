@@ -77,30 +77,30 @@ static void bucket(struct family family, const struct labels *labels, const char
     fwrite(line, 1, put(put_unsigned(to, count), "\n") - line, family.to);
 }
 
-static void histogram(struct family family, struct labels labels, const struct buckets *buckets)
+static void histogram(struct family family, struct labels labels, const struct histogram *times)
 {
     uint64_t below = 0;
 
-    for (size_t i = 0; i < BUCKET_COUNT; i++)
-        bucket(family, &labels, bucket_bounds[i].seconds, below += buckets->counts[i]);
-    fprintf(family.to, "bputraced_%s_sum{%s} %.9f\n", family.name, labels.text, seconds(buckets->sum_ns));
-    fprintf(family.to, "bputraced_%s_count{%s} %" PRIu64 "\n", family.name, labels.text, buckets->count);
+    for (size_t i = 0; i < FIXED_BUCKET_COUNT; i++)
+        bucket(family, &labels, bucket_bounds[i].seconds, below += times->count ? times->pages[0][i] : 0);
+    fprintf(family.to, "bputraced_%s_sum{%s} %.9f\n", family.name, labels.text, times->sum / NS_PER_S);
+    fprintf(family.to, "bputraced_%s_count{%s} %" PRIu64 "\n", family.name, labels.text, times->count);
 }
 
 static void print_counts(struct model_totals *const *models, size_t count, FILE *to)
 {
-    static const char *const failure_names[FAILURE_COUNT] = {"error", STATUS_TIMEOUT, STATUS_CANCELLED};
+    static const char *const failure_names[] = {"error", STATUS_TIMEOUT, STATUS_CANCELLED};
     struct family family = begin(to, "tasks_total", "counter", "Tasks that have ended, with any status.");
 
     for (size_t i = 0; i < count; i++)
-        sample(family, labels_of("model", models[i]->label, NULL, NULL), models[i]->tasks);
+        sample(family, labels_of("model", models[i]->label, NULL, NULL), models[i]->counters.tasks);
 
     /* Zeros are written too, or increase() would miss the first one. */
     family = begin(to, "task_errors_total", "counter", "Tasks that ended without a result.");
     for (size_t i = 0; i < count; i++) {
-        for (enum failure kind = 0; kind < FAILURE_COUNT; kind++)
+        for (enum status_kind kind = 0; kind < KIND_OK; kind++)
             sample(family, labels_of("model", models[i]->label, "status", failure_names[kind]),
-                   models[i]->failures[kind]);
+                   models[i]->counters.by_status[kind]);
     }
     family = begin(to, "incidents_total", "counter", "Incidents, whether or not each got a trace.");
     for (size_t i = 0; i < count; i++) {
@@ -115,12 +115,12 @@ static void print_latencies(struct model_totals *const *models, size_t count, FI
     struct family family = begin(to, "task_latency_seconds", "histogram", "From the submit to the result.");
 
     for (size_t i = 0; i < count; i++)
-        histogram(family, labels_of("model", models[i]->label, NULL, NULL), &models[i]->latency);
+        histogram(family, labels_of("model", models[i]->label, NULL, NULL), &models[i]->counters.latency);
     family = begin(to, "task_part_seconds", "histogram", "The five parts that add up to the latency.");
     for (size_t i = 0; i < count; i++) {
         for (enum part part = 0; part < PART_COUNT; part++)
             histogram(family, labels_of("model", models[i]->label, "part", part_names[part]),
-                      &models[i]->parts[part]);
+                      &models[i]->counters.parts[part]);
     }
 }
 

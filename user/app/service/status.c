@@ -16,23 +16,18 @@
 #define MODEL_WIDTH 22
 #define REFUSED_TEXT "the last reload was refused; the old configuration is in force."
 
-static uint64_t sum(const uint64_t *counts, size_t count)
+static uint64_t incidents_of(const struct model_totals *model)
 {
     uint64_t total = 0;
 
-    while (count)
-        total += counts[--count];
+    for (enum trigger trigger = 0; trigger < TRIGGER_COUNT; trigger++)
+        total += model->incidents[trigger];
     return total;
 }
 
 static uint64_t uptime_ns(const struct figures *figures)
 {
     return elapsed(figures->preamble->start.time, figures->preamble->now);
-}
-
-static double mean_latency_ns(const struct model_totals *model)
-{
-    return model->latency.count ? (double)model->latency.sum_ns / model->latency.count : 0;
 }
 
 /* Returns how many there are. */
@@ -71,14 +66,13 @@ static void print_models(const struct totals *totals, FILE *to)
     fprintf(to, row, "TASKS", "/s NOW", "MEAN", "MAX", "FAILED", "INCIDENTS");
     for (size_t i = 0; i < totals->model_count; i++) {
         const struct model_totals *model = totals->models[i];
-        bool timed = model->latency.count;
+        bool timed = model->counters.latency.count;
 
         print_cell(to, model->label, MODEL_WIDTH);
-        fprintf(to, row, format_count(model->tasks).text, format_figure(model->per_second).text,
-                timed ? format_time(mean_latency_ns(model)).text : "-",
-                timed ? format_time(model->max_latency_ns).text : "-",
-                format_count(sum(model->failures, FAILURE_COUNT)).text,
-                format_count(sum(model->incidents, TRIGGER_COUNT)).text);
+        fprintf(to, row, format_count(model->counters.tasks).text, format_figure(model->per_second).text,
+                timed ? format_time(histogram_mean(&model->counters.latency)).text : "-",
+                timed ? format_time(model->counters.latency.max).text : "-",
+                format_count(counters_failed(&model->counters)).text, format_count(incidents_of(model)).text);
     }
 }
 
@@ -124,14 +118,14 @@ static void write_model(struct json_writer *json, const struct model_totals *mod
 {
     json_open(json, NULL, '{');
     json_text(json, "name", model->label);
-    json_integer(json, "tasks", model->tasks);
+    json_integer(json, "tasks", model->counters.tasks);
     json_number(json, "per_second", model->per_second);
-    json_integer(json, "failed", sum(model->failures, FAILURE_COUNT));
-    json_integer(json, "incidents", sum(model->incidents, TRIGGER_COUNT));
-    if (model->latency.count) {
+    json_integer(json, "failed", counters_failed(&model->counters));
+    json_integer(json, "incidents", incidents_of(model));
+    if (model->counters.latency.count) {
         json_open(json, "latency_us", '{');
-        json_micros(json, "mean", mean_latency_ns(model));
-        json_micros(json, "max", model->max_latency_ns);
+        json_micros(json, "mean", histogram_mean(&model->counters.latency));
+        json_micros(json, "max", model->counters.latency.max);
         json_close(json, '}');
     }
     json_close(json, '}');

@@ -6,7 +6,6 @@
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 
-#define OTHER_LABEL "(other)"
 #define IDLE_LABEL_NS (3600 * NS_PER_S)
 #define RATE_PERIOD_NS (2 * NS_PER_S)
 #define NAMES_REMEMBERED 1024
@@ -14,14 +13,14 @@
 
 #define BOUND(seconds) (uint64_t)((seconds)*1e9L + 1) / NS_PER_US *NS_PER_US, #seconds
 
-/* Closest where frame times lie. */
-const struct bucket_bound bucket_bounds[BUCKET_COUNT] = {
+/* The bounds are closest together around the usual times of a camera frame. */
+const struct bucket_bound bucket_bounds[FIXED_BUCKET_COUNT] = {
     {BOUND(0.0001)}, {BOUND(0.00025)}, {BOUND(0.0005)}, {BOUND(0.001)}, {BOUND(0.002)}, {BOUND(0.003)},
     {BOUND(0.005)},  {BOUND(0.007)},   {BOUND(0.01)},   {BOUND(0.015)}, {BOUND(0.02)},  {BOUND(0.033)},
     {BOUND(0.05)},   {BOUND(0.1)},     {BOUND(0.25)},   {BOUND(1)},     {BOUND(5)},     {UINT64_MAX, "+Inf"},
 };
 
-/* With no place left, it turns `label` into OTHER_LABEL. */
+/* With no place left, it turns `label` into OTHER_NAME. */
 static size_t place_for(struct totals *totals, char *label)
 {
     size_t idlest = 0;
@@ -32,13 +31,14 @@ static size_t place_for(struct totals *totals, char *label)
         if (i < LABEL_LIMIT && totals->models[i]->latest < totals->models[idlest]->latest)
             idlest = i;
     }
-    if (totals->model_count < LABEL_LIMIT || strcmp(label, OTHER_LABEL) == 0) {
+    if (totals->model_count < LABEL_LIMIT || strcmp(label, OTHER_NAME) == 0) {
         totals->models[totals->model_count] = allocate(sizeof(struct model_totals));
         return totals->model_count++;
     }
     if (elapsed(totals->models[idlest]->latest, totals->now) < IDLE_LABEL_NS)
-        return place_for(totals, strcpy(label, OTHER_LABEL));
+        return place_for(totals, strcpy(label, OTHER_NAME));
     table_clear(&totals->by_name, NULL);
+    counters_free(&totals->models[idlest]->counters);
     *totals->models[idlest] = (struct model_totals){0};
     return idlest;
 }
@@ -59,27 +59,6 @@ static struct model_totals *model_of(struct totals *totals, const char *name)
     return model;
 }
 
-static void observe(struct buckets *buckets, uint64_t ns)
-{
-    size_t index = 0;
-
-    while (ns > bucket_bounds[index].ns)
-        index++;
-    buckets->counts[index]++;
-    buckets->count++;
-    buckets->sum_ns += ns;
-}
-
-static void count_status(struct model_totals *model, const char *status)
-{
-    if (strcmp(status, STATUS_OK) == 0 || strcmp(status, STATUS_PARTIAL) == 0)
-        return;
-    if (strcmp(status, STATUS_TIMEOUT) == 0)
-        model->failures[FAILURE_TIMEOUT]++;
-    else
-        model->failures[strcmp(status, STATUS_CANCELLED) == 0 ? FAILURE_CANCELLED : FAILURE_ERROR]++;
-}
-
 static void take_task(struct totals *totals, const struct task *task)
 {
     totals->tasks++;
@@ -87,15 +66,8 @@ static void take_task(struct totals *totals, const struct task *task)
         return;
 
     struct model_totals *model = model_of(totals, task_name(task));
-    model->tasks++;
+    counters_add(&model->counters, task, bucket_bounds);
     model->latest = task->end;
-    count_status(model, task->status);
-    if (task_has_latency(task)) {
-        observe(&model->latency, task->result - task->start);
-        model->max_latency_ns = MAX(model->max_latency_ns, task->result - task->start);
-    }
-    for (enum part part = 0; task_has_parts(task) && part < PART_COUNT; part++)
-        observe(&model->parts[part], task->part_ns[part]);
     if (table_count(&totals->processes) < PROCESSES_REMEMBERED)
         table_put(&totals->processes, 0, task->pid, totals);
 }
@@ -110,8 +82,8 @@ static void take_time(struct totals *totals, uint64_t now)
     for (size_t i = 0; i < totals->model_count; i++) {
         struct model_totals *model = totals->models[i];
 
-        model->per_second = (double)(model->tasks - model->tasks_before) * NS_PER_S / period;
-        model->tasks_before = model->tasks;
+        model->per_second = (double)(model->counters.tasks - model->tasks_before) * NS_PER_S / period;
+        model->tasks_before = model->counters.tasks;
     }
     totals->rates_from = now;
     /* So that a model among the others gets a label that has become free. */
@@ -141,8 +113,10 @@ void totals_count_alarm(struct totals *totals, const struct alarm *alarm)
 
 void totals_free(struct totals *totals)
 {
-    for (size_t i = 0; i < totals->model_count; i++)
+    for (size_t i = 0; i < totals->model_count; i++) {
+        counters_free(&totals->models[i]->counters);
         free(totals->models[i]);
+    }
     table_clear(&totals->by_name, NULL);
     table_clear(&totals->processes, NULL);
 }

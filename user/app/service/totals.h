@@ -1,38 +1,20 @@
 /* Counts since the start, for the metrics and the status, under a bounded set of labels. */
 #pragma once
 
+#include "analysis/stats/counters.h"
 #include "app/service/alarm.h"
 #include "lib/base/table.h"
 #include "model/item.h"
 
 #define LABEL_LIMIT 64
 #define LABEL_SIZE 160
-#define BUCKET_COUNT 18
 
-enum failure {
-    FAILURE_ERROR,
-    FAILURE_TIMEOUT,
-    FAILURE_CANCELLED,
-    FAILURE_COUNT
-};
-
-struct bucket_bound {
-    uint64_t ns;
-    const char *seconds;
-};
-
-extern const struct bucket_bound bucket_bounds[BUCKET_COUNT];
-
-struct buckets {
-    uint64_t counts[BUCKET_COUNT]; /* each from the bound before */
-    uint64_t count, sum_ns;
-};
+extern const struct bucket_bound bucket_bounds[FIXED_BUCKET_COUNT];
 
 struct model_totals {
-    char label[LABEL_SIZE]; /* valid UTF-8 with no control character, and unlike any other */
-    uint64_t tasks, latest, max_latency_ns;
-    uint64_t failures[FAILURE_COUNT], incidents[TRIGGER_COUNT];
-    struct buckets latency, parts[PART_COUNT];
+    char label[LABEL_SIZE];         /* valid UTF-8 with no control character, and unlike any other */
+    struct model_counters counters; /* with the fixed buckets above */
+    uint64_t latest, incidents[TRIGGER_COUNT];
     uint64_t tasks_before; /* these two: for the rate of the last seconds */
     double per_second;
 };

@@ -1,8 +1,8 @@
 #include "app/service/triggers.h"
 
 #include <stdlib.h>
-#include <string.h>
 
+#include "analysis/stats/counters.h"
 #include "lib/base/table.h"
 
 /* A task that ends this soon after passing its limit is reported as slow, with its latency and its parts. */
@@ -132,11 +132,6 @@ static uint64_t silence_limit(struct model_state *model, const struct model_call
                                             (struct slow_rule){.times = limit->times}));
 }
 
-static bool has_status(const struct task *task, const char *status)
-{
-    return strcmp(task->status, status) == 0;
-}
-
 /* Whether an FC runs or waits behind another is known only once it ends. */
 static const char *part_in_progress(const struct task *task)
 {
@@ -175,7 +170,7 @@ static bool is_stuck(struct alarm *alarm, const struct model_state *model, const
 
 static bool has_failed(struct alarm *alarm, const struct model_state *model, const struct task *task)
 {
-    alarm->trigger = has_status(task, STATUS_TIMEOUT) ? TRIGGER_TIMEOUT : TRIGGER_ERROR;
+    alarm->trigger = task_status_kind(task) == KIND_TIMEOUT ? TRIGGER_TIMEOUT : TRIGGER_ERROR;
     alarm->due = task->end;
     alarm->value_ns = elapsed(alarm->began, task->release ? task->release : task->end);
     alarm->cause = "error";
@@ -186,13 +181,13 @@ static bool has_failed(struct alarm *alarm, const struct model_state *model, con
 static bool is_incident(struct triggers *triggers, struct alarm *alarm, struct model_state *model,
                         const struct task *task, bool live)
 {
-    if (task_has_latency(task) && has_status(task, STATUS_OK))
-        return is_slow(alarm, model, task);
-    if (has_status(task, STATUS_OK) || has_status(task, STATUS_CANCELLED))
-        return false;
+    enum status_kind kind = task_status_kind(task);
+
+    if (kind == KIND_OK || kind == KIND_CANCELLED)
+        return kind == KIND_OK && task_has_latency(task) && is_slow(alarm, model, task);
     /* After a wait that timed out, the next may yet succeed. */
-    bool may_succeed = live && !task->release && has_status(task, STATUS_TIMEOUT);
-    if (!has_status(task, STATUS_PARTIAL) && !may_succeed)
+    bool may_succeed = live && !task->release && kind == KIND_TIMEOUT;
+    if (kind != KIND_PARTIAL && !may_succeed)
         return has_failed(alarm, model, task);
     /* Its end may be among the events that were lost. */
     if (!task->start || task->start <= triggers->last_loss)
@@ -207,7 +202,7 @@ static bool check_task(struct triggers *triggers, struct model_state *model,
         .model = model->name,
         .pid = task->pid,
         .task_id = task->id,
-        .began = task->start ? task->start : task->begin,
+        .began = task_start_or_begin(task),
         .focus = live ? task->begin : task->end,
         .limit_ns = latency_limit(model, caller),
     };
@@ -229,7 +224,7 @@ static void take_task(struct triggers *triggers, const struct task *task)
     if (!table_remove(&triggers->alarmed, task->pid, task->id))
         check_task(triggers, model, caller, task, false);
     learn(model, caller, task);
-    if (has_status(task, STATUS_PARTIAL) &&
+    if (task_status_kind(task) == KIND_PARTIAL &&
         (unfinished->pid != task->pid || unfinished->end != task->end || unfinished->begin > task->begin))
         triggers->unfinished = *task;
 }
@@ -244,7 +239,7 @@ static void take_live_task(struct sink *sink, const struct item *item)
 
     struct model_state *model = model_state_of(triggers, task_name(task));
     struct model_caller *caller = caller_of(triggers, task->pid, model->name);
-    if (has_status(task, STATUS_PARTIAL))
+    if (task_status_kind(task) == KIND_PARTIAL)
         caller->last_seen = triggers->now;
     if (!table_get(&triggers->alarmed, task->pid, task->id) &&
         table_count(&triggers->alarmed) < ALARMED_LIMIT && check_task(triggers, model, caller, task, true))
