@@ -71,7 +71,7 @@ static void merge(struct held *to, const struct held *left, const struct held *m
         *to++ = right == end || (left < middle && left->time <= right->time) ? *left++ : *right++;
 }
 
-/* Each buffer gives a run that is in order already, so a few merges do what would take qsort 16. */
+/* Each buffer's events are in order already, so merging them takes a few passes, where qsort takes 16. */
 static void sort_held(struct order *order)
 {
     size_t count = order->held.count;
@@ -101,7 +101,7 @@ static void pass_on(struct order *order, const struct held *held)
     order->next->take(order->next, event);
 }
 
-/* What a backlog took is given back, or a service would keep it for months. */
+/* Frees the memory that a backlog needed; otherwise a service would keep it for months. */
 static void empty_store(struct store *store)
 {
     if (store->capacity > SMALL_STORE_WORDS && store->used < store->capacity / 8) {

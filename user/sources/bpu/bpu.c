@@ -33,16 +33,6 @@ static struct live_task *find_or_begin(struct bpu_process *process, const struct
     return task;
 }
 
-/* If the runtime rejects a handle that we never saw, it was not a task. */
-static bool drop_if_invalid(struct bpu_process *process, struct live_task *task, int32_t status)
-{
-    if (!task->unseen || task->steps.count > 0 || !error_is_misuse(status))
-        return false;
-    task_close(process, task);
-    task->hidden = true;
-    return true;
-}
-
 static void finish(struct bpu_process *process, struct live_task *task, int32_t status,
                    struct bpu_thread *waiter)
 {
@@ -65,21 +55,6 @@ static void enter_wait(struct bpu_process *process, struct bpu_thread *thread, c
     call->task_id = task->task.id;
     if (!task->task.asked)
         task->task.asked = now_of(process);
-}
-
-static void leave_wait(struct bpu_process *process, struct bpu_thread *thread, struct open_call *call,
-                       int32_t status)
-{
-    struct live_task *task = tasks_find_by_id(process, call->task_id);
-
-    if (task && drop_if_invalid(process, task, status))
-        call->task_id = NO_TASK;
-    call_send(process, thread, call, CALL_WAIT, status, NULL);
-    if (!task || error_is_misuse(status))
-        return;
-    task->timed_out = error_is_timeout(status);
-    if (!task->timed_out)
-        finish(process, task, status, thread);
 }
 
 /* It is being released, and no wait or callback has told us how it went. */
@@ -115,16 +90,30 @@ static void enter_release(struct bpu_process *process, struct bpu_thread *thread
         dnn1_note_release(process, task);
 }
 
-static void leave_release(struct bpu_process *process, struct bpu_thread *thread, struct open_call *call,
-                          int32_t status)
+static void leave_wait_or_release(struct bpu_process *process, struct bpu_thread *thread,
+                                  const struct event *event)
 {
-    struct live_task *task = tasks_find_by_id(process, call->task_id);
+    int32_t status = returned_status(event);
+    struct open_call call;
 
-    if (task && drop_if_invalid(process, task, status))
-        call->task_id = NO_TASK;
-    call_send(process, thread, call, CALL_RELEASE, status, NULL);
-    if (task)
+    if (!call_leave(thread->base, event, &call))
+        return;
+
+    struct live_task *task = tasks_find_by_id(process, call.task_id);
+    /* If the runtime rejects a handle that we never saw, it was not a task. */
+    if (task && task->unseen && task->steps.count == 0 && error_is_misuse(status)) {
         task_close(process, task);
+        task->hidden = true;
+        call.task_id = NO_TASK;
+    }
+    call_send(process, thread, &call, call.type == EVENT_WAIT ? CALL_WAIT : CALL_RELEASE, status, NULL);
+    if (task && call.type == EVENT_RELEASE) {
+        task_close(process, task);
+    } else if (task && !error_is_misuse(status)) {
+        task->timed_out = error_is_timeout(status);
+        if (!task->timed_out)
+            finish(process, task, status, thread);
+    }
 }
 
 static void set_callback(struct bpu_process *process, struct bpu_thread *thread, uint64_t handle)
@@ -161,38 +150,28 @@ static void take_callback(struct bpu_process *process, uint64_t handle, int32_t 
     finish(process, task, status, NULL);
 }
 
-static void take_return(struct bpu_process *process, struct bpu_thread *thread, const struct event *event)
-{
-    int32_t status = returned_status(event);
-    struct open_call call;
-
-    if (event->type == (EVENT_MODEL_HANDLE | EVENT_RETURN) && status == 0 && event_text(event))
-        address_name_set(process->base, TOLD_MODELS, event->value[1], event_text(event));
-    if (!call_leave(thread->base, event, &call))
-        return;
-    if (call.type == EVENT_WAIT)
-        leave_wait(process, thread, &call, status);
-    else if (call.type == EVENT_RELEASE)
-        leave_release(process, thread, &call, status);
-    else if (call.type == EVENT_MODEL_LOAD)
-        call_send(process, thread, &call, CALL_MODEL_LOAD, status, event_text(event));
-}
-
 static void take_shared_call(struct bpu_process *process, struct bpu_thread *thread,
                              const struct event *event)
 {
-    if (event->type & EVENT_RETURN)
-        take_return(process, thread, event);
-    else if (event->type == EVENT_WAIT)
+    struct open_call call;
+
+    if (event->type == EVENT_WAIT)
         enter_wait(process, thread, event);
     else if (event->type == EVENT_RELEASE)
         enter_release(process, thread, event);
+    else if (event->type == (EVENT_WAIT | EVENT_RETURN) || event->type == (EVENT_RELEASE | EVENT_RETURN))
+        leave_wait_or_release(process, thread, event);
     else if (event->type == EVENT_SET_CALLBACK)
         set_callback(process, thread, event->value[0]);
     else if (event->type == EVENT_CALLBACK)
         take_callback(process, event->value[0], (int32_t)event->value[1]);
     else if (event->type == EVENT_MODEL_LOAD)
         call_enter(thread->base, event, event->value[0]);
+    else if (event->type == (EVENT_MODEL_LOAD | EVENT_RETURN) && call_leave(thread->base, event, &call))
+        call_send(process, thread, &call, CALL_MODEL_LOAD, returned_status(event), event_text(event));
+    else if (event->type == (EVENT_MODEL_HANDLE | EVENT_RETURN) && !returned_status(event) &&
+             event_text(event))
+        address_name_set(process->base, TOLD_MODELS, event->value[1], event_text(event));
 }
 
 static void take_event(struct live_process *base, struct live_thread *base_thread, const struct event *event)

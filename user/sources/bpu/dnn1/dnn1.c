@@ -204,21 +204,6 @@ static void take_read(struct bpu_process *process, struct bpu_thread *thread,
     step_end(fc, dnn1->last_end[core]);
 }
 
-static void take_driver_event(struct bpu_process *process, struct bpu_thread *thread,
-                              const struct event *event)
-{
-    struct driver_record record = {0};
-
-    if (event->data_size >= sizeof(record))
-        memcpy(&record, event->data, sizeof(record));
-    if (event->type == EVENT_RI_START || event->type == EVENT_RI_CONTINUE)
-        prepare(process->dnn1, thread, event);
-    else if (event->type == EVENT_DRIVER_WRITE)
-        take_write(process, thread, &record);
-    else if ((event->type & ~EVENT_RETURN) == EVENT_DRIVER_READ && record.id != 0)
-        take_read(process, thread, &record);
-}
-
 static void add_input(struct bpu_process *process, struct live_task *task, uint64_t address)
 {
     if (!address || task->input_count == TASK_INPUT_LIMIT)
@@ -318,6 +303,10 @@ static void leave_operator(struct bpu_process *process, struct bpu_thread *threa
 
 void dnn1_take(struct bpu_process *process, struct bpu_thread *thread, const struct event *event)
 {
+    struct driver_record record = {0};
+
+    if (event->data_size >= sizeof(record))
+        memcpy(&record, event->data, sizeof(record));
     if (!process->dnn1)
         process->dnn1 = allocate(sizeof(*process->dnn1));
     if (event->type == EVENT_INFER || event->type == EVENT_RESIZE)
@@ -328,8 +317,12 @@ void dnn1_take(struct bpu_process *process, struct bpu_thread *thread, const str
         enter_operator(process, thread, event);
     else if (event->type == (EVENT_OPERATOR | EVENT_RETURN))
         leave_operator(process, thread, event);
-    else
-        take_driver_event(process, thread, event);
+    else if (event->type == EVENT_RI_START || event->type == EVENT_RI_CONTINUE)
+        prepare(process->dnn1, thread, event);
+    else if (event->type == EVENT_DRIVER_WRITE)
+        take_write(process, thread, &record);
+    else if ((event->type & ~EVENT_RETURN) == EVENT_DRIVER_READ && record.id != 0)
+        take_read(process, thread, &record);
 }
 
 /* With nothing at work after a whole task has come and gone, an unseen one would have shown itself. */

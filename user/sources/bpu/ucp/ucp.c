@@ -391,20 +391,10 @@ void ucp_end_steps(struct bpu_process *process, struct live_task *task)
     }
 }
 
-static void take_return(struct bpu_process *process, struct bpu_thread *thread, const struct event *event)
+void ucp_take(struct bpu_process *process, struct bpu_thread *thread, const struct event *event)
 {
     struct open_call call;
 
-    if (!call_leave(thread->base, event, &call))
-        return;
-    if (call.type == EVENT_UCP_BUILD)
-        leave_build(process, thread, &call, event);
-    else
-        leave_submit(process, thread, &call, returned_status(event));
-}
-
-void ucp_take(struct bpu_process *process, struct bpu_thread *thread, const struct event *event)
-{
     if (!process->ucp)
         process->ucp = allocate(sizeof(*process->ucp));
     switch (event->type) {
@@ -418,8 +408,12 @@ void ucp_take(struct bpu_process *process, struct bpu_thread *thread, const stru
         enter_submit(process, thread, event);
         break;
     case EVENT_UCP_BUILD | EVENT_RETURN:
+        if (call_leave(thread->base, event, &call))
+            leave_build(process, thread, &call, event);
+        break;
     case EVENT_UCP_SUBMIT | EVENT_RETURN:
-        take_return(process, thread, event);
+        if (call_leave(thread->base, event, &call))
+            leave_submit(process, thread, &call, returned_status(event));
         break;
     case EVENT_UCP_SCHEDULE:
         schedule(process, thread, event->value[0],
