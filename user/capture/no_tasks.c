@@ -37,7 +37,7 @@ void no_tasks_note_event(struct observations *seen, const struct process *proces
     int type = event->type & ~EVENT_RETURN;
 
     seen->has_lost_events |= event->lost || type == NOTE_LOSS;
-    if (!process || !process->chosen || type == EVENT_PROBE)
+    if (!process || !process->chosen || type == EVENT_PROBE || type == EVENT_TIMED_CALL)
         return;
     seen->active = process->pid;
     seen->has_started_work |= event_traits(event) & TRAIT_STARTS_WORK;
