@@ -1,11 +1,13 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/protobuf.h"
@@ -79,12 +81,53 @@ static void a_lease_does_not_block_reopening(void **state)
     close(fd);
 }
 
+/* Runs as pid 1 of a namespace that has no /proc of its own. */
+static bool pipe_ends_while_the_reader_runs(void)
+{
+    int ends[2];
+    char byte;
+
+    if (pipe2(ends, O_NONBLOCK) != 0 || dup2(ends[1], 900) < 0 || close(ends[1]) != 0 ||
+        target_file_open(0, "/bin/sh") < 0)
+        return false;
+    close(900);
+    return read(ends[0], &byte, 1) == 0;
+}
+
+static int exit_status_of(pid_t child)
+{
+    int status;
+
+    return waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status) : 1;
+}
+
+/* It must run before this process has started a reader. */
+static void the_reader_holds_none_of_our_descriptors(void **state)
+{
+    const int refused = 77;
+    pid_t child = fork();
+
+    (void)state;
+    if (child == 0) {
+        if (unshare(CLONE_NEWPID) != 0)
+            _exit(refused);
+        child = fork();
+        _exit(child == 0 ? !pipe_ends_while_the_reader_runs() : exit_status_of(child));
+    }
+
+    int status = exit_status_of(child);
+    if (status == refused)
+        skip();
+    assert_int_equal(status, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_valid_utf8_has_a_length),
         cmocka_unit_test(utf16_units_become_utf8),
         cmocka_unit_test(nested_messages_get_their_sizes),
+        cmocka_unit_test(the_reader_holds_none_of_our_descriptors),
         cmocka_unit_test(the_kernels_own_files_are_not_read_for_a_target),
         cmocka_unit_test(a_lease_does_not_block_reopening),
     };
