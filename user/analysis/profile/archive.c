@@ -95,7 +95,7 @@ static void write_file(struct output *output, enum chunk_kind kind, const struct
         char *piece = output_reserve(output);
         ssize_t got = pread(image->fd, piece, size, done);
 
-        /* The chunk's size is written, so a file that shrinks must be made up for. */
+        /* The chunk's size is written, so a file that shrinks is padded with zeros. */
         memset(piece + MAX(got, 0), 0, size - MAX(got, 0));
         output_commit(output, piece + size);
     }

@@ -7,7 +7,7 @@
 /* Each bar lies this far inside its caller's, so that rounding in a viewer cannot make them cross. */
 #define INSET_NS 2
 
-struct sender {
+struct bar_sender {
     const struct profile *profile;
     enum phase phase;
     struct span room;
@@ -20,7 +20,7 @@ static bool is_shown(const struct profile *profile, const struct profile_node *n
     return node->total >= profile->root.total * SMALLEST_SHARE || (node->stack && !node->stack->caller);
 }
 
-static uint64_t time_at(const struct sender *sender, uint64_t weight)
+static uint64_t time_at(const struct bar_sender *sender, uint64_t weight)
 {
     double share = (double)weight / sender->profile->root.total;
 
@@ -29,7 +29,7 @@ static uint64_t time_at(const struct sender *sender, uint64_t weight)
 
 static bool send_node(void *context, const struct profile_node *node)
 {
-    struct sender *sender = context;
+    struct bar_sender *sender = context;
 
     if (!node->stack || !is_shown(sender->profile, node))
         return !node->stack;
@@ -54,7 +54,7 @@ static bool send_node(void *context, const struct profile_node *node)
 void bars_send(struct profile *profile, enum phase phase, struct span room, struct sink *sink)
 {
     profile_walk(profile, send_node,
-                 &(struct sender){.profile = profile, .phase = phase, .room = room, .sink = sink});
+                 &(struct bar_sender){.profile = profile, .phase = phase, .room = room, .sink = sink});
 }
 
 static enum stack_frame_kind kind_of(const struct stack_bar *bar)

@@ -10,7 +10,7 @@ struct binary {
     char *path;
     struct image *image; /* NULL if it could not be read */
     struct image *debug; /* with the symbols that `image` lacks, or NULL */
-    bool touched;        /* a stack led through it */
+    bool touched;        /* it was in a sampled stack */
 
     const struct debug_files *debug_files;
     struct symbols symbols, nameless;
@@ -21,13 +21,13 @@ struct binary {
 struct code_info {
     const struct stack_frame *frame;
     struct rule *rule;                     /* NULL if the tables have none */
-    uint64_t address;                      /* as the file counts them */
+    uint64_t address;                      /* the virtual address in the ELF file */
     uint64_t function_start, function_end; /* the same; both 0 if unknown */
 };
 
 /* Takes over `fd`, which may be negative. */
 struct binary *binary_new(const char *path, int fd, const struct debug_files *debug_files);
-/* If `pid` is in a container, looks there now: its files go when it ends. Else that waits for first use. */
+/* If `pid` is in a container, looks there now, while its files exist. Else it looks on first use. */
 void binary_find_debug_file(struct binary *binary, pid_t pid);
 void binary_free(struct binary *binary);
 

@@ -20,7 +20,7 @@ struct function_pattern pattern_parse(const char *text)
 
 static bool matches(const char *glob, const char *name)
 {
-    /* As it is first, for "operator[]" and the like. */
+    /* Compare literally first, for "operator[]" and the like. */
     return strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0;
 }
 
@@ -73,10 +73,10 @@ static bool is_piece(const char *symbol)
 
 static bool function_matches(const char *glob, const char *symbol, const char *full_name)
 {
-    /* A copy that the compiler specialised, such as f.constprop.0, answers to the name in the source. */
+    /* A copy that the compiler specialised, such as f.constprop.0, also matches the name in the source. */
     char *origin = format_text("%.*s", (int)strcspn(symbol, ".@"), symbol),
          *name = short_function_name(origin);
-    /* Or *Image* would match every function that takes one. */
+    /* Otherwise *Image* would match every function that takes one. */
     bool has_parameters = strchr(glob, '(');
     bool found = matches(glob, name) || (has_parameters && matches(glob, full_name)) ||
                  strcmp(glob, symbol) == 0 || (text_starts_with(glob, "_Z") && matches(glob, symbol));

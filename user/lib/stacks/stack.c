@@ -12,7 +12,7 @@ static struct table frames, stacks;
 const struct stack_frame *stack_frame_of(enum stack_frame_kind kind, const char *name, const char *module)
 {
     struct stack_frame wanted = {kind, name_from(name), name_from(module)};
-    /* Kept names lie further apart than there are kinds. */
+    /* Two interned names are many bytes apart, so adding the kind still gives a unique key. */
     uint64_t group = (uintptr_t)wanted.module + kind;
     struct stack_frame *frame = table_get(&frames, group, (uintptr_t)wanted.name);
 

@@ -171,7 +171,7 @@ static uint64_t callee_before(const struct unwind_state *state, uint64_t return_
     return (state->abi->machine == EM_AARCH64 ? arm64_callee : x86_64_callee)(before, return_address);
 }
 
-/* Stale return addresses lie all over a stack, but seldom lead to its end. */
+/* A stack holds many old return addresses, but unwinding from them seldom reaches its end. */
 static bool leads_to_outermost(struct unwind_state state)
 {
     for (size_t depth = 0; depth < STACK_DEPTH_LIMIT; depth++) {
@@ -299,7 +299,7 @@ struct unwound unwind(const struct abi *abi, const struct address_space *space,
     struct unwound result = {.used_size = copy->size};
     struct backtrace backtrace;
 
-    /* Return addresses are few; it is the sampled ones that pile up. */
+    /* Return addresses are few. Only the sampled addresses fill the cache. */
     if (innermost)
         binary_trim(innermost->binary);
     backtrace.depth = 0;

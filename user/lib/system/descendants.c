@@ -21,7 +21,8 @@ static struct table own_children;
 
 /*
  * A shell that execs us leaves us its children, as with -o >(gzip), and a container's first process gets
- * every orphan. Only then can a child of ours be a stranger, so only then is the environment marked.
+ * every orphan. Only then can we have a child that is not the command's, so only then
+ * do we mark the command's environment.
  */
 char *descendants_adopt(void)
 {

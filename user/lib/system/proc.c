@@ -38,9 +38,9 @@ ssize_t read_small_file(char *text, size_t size, const char *path_format, ...)
     return length;
 }
 
-static bool list_numbers(const char *path, pid_array *numbers)
+static bool list_numbers(int fd, pid_array *numbers)
 {
-    DIR *folder = opendir(path);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
     int64_t number;
 
     if (!folder)
@@ -55,23 +55,17 @@ static bool list_numbers(const char *path, pid_array *numbers)
 
 bool proc_list_processes(pid_array *pids)
 {
-    return list_numbers("/proc", pids);
+    return list_numbers(open_formatted(O_DIRECTORY, "/proc"), pids);
 }
 
 bool proc_list_threads(pid_t pid, pid_array *tids)
 {
-    char path[40];
-
-    snprintf(path, sizeof(path), "/proc/%d/task", pid);
-    return list_numbers(path, tids);
+    return list_numbers(open_formatted(O_DIRECTORY, "/proc/%d/task", pid), tids);
 }
 
 bool proc_list_descriptors(pid_t pid, pid_array *fds)
 {
-    char path[40];
-
-    snprintf(path, sizeof(path), "/proc/%d/fd", pid);
-    return list_numbers(path, fds);
+    return list_numbers(open_formatted(O_DIRECTORY, "/proc/%d/fd", pid), fds);
 }
 
 char proc_state(pid_t tid)
@@ -80,7 +74,7 @@ char proc_state(pid_t tid)
     ssize_t length = read_small_file(text, sizeof(text), "/proc/%d/task/%d/stat", tid, tid);
     const char *name_end = strrchr(text, ')');
 
-    /* Our lack of descriptors must not pass for its end. */
+    /* If we are out of descriptors, that does not mean that the thread has ended. */
     if ((length == -EMFILE || length == -ENFILE) && (kill(tid, 0) == 0 || errno == EPERM))
         return 'S';
     return name_end && name_end[1] ? name_end[2] : 'X';

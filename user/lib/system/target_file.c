@@ -211,7 +211,7 @@ static int try_path(struct file_query *query, pid_t thread)
 
 /*
  * map_files needs root, and by now the process may have gone or have another file at these addresses. If
- * no path fits, its answer stands: a stacked file system may give one file two inode numbers.
+ * no path fits, we keep the file from map_files: a stacked file system may give one file two inode numbers.
  */
 static int find_mapped_job(void *data, int *fd)
 {
