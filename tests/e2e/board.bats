@@ -236,6 +236,6 @@ setup() {
     kill -USR1 "$app"
     wait "$tracer"
     grep '1 process, 10 tasks' tracer.log
-    fails_with 2 '--count takes' top -n 0
+    fails_with 2 '-n takes' top -n 0
     fails_with 2 'takes only options' top 1234
 }

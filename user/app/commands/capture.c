@@ -1,39 +1,151 @@
+/* bputraced with no command: a capture into one trace, or the service. */
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <time.h>
 
 #include "analysis/profile/phase_profile.h"
 #include "analysis/report/report.h"
-#include "app/commands/capture_arguments.h"
-#include "app/commands/capture_config.h"
-#include "app/commands/capture_files.h"
-#include "app/commands/command.h"
-#include "app/commands/progress.h"
-#include "app/service/service.h"
+#include "app/commands/capture_options.h"
 #include "capture/choice.h"
-#include "capture/session.h"
+#include "lib/base/log.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/base/units.h"
-#include "model/decoder/decoder.h"
 
-/* The `reason` of capture_end. */
-#define REASON_EXIT "exit"
-#define REASON_DURATION "duration"
-#define REASON_SIGNAL "signal"
-#define REASON_ERROR "error"
+#define FLUSH_PERIOD_NS (400 * NS_PER_MS)
+#define BROWSER_LIMIT (500 << 20)
+
+/* The line that shows a capture's progress on a terminal. */
+struct progress {
+    struct sink sink;
+    uint64_t started_at, shown_at;
+    uint64_t tasks, tasks_shown, lost_events;
+};
 
 struct capture {
     struct capture_request request;
-    int signals;
-    uint64_t deadline; /* 0: none */
-    struct session *session;
-    struct decoder *decoder;
+    char *trace_name;
+    struct output *trace, *events; /* each may be NULL */
+    uint64_t flushed_at;
 
     struct tee sinks;
     struct sink *stacks; /* comes before them; NULL without --stacks */
-    struct capture_files files;
-    struct report *report;   /* of the trace; NULL if a recorder writes none */
-    struct service *service; /* NULL unless there is a recorder, or metrics */
+    struct sink *writer; /* this and the report are NULL without a trace */
+    struct report *report;
     struct progress progress;
-    struct child untraced; /* the command, if it runs on after our output has failed */
 };
+
+static void show_progress(struct progress *progress, uint64_t now)
+{
+    double rate =
+        (double)(progress->tasks - progress->tasks_shown) * NS_PER_S / (double)(now - progress->shown_at);
+
+    live_line_show("%.0f s, %s tasks, %.1f/s, %s events lost. Ctrl-C ends the capture.",
+                   (double)(now - progress->started_at) / NS_PER_S, format_count(progress->tasks).text, rate,
+                   format_count(progress->lost_events).text);
+    progress->shown_at = now;
+    progress->tasks_shown = progress->tasks;
+}
+
+static void count_progress(struct sink *sink, const struct item *item)
+{
+    struct progress *progress = CONTAINER_OF(sink, struct progress, sink);
+
+    if (item->kind == ITEM_START)
+        progress->started_at = progress->shown_at = item->start->time;
+    else if (item->kind == ITEM_TASK)
+        progress->tasks++;
+    else if (item->kind == ITEM_LOSS)
+        progress->lost_events += item->loss->events;
+    else if (item->kind == ITEM_TICK && item->tick >= progress->shown_at + NS_PER_S / 2)
+        show_progress(progress, item->tick);
+    else if (item->kind == ITEM_END)
+        live_line_clear();
+}
+
+static char *new_dated_name(void)
+{
+    time_t now = time(NULL);
+    struct stat status;
+    char date[32];
+
+    strftime(date, sizeof(date), "%Y%m%d-%H%M%S", localtime(&now));
+    char *name = format_text("bpu-%s.json", date);
+    for (int number = 2; lstat(name, &status) == 0; number++) {
+        free(name);
+        name = format_text("bpu-%s-%d.json", date, number);
+    }
+    return name;
+}
+
+/* An existing file is not changed until the first flush. */
+static bool open_files(struct capture *capture)
+{
+    const struct capture_request *request = &capture->request;
+
+    if (request->output || !is_recorder(request)) {
+        capture->trace_name = request->output ? copy_text(request->output) : new_dated_name();
+        if (!(capture->trace = output_open(capture->trace_name)))
+            return false;
+        output_mind_reader(capture->trace);
+        capture->writer = trace_writer_new(capture->trace, request->layout);
+    }
+    return !request->saved_events || (capture->events = output_open(request->saved_events));
+}
+
+/* Flushes from time to time, so that a killed tracer leaves a recent file. False once a write has failed. */
+static bool flush_files(struct capture *capture)
+{
+    struct output *files[] = {capture->trace, capture->events};
+    uint64_t now = monotonic_ns();
+    bool is_due = now - capture->flushed_at >= FLUSH_PERIOD_NS, failed = false;
+
+    if (is_due)
+        capture->flushed_at = now;
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        failed |= files[i] && (is_due ? output_flush(files[i]) : output_error(files[i]));
+    return !failed;
+}
+
+static bool close_files(struct capture *capture)
+{
+    bool closed = !capture->trace || output_close(capture->trace) == 0;
+
+    closed &= !capture->events || output_close(capture->events) == 0;
+    capture->trace = capture->events = NULL;
+    return closed;
+}
+
+static bool is_stdout(const char *path)
+{
+    return path && strcmp(path, "-") == 0;
+}
+
+static void print_trace_name(const char *name, FILE *to)
+{
+    struct stat status;
+    int fd = name && !is_stdout(name) ? path_find(name, &status) : -1;
+
+    if (fd < 0)
+        return;
+    close(fd);
+    if (S_ISREG(status.st_mode))
+        fprintf(to, "\nTrace: %s (%s). %s\n", PRINTABLE(name), format_size(status.st_size).text,
+                status.st_size < BROWSER_LIMIT
+                    ? "Open it at ui.perfetto.dev"
+                    : "It may be too large for a browser; `bputraced report` can read it.");
+}
+
+static void show_live_tasks(void *loop, struct sink *sink)
+{
+    decoder_show_live_tasks(((struct run_loop *)loop)->decoder, sink);
+}
+
+static char *reload_config(void *request, struct settings *settings)
+{
+    return capture_request_reload(request, settings);
+}
 
 /* What --stacks samples. `command` is the pid of the child that we started, or 0. */
 static struct selection stacks_selection(const struct capture_options *options, pid_t command)
@@ -52,176 +164,104 @@ static struct selection stacks_selection(const struct capture_options *options, 
     return selection;
 }
 
-static bool open_decoder(struct capture *capture)
-{
-    const struct child *child = session_child(capture->session);
-    struct sink *sink = &capture->sinks.sink;
-
-    if (capture->request.stacks)
-        sink = capture->stacks =
-            phase_profile_open(stacks_selection(&capture->request.capture, child ? child->pid : 0), sink);
-    capture->decoder = sink ? decoder_new(sink) : NULL;
-    return sink != NULL;
-}
-
-static void show_live_tasks(void *capture, struct sink *sink)
-{
-    decoder_show_live_tasks(((struct capture *)capture)->decoder, sink);
-}
-
-static char *reread_config(void *capture, struct settings *settings)
-{
-    return capture_config_reread(&((struct capture *)capture)->request, settings);
-}
-
 static bool open_sinks(struct capture *capture)
 {
     struct capture_request *request = &capture->request;
+    struct run_loop *loop = &request->loop;
 
     tee_init(&capture->sinks);
-    progress_init(&capture->progress);
     tee_add(&capture->sinks, &capture->progress.sink);
-    if (capture->files.writer) {
-        tee_add(&capture->sinks, capture->files.writer);
+    if (capture->writer) {
+        tee_add(&capture->sinks, capture->writer);
         tee_add(&capture->sinks, report_sink(capture->report = report_new(NULL)));
     }
-    if (!is_recorder(request) && !request->service.metrics)
-        return true;
-    capture->service = service_new(
-        &request->service, &(struct service_hooks){{show_live_tasks, capture}, reread_config, capture});
-    if (capture->service)
-        tee_add(&capture->sinks, service_sink(capture->service));
-    return capture->service != NULL;
+    if (is_recorder(request) || request->service.metrics) {
+        loop->service = service_new(&request->service,
+                                    &(struct service_hooks){{show_live_tasks, loop}, reload_config, request});
+        if (!loop->service)
+            return false;
+        tee_add(&capture->sinks, service_sink(loop->service));
+    }
+    loop->saved_events = capture->events;
+    if (request->stacks)
+        capture->stacks =
+            phase_profile_open(stacks_selection(&loop->capture, loop->child->pid), &capture->sinks.sink);
+    return !request->stacks || capture->stacks;
 }
 
-static bool open_parts(struct capture *capture)
+static void stop_command(struct capture_request *request)
+{
+    /* These signals ask us for a dump or a reload. If we passed them on, most programs would die. */
+    if (is_recorder(request))
+        sigaddset(&request->loop.child->kept_signals, SIGUSR1);
+    if (request->config)
+        sigaddset(&request->loop.child->kept_signals, SIGHUP);
+    if (request->loop.end != END_ERROR)
+        run_loop_stop_command(&request->loop);
+}
+
+static bool run(struct capture *capture)
 {
     struct capture_request *request = &capture->request;
+    struct run_loop *loop = &request->loop;
+    FILE *results = loop->capture.output_to_stderr ? stderr : stdout;
 
-    request->capture.output_to_stderr = (request->output && strcmp(request->output, "-") == 0) ||
-                                        (request->saved_events && strcmp(request->saved_events, "-") == 0);
-    if (!choice_check_pids(&request->capture.pids) || !capture_files_open(&capture->files, request))
+    if (!run_loop_start(loop, capture->stacks ? capture->stacks : &capture->sinks.sink, NULL))
         return false;
-    capture->signals = signals_catch();
-    capture->session = session_open(&request->capture);
-    return capture->session && open_sinks(capture) && open_decoder(capture);
-}
-
-/* Returns whether one of them means that we should stop. */
-static bool take_signals(struct capture *capture)
-{
-    struct child *child = session_child(capture->session);
-    struct caught_signal caught;
-    bool stop = false;
-
-    while (signals_take(capture->signals, &caught)) {
-        if (capture->service && service_take_signal(capture->service, caught.number))
-            continue;
-        if (child)
-            child_forward(child, &caught);
-        stop |= signal_means_stop(caught.number);
-    }
-    if (stop)
+    do {
+        if (!flush_files(capture))
+            loop->end = END_ERROR;
+    } while (run_loop_step(loop, -1));
+    if (loop->end == END_SIGNAL)
         output_lose_patience();
-    return stop;
-}
+    run_loop_stop(loop);
 
-/* Returns whether a signal has come. */
-static bool step(struct capture *capture)
-{
-    struct pollfd fds[1 + SERVICE_FD_LIMIT] = {{capture->signals, POLLIN, 0}};
-    size_t service_count = capture->service ? service_fds(capture->service, fds + 1) : 0;
-
-    if (capture->service)
-        session_allow_long_wait(capture->session, service_idle_wait_ns(capture->service));
-    session_step(capture->session, fds, 1 + service_count, capture->deadline);
-    if (capture->service)
-        service_step(capture->service, fds + 1, service_count);
-    return fds[0].revents != 0;
-}
-
-static const char *run_until_end(struct capture *capture)
-{
-    uint64_t now = monotonic_ns();
-
-    capture->deadline = capture->request.duration_ns ? now + capture->request.duration_ns : 0;
-    for (; capture_files_keep_up(&capture->files, now); now = monotonic_ns()) {
-        if (session_is_over(capture->session))
-            return REASON_EXIT;
-        if (capture->deadline && now >= capture->deadline)
-            return REASON_DURATION;
-        if (step(capture) && take_signals(capture))
-            return REASON_SIGNAL;
-    }
-    return REASON_ERROR;
-}
-
-/* Returns the status that the command, if there is one, makes ours. */
-static int end_command(struct capture *capture, const char *reason)
-{
-    struct child *child = session_child(capture->session);
-
-    if (!child)
-        return EXIT_DONE;
-
-    bool by_itself = strcmp(reason, REASON_SIGNAL) != 0 && child_has_ended(child);
-    /* A request for a dump or a reload would end most programs. */
-    if (is_recorder(&capture->request))
-        sigaddset(&child->kept_signals, SIGUSR1);
-    if (capture->request.config)
-        sigaddset(&child->kept_signals, SIGHUP);
-    if (strcmp(reason, REASON_ERROR) == 0)
-        capture->untraced = *child;
-    else if (strcmp(reason, REASON_EXIT) != 0)
-        child_stop(child, capture->signals);
-    return by_itself ? child->status : EXIT_DONE;
-}
-
-static int run(struct capture *capture)
-{
-    FILE *results = capture->request.capture.output_to_stderr ? stderr : stdout;
-
-    if (!session_start(capture->session,
-                       capture_files_stream(&capture->files, decoder_stream(capture->decoder))))
-        return EXIT_FAILED;
-    if (capture->service)
-        service_start(capture->service);
-
-    const char *reason = run_until_end(capture);
-    session_stop(capture->session, reason);
-    bool written = capture_files_close(&capture->files);
-    written &= !capture->service || service_finish(capture->service);
-    /* A service that never had work is no surprise. */
-    if (!capture->progress.tasks && strcmp(reason, REASON_ERROR) != 0 &&
-        (capture->report || !capture->request.config))
-        session_explain_no_tasks(capture->session);
-    int status = end_command(capture, reason);
+    bool written = close_files(capture);
+    written &= !loop->service || service_finish(loop->service);
+    /* It is normal for a service to see no task. */
+    if (!capture->progress.tasks && loop->end != END_ERROR && (capture->report || !request->config))
+        session_explain_no_tasks(loop->session);
+    stop_command(request);
 
     if (capture->report)
         report_print_text(capture->report, results);
-    else if (!capture->request.config)
-        service_print_status(capture->service, results);
-    capture_files_print_name(&capture->files, results);
+    else if (!request->config)
+        service_print_status(loop->service, results);
+    print_trace_name(capture->trace_name, results);
     fflush(results);
-    return written ? status : EXIT_FAILED;
+    return written;
+}
+
+static int open_and_run(struct capture *capture)
+{
+    struct capture_request *request = &capture->request;
+    struct run_loop *loop = &request->loop;
+    bool done = choice_check_pids(&loop->capture.pids) && open_files(capture) &&
+                run_loop_open(loop, is_stdout(request->output) || is_stdout(request->saved_events)) &&
+                open_sinks(capture) && run(capture);
+
+    service_free(loop->service);
+    run_loop_detach(loop);
+    phase_profile_close(capture->stacks);
+    if (capture->report)
+        report_free(capture->report);
+    if (capture->writer)
+        trace_writer_free(capture->writer);
+    output_abandon(capture->trace);
+    output_abandon(capture->events);
+    free(capture->trace_name);
+
+    int status = run_loop_finish(loop, done);
+    return done ? status : EXIT_FAILED;
 }
 
 int capture_command(int argc, char **argv)
 {
-    struct capture capture = {0};
-    int status = capture_parse_arguments(&capture.request, argc, argv);
+    struct capture capture = {.progress.sink.take = count_progress};
+    int status = capture_request_parse(&capture.request, argc, argv);
 
     if (status == GO_ON)
-        status = open_parts(&capture) ? run(&capture) : EXIT_FAILED;
-    service_free(capture.service);
-    session_close(capture.session);
-    decoder_free(capture.decoder);
-    phase_profile_close(capture.stacks);
-    if (capture.report)
-        report_free(capture.report);
-    capture_files_free(&capture.files);
-    if (capture.untraced.pid)
-        child_let_run(&capture.untraced, capture.signals, capture.deadline);
+        status = open_and_run(&capture);
     capture_request_free(&capture.request);
     return status;
 }

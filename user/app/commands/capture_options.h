@@ -1,52 +1,34 @@
-/* The options of a capture, as a table that serves the parser and the help alike. */
+/* The options of a capture, from the command line and the configuration file. The command line wins. */
 #pragma once
 
+#include "app/commands/command.h"
+#include "app/commands/run_loop.h"
 #include "app/service/settings.h"
-#include "capture/options.h"
-
-/* An option as it was given. In a configuration, a switch that is off has no value. */
-struct choice {
-    const char *name, *value;
-};
-
-typedef ARRAY(struct choice) choice_array;
 
 /* All zeros are the defaults. */
 struct capture_request {
-    struct capture_options capture;
+    struct run_loop loop;
     const char *output, *saved_events;
     enum layout layout;
-    uint64_t duration_ns;
     bool stacks;
 
     const char *config;
     struct settings service;
-    choice_array from_command_line, from_file; /* kept for a reload */
+    given_options from_command_line, from_file; /* kept for a reload */
 };
 
-enum option_group {
-    OPTIONS_OF_TARGETS,
-    OPTIONS_OF_MEANS, /* these two groups serve every command that captures */
-    OPTIONS_OF_OUTPUT,
-};
+/* `top` has these too. Their fields are those of a capture_request. */
+extern const struct option_spec target_options[], backend_options[];
 
-struct capture_option {
-    enum option_group group;
-    char letter; /* or 0 */
-    const char *name;
-    const char *value_name; /* NULL for a switch */
-    const char *help;
-    /* Returns NULL, or what the value should have been. The value must outlive the request. */
-    const char *(*set)(struct capture_request *request, const char *value);
-};
-
-/* Up to one with no name. */
-extern const struct capture_option capture_option_table[];
-
-/* A recorder runs for long, and writes no trace of its whole run unless -o asks for one. */
+/* A recorder runs for a long time. It writes a trace of its whole run only if -o asks for one. */
 static inline bool is_recorder(const struct capture_request *request)
 {
     return request->config || request->service.out_dir;
 }
 
+/* These two return GO_ON or the exit status. */
+int capture_request_parse(struct capture_request *request, int argc, char **argv);
+int capture_request_check(const char *command, const struct capture_request *request);
+/* Reads the file again, and sets `settings` even on failure. Returns NULL, or an error to free. */
+char *capture_request_reload(const struct capture_request *request, struct settings *settings);
 void capture_request_free(struct capture_request *request);

@@ -1,51 +1,38 @@
 #include "app/commands/command.h"
 
-#include <getopt.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "lib/base/log.h"
-#include "lib/base/text.h"
+static const struct {
+    const char *name;
+    command_function *run;
+    const char *summary;
+} commands[] = {
+    {"doctor", doctor_command, "check what works on this board, and how to fix the rest"},
+    {"top", top_command, "show the BPU cores, models and incidents live"},
+    {"report", report_command, "read a trace, and explain what is slow and why"},
+    {"diff", diff_command, "compare two traces"},
+    {"convert", convert_command, "make a trace from the vendor's log, or from saved events"},
+    {"flame", flame_command, "draw a flame graph of CPU time or of waiting time"},
+    {"stat", stat_command, "count CPU time, context switches, faults and hardware events"},
+    {"list", list_command, "list the functions that --probe can trace"},
+    {"status", status_command, "show the state of the running service"},
+    {"dump", dump_command, "make the service save its last seconds as a trace"},
+    {"reload", reload_command, "make the service read its configuration again"},
+};
 
-/* The linker gathers the registrations, in the order of their files' names. */
-extern const struct command *const __start_commands[] __attribute__((weak));
-extern const struct command *const __stop_commands[] __attribute__((weak));
-
-const struct command *command_find(const char *name)
+command_function *command_find(const char *name)
 {
-    for (const struct command *const *command = __start_commands; command < __stop_commands; command++) {
-        if (strcmp((*command)->name, name) == 0)
-            return *command;
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(commands[i].name, name) == 0)
+            return commands[i].run;
     }
     return NULL;
 }
 
 void command_print_all(void)
 {
-    for (const struct command *const *command = __start_commands; command < __stop_commands; command++)
-        printf("  %-9s %s\n", (*command)->name, (*command)->summary);
-}
-
-int usage_error(const char *command, const char *format, ...)
-{
-    va_list arguments;
-    char message[1024];
-
-    va_start(arguments, format);
-    vsnprintf(message, sizeof(message), format, arguments);
-    va_end(arguments);
-    say("%s\n  See:  bputraced %s%s--help", PRINTABLE(message), command ? command : "", command ? " " : "");
-    return EXIT_USAGE;
-}
-
-int option_error(const char *command, int result, char **argv)
-{
-    const char *word = argv[optind - 1];
-
-    if (result == ':')
-        return usage_error(command, "%s needs a value.", word);
-    if (optopt > ' ' && optopt < 0x7f && !text_starts_with(word, "--"))
-        return usage_error(command, "there is no option -%c.", optopt);
-    return usage_error(command, "there is no option %s.", word);
+    puts("\nCommands:");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        printf("  %-9s %s\n", commands[i].name, commands[i].summary);
 }

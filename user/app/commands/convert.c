@@ -1,4 +1,3 @@
-#include <getopt.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,13 +8,25 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
-static const char help[] = "Usage: bputraced convert FILE -o OUT [--layout lanes|vendor]\n"
-                           "Makes a trace from a log of the vendor's runtime (DNN 1.x or UCP, raw or\n"
-                           "filtered) or from events kept with --save-events. Given a trace, it repairs it\n"
-                           "or changes its layout. FILE may be gzipped; - is standard input.\n"
-                           "\n"
-                           "  -o, --output OUT  - is standard output; a name ending in .gz is compressed\n"
-                           "      --layout L    lanes (default), or vendor: a row a task\n";
+static const char usage[] = "Usage: bputraced convert FILE -o OUT [OPTION...]\n"
+                            "Makes a trace from a log of the vendor's runtime (DNN 1.x or UCP, raw or\n"
+                            "filtered), or from the events of --save-events. It can also repair a trace, or\n"
+                            "change its layout. FILE can be compressed with gzip; - is standard input.";
+
+struct convert_options {
+    const char *output;
+    enum layout layout;
+};
+
+#define FIELD(type, member) &(type), offsetof(struct convert_options, member)
+
+static const struct option_spec options[] = {
+    {'o', "output", "OUT", FIELD(text_value, output),
+     "the new trace. A name that ends in .gz is compressed, and - is standard output"},
+    {0, "layout", "lanes|vendor", FIELD(layout_value, layout),
+     "vendor gives each task its own row (default: lanes)"},
+    {0},
+};
 
 /* Passes one capture to the writer, since a trace holds no more. */
 struct conversion {
@@ -64,32 +75,17 @@ static int convert(const char *path, const char *output_path, enum layout layout
     return EXIT_DONE;
 }
 
-static int run(int argc, char **argv)
+int convert_command(int argc, char **argv)
 {
-    static const struct option options[] = {{"output", required_argument, NULL, 'o'},
-                                            {"layout", required_argument, NULL, 'L'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
-    enum layout layout = LAYOUT_LANES;
-    const char *output = NULL;
+    struct convert_options chosen = {.layout = LAYOUT_LANES};
+    int status = options_parse(&(struct syntax){"convert", usage, .groups = {{"Options", options, &chosen}}},
+                               argc, argv);
 
-    for (int option; (option = getopt_long(argc, argv, ":o:h", options, NULL)) != -1;) {
-        if (option == 'h') {
-            fputs(help, stdout);
-            return EXIT_DONE;
-        }
-        if (option == 'o')
-            output = optarg;
-        else if (option != 'L')
-            return option_error("convert", option, argv);
-        else if (!parse_layout(optarg, &layout))
-            return usage_error("convert", "--layout takes lanes or vendor, not %s.", optarg);
-    }
+    if (status != GO_ON)
+        return status;
     if (optind != argc - 1)
         return usage_error("convert", "convert takes one file.");
-    if (!output)
+    if (!chosen.output)
         return usage_error("convert", "say where the trace goes, with -o FILE or -o -.");
-    return convert(argv[optind], output, layout);
+    return convert(argv[optind], chosen.output, chosen.layout);
 }
-
-COMMAND("convert", "make a trace from a vendor's log or saved events", run);

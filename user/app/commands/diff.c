@@ -1,4 +1,3 @@
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,28 +7,44 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
-static const char help[] = "Usage: bputraced diff OLD NEW [--json] [--fail-above PERCENT] [--model M]\n"
-                           "Shows what changed for each model, each part of its latency and each step.\n"
-                           "OLD and NEW are whatever `bputraced report` reads.\n"
-                           "\n"
-                           "  --json                one object, for scripts\n"
-                           "  --fail-above PERCENT  exit with 1 if a model's median latency grew or its\n"
-                           "                        rate fell by more than this, or it has no results now\n"
-                           "  --model M             only this model\n";
+static const char usage[] = "Usage: bputraced diff OLD NEW [OPTION...]\n"
+                            "Shows what changed for each model, each part of its latency and each step.\n"
+                            "OLD and NEW can be any file that `bputraced report` reads.";
 
-static bool parse_percent(const char *text, double *percent)
+struct diff_options {
+    struct report_options report;
+    struct comparison comparison;
+    bool json;
+};
+
+static bool read_gate(const char *text, void *field)
 {
+    struct comparison *comparison = field;
     char *end;
 
-    *percent = strtod(text, &end);
+    comparison->has_gate = true;
+    comparison->gate_percent = strtod(text, &end);
     return end > text && end == text + strspn(text, "0123456789.") && (!*end || strcmp(end, "%") == 0);
 }
+
+static const struct value_type gate_value = {"a percentage such as 10", .parse = read_gate};
+
+#define FIELD(type, member) &(type), offsetof(struct diff_options, member)
+
+static const struct option_spec option_table[] = {
+    {0, "json", NULL, FIELD(switch_value, json), "print one JSON object"},
+    {0, "fail-above", "PERCENT", FIELD(gate_value, comparison),
+     "exit with status 1 if a model's median latency rose, or its rate fell, by more than this. A model with "
+     "no results in NEW also fails"},
+    {0, "model", "NAME", FIELD(text_value, report.model), "compare only this model"},
+    {0},
+};
 
 static bool passes_gate(const struct comparison *comparison, const char *old_path)
 {
     failure_list failures = diff_failures(comparison);
 
-    /* A gate with nothing to hold against would pass for ever. */
+    /* With no old tasks, --fail-above would always pass. */
     if (comparison->has_gate && !comparison->old->tasks) {
         say("%s has no tasks to compare with.\n  Check that capture, and --model.", PRINTABLE(old_path));
         return false;
@@ -67,35 +82,15 @@ static int compare(struct comparison comparison, char **paths, const struct repo
     return ok ? EXIT_DONE : EXIT_FAILED;
 }
 
-static int run(int argc, char **argv)
+int diff_command(int argc, char **argv)
 {
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'},
-                                            {"fail-above", required_argument, NULL, 'f'},
-                                            {"model", required_argument, NULL, 'm'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
-    struct report_options selection = {0};
-    struct comparison comparison = {0};
-    bool json = false;
+    struct diff_options chosen = {0};
+    int status = options_parse(
+        &(struct syntax){"diff", usage, .groups = {{"Options", option_table, &chosen}}}, argc, argv);
 
-    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-        if (option == 'h') {
-            fputs(help, stdout);
-            return EXIT_DONE;
-        }
-        if (option == 'j')
-            json = true;
-        else if (option == 'm')
-            selection.model = optarg;
-        else if (option != 'f')
-            return option_error("diff", option, argv);
-        else if (!parse_percent(optarg, &comparison.gate_percent))
-            return usage_error("diff", "--fail-above takes a percentage such as 10, not %s.", optarg);
-        comparison.has_gate |= option == 'f';
-    }
+    if (status != GO_ON)
+        return status;
     if (optind != argc - 2)
         return usage_error("diff", "diff takes two files, the old and the new.");
-    return compare(comparison, argv + optind, &selection, json);
+    return compare(chosen.comparison, argv + optind, &chosen.report, chosen.json);
 }
-
-COMMAND("diff", "compare two traces, or gate a change on them", run);

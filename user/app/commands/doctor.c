@@ -1,4 +1,3 @@
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,26 +8,33 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
-static const char help[] =
-    "Usage: bputraced doctor [OPTION...] [LIBRARY | FOLDER]...\n"
-    "\n"
-    "Tells what this board, its kernel and the vendor's runtime offer; for each lack,\n"
-    "what is lost and the fix. Run it with sudo while a model runs, to see the most.\n"
-    "\n"
-    "  -p, --pid PID     look at this process, not at every one that has a runtime\n"
-    "      --probes      list each instruction that would get a probe\n"
-    "      --bundle OUT  also capture two seconds, compare them with the driver's times,\n"
-    "                    and pack it all for a bug report (.tar, .tar.gz, or - )\n"
-    "      --inject      for --bundle, on a kernel without uprobes: load the agent\n";
+static const char usage[] = "Usage: bputraced doctor [OPTION...] [LIBRARY | FOLDER]...\n"
+                            "Checks this board, its kernel and the vendor's runtime. For each problem, it\n"
+                            "says what you lose and how to fix it. For the most complete check, run it with\n"
+                            "sudo while a model runs.";
 
-struct request {
-    int64_t pid;
+struct doctor_request {
+    pid_t pid;
     char **paths;
     const char *bundle;
     bool every_probe, inject;
 };
 
-static bool find_runtimes(const struct request *request, runtime_array *runtimes)
+#define FIELD(type, member) &(type), offsetof(struct doctor_request, member)
+
+static const struct option_spec option_table[] = {
+    {'p', "pid", "PID", FIELD(one_pid_value, pid),
+     "check only this process (default: every process that has loaded a runtime)"},
+    {0, "probes", NULL, FIELD(switch_value, every_probe), "list each instruction that would get a probe"},
+    {0, "bundle", "OUT", FIELD(text_value, bundle),
+     "also trace for 2 seconds, compare our times with the driver's, and pack the results for a bug report. "
+     "OUT ends in .tar or .tar.gz; - is standard output"},
+    {0, "inject", NULL, FIELD(switch_value, inject),
+     "with --bundle, on a kernel without uprobes: allow loading the agent into running processes"},
+    {0},
+};
+
+static bool find_runtimes(const struct doctor_request *request, runtime_array *runtimes)
 {
     if (request->pid || request->paths[0])
         return (!request->pid || inventory_add_process(runtimes, request->pid)) &&
@@ -55,7 +61,7 @@ static void give_verdict(struct checklist *list, enum backend_kind backend)
                               "  For one that runs now:  sudo bputraced --pid PID --inject\n");
 }
 
-static bool pack(const struct request *request, struct output *output, struct checklist *list,
+static bool pack(const struct doctor_request *request, struct output *output, struct checklist *list,
                  const runtime_array *runtimes)
 {
     struct capture_options options = {.inject = request->inject};
@@ -75,7 +81,7 @@ static bool pack(const struct request *request, struct output *output, struct ch
     return true;
 }
 
-static bool examine(const struct request *request, const runtime_array *runtimes)
+static bool examine(const struct doctor_request *request, const runtime_array *runtimes)
 {
     struct output *output = request->bundle ? output_open(request->bundle) : NULL;
     struct checklist list;
@@ -95,50 +101,20 @@ static bool examine(const struct request *request, const runtime_array *runtimes
     return done;
 }
 
-static int serve(const struct request *request)
+int doctor_command(int argc, char **argv)
 {
+    struct doctor_request request = {0};
     runtime_array runtimes = {0};
+    int status = options_parse(
+        &(struct syntax){"doctor", usage, .groups = {{"Options", option_table, &request}}}, argc, argv);
 
-    if (request->inject && !request->bundle)
+    if (status != GO_ON)
+        return status;
+    if (request.inject && !request.bundle)
         return usage_error("doctor", "--inject is only for --bundle.");
+    request.paths = argv + optind;
 
-    bool done = find_runtimes(request, &runtimes) && examine(request, &runtimes);
+    bool done = find_runtimes(&request, &runtimes) && examine(&request, &runtimes);
     inventory_free(&runtimes);
     return done ? EXIT_DONE : EXIT_FAILED;
 }
-
-static int run(int argc, char **argv)
-{
-    static const struct option options[] = {
-        {"pid", required_argument, NULL, 'p'}, {"bundle", required_argument, NULL, 'b'},
-        {"probes", no_argument, NULL, 'P'},    {"inject", no_argument, NULL, 'i'},
-        {"help", no_argument, NULL, 'h'},      {0}};
-    struct request request = {0};
-
-    for (int option; (option = getopt_long(argc, argv, ":p:h", options, NULL)) != -1;) {
-        switch (option) {
-        case 'p':
-            if (request.pid || !parse_integer(optarg, 1, INT32_MAX, &request.pid))
-                return usage_error("doctor", "-p takes one process id, not \"%s\".", optarg);
-            break;
-        case 'b':
-            request.bundle = optarg;
-            break;
-        case 'P':
-            request.every_probe = true;
-            break;
-        case 'i':
-            request.inject = true;
-            break;
-        case 'h':
-            fputs(help, stdout);
-            return EXIT_DONE;
-        default:
-            return option_error("doctor", option, argv);
-        }
-    }
-    request.paths = argv + optind;
-    return serve(&request);
-}
-
-COMMAND("doctor", "tell what this board offers, what it lacks and the fix", run);

@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,13 +13,18 @@
 #include "lib/stacks/function_list.h"
 #include "lib/system/target_file.h"
 
-static const char help[] = "Usage: bputraced list (-p PID | FILE) [GLOB | LIB:GLOB]\n"
-                           "\n"
-                           "Prints the functions of a process or file, each as --probe takes it.\n"
-                           "A C++ name matches with or without its parameters.\n"
-                           "\n"
-                           "  bputraced list -p 9067 '*postprocess*'\n"
-                           "  bputraced list -p 9067 'libopencv_imgproc:cv::resize*'\n";
+static const char usage[] = "Usage: bputraced list (-p PID | FILE) [PATTERN | LIB:PATTERN]\n"
+                            "Lists the functions of a process or a file, in the form that --probe takes.\n"
+                            "In a pattern, * is a wildcard. A C++ name matches with or without parameters.\n"
+                            "\n"
+                            "Examples:\n"
+                            "  bputraced list -p 9067 '*postprocess*'\n"
+                            "  bputraced list -p 9067 'libopencv_imgproc:cv::resize*'";
+
+static const struct option_spec options[] = {
+    {'p', "pid", "PID", &one_pid_value, 0, "list this process's program and libraries"},
+    {0},
+};
 
 struct lister {
     struct function_pattern pattern;
@@ -105,29 +109,20 @@ static int list(pid_t pid, const char *path, const char *pattern)
     return lister.functions ? EXIT_DONE : EXIT_FAILED;
 }
 
-static int run(int argc, char **argv)
+int list_command(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"pid", required_argument, NULL, 'p'}, {"help", no_argument, NULL, 'h'}, {0}};
-    int64_t pid = 0;
+    pid_t pid = 0;
+    int status =
+        options_parse(&(struct syntax){"list", usage, .groups = {{"Options", options, &pid}}}, argc, argv);
 
-    for (int option; (option = getopt_long(argc, argv, ":p:h", options, NULL)) != -1;) {
-        if (option == 'h') {
-            fputs(help, stdout);
-            return EXIT_DONE;
-        }
-        if (option != 'p')
-            return option_error("list", option, argv);
-        if (pid || !parse_integer(optarg, 1, INT32_MAX, &pid))
-            return usage_error("list", "-p takes one process id, not \"%s\".", optarg);
-    }
+    if (status != GO_ON)
+        return status;
     if (!pid && optind == argc)
         return usage_error("list", "name a file, or a process with -p.");
 
     const char *path = pid ? NULL : argv[optind++];
     if (argc - optind > 1)
-        return usage_error("list", "it takes one process or file, and one glob. Put the glob in quotes.");
+        return usage_error("list",
+                           "it takes one process or file, and one pattern. Put the pattern in quotes.");
     return list(pid, path, argv[optind]);
 }
-
-COMMAND("list", "print the functions that --probe can take", run);

@@ -1,4 +1,3 @@
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,33 +12,22 @@
 
 #define MODELS_NAMED 8
 
-static const char help[] = "Usage: bputraced report FILE... [--json | --csv | --html OUT] [OPTION]...\n"
-                           "Says what limits each model's rate, and which task was slow and why.\n"
-                           "A FILE is a trace, saved events, or a log of the vendor's runtime (DNN 1.x or\n"
-                           "UCP); it may be gzipped, and - is standard input. Several are taken as one.\n"
-                           "\n"
-                           "  --json        one object, for scripts\n"
-                           "  --csv         a row a task\n"
-                           "  --html OUT    one page with charts, which needs no network\n"
-                           "  --from T      only tasks from T on: a time since the start (90, 500ms, 2m),\n"
-                           "  --to T          of day (14:02, 14:02:31.5), or 2026-03-01T14:02:31\n"
-                           "  --model M     only this model\n"
-                           "  --deadline T  count the tasks that take longer, and make them incidents\n";
+static const char usage[] = "Usage: bputraced report FILE... [--json | --csv | --html OUT] [OPTION...]\n"
+                            "Explains what limits each model's rate, and which tasks were slow and why.\n"
+                            "A FILE is a trace, saved events, or a log of the vendor's runtime (DNN 1.x or\n"
+                            "UCP). It can be compressed with gzip; - is standard input. Several files give\n"
+                            "one report.";
 
-struct request {
+struct report_request {
     struct report_options options;
-    enum format {
-        FORMAT_TEXT,
-        FORMAT_JSON,
-        FORMAT_CSV,
-        FORMAT_HTML
-    } format;
-    const char *path;
+    bool json, csv;
+    const char *html;
     struct output *output; /* for CSV and HTML */
 };
 
-static bool parse_moment(const char *text, struct moment *moment)
+static bool read_moment(const char *text, void *field)
 {
+    struct moment *moment = field;
     unsigned hours, minutes;
     uint64_t seconds_ns = 0;
     int length = 0;
@@ -58,47 +46,27 @@ static bool parse_moment(const char *text, struct moment *moment)
     return seconds_ns < 60 * NS_PER_S;
 }
 
-static int choose_format(struct request *request, enum format format, const char *path)
-{
-    if (request->format != FORMAT_TEXT && request->format != format)
-        return usage_error("report", "choose one of --json, --csv and --html.");
-    request->format = format;
-    request->path = path;
-    return EXIT_DONE;
-}
+static const struct value_type moment_value = {"a time such as 90, 500ms or 14:02:31", .parse = read_moment};
 
-static int take_option(struct request *request, int option, char **argv)
-{
-    struct report_options *options = &request->options;
+#define FIELD(type, member) &(type), offsetof(struct report_request, member)
 
-    switch (option) {
-    case 'j':
-        return choose_format(request, FORMAT_JSON, NULL);
-    case 'c':
-        return choose_format(request, FORMAT_CSV, "-");
-    case 'H':
-        return choose_format(request, FORMAT_HTML, optarg);
-    case 'f':
-    case 't':
-        if (parse_moment(optarg, option == 'f' ? &options->from : &options->to))
-            return EXIT_DONE;
-        return usage_error("report", "%s takes a time such as 90, 500ms or 14:02:31, not %s.",
-                           option == 'f' ? "--from" : "--to", optarg);
-    case 'm':
-        options->model = optarg;
-        return EXIT_DONE;
-    case 'D':
-        if (parse_duration(optarg, &options->deadline_ns) && options->deadline_ns > 0)
-            return EXIT_DONE;
-        return usage_error("report", "--deadline takes a time such as 33ms, not %s.", optarg);
-    default:
-        return option_error("report", option, argv);
-    }
-}
+static const struct option_spec option_table[] = {
+    {0, "json", NULL, FIELD(switch_value, json), "print one JSON object"},
+    {0, "csv", NULL, FIELD(switch_value, csv), "print a table with one row for each task"},
+    {0, "html", "OUT", FIELD(text_value, html), "write one page with charts. It works offline"},
+    {0, "from", "TIME", FIELD(moment_value, options.from),
+     "use only the tasks after this time. Give the time since the start (90, 500ms, 2m), the time of day "
+     "(14:02, 14:02:31.5) or a date (2026-03-01T14:02:31)"},
+    {0, "to", "TIME", FIELD(moment_value, options.to), "use only the tasks before this time"},
+    {0, "model", "NAME", FIELD(text_value, options.model), "use only the tasks of this model"},
+    {0, "deadline", "TIME", FIELD(duration_value, options.deadline_ns),
+     "count the tasks that take longer than this, such as 33ms, and report them as incidents"},
+    {0},
+};
 
 static void write_row(void *context, const struct task *task, uint64_t wall_clock_ns)
 {
-    const struct request *request = context;
+    const struct report_request *request = context;
 
     csv_write_task(request->output, task, wall_clock_ns);
 }
@@ -123,8 +91,8 @@ static bool has_model(const struct report *report, const char *name)
     return report->tasks > 0;
 }
 
-/* An empty report would pass for a quiet board. */
-static bool selection_is_sound(const struct report *report)
+/* An empty report would look like a board with nothing to do, so a wrong selection is an error. */
+static bool check_selection(const struct report *report)
 {
     const struct report_options *options = &report->options;
 
@@ -145,41 +113,42 @@ static bool selection_is_sound(const struct report *report)
     return true;
 }
 
-static bool open_output(struct request *request, char **files)
+static bool open_output(struct report_request *request, char **files)
 {
-    for (; request->format == FORMAT_HTML && *files; files++) {
-        if (is_same_file(*files, request->path)) {
+    for (; request->html && *files; files++) {
+        if (is_same_file(*files, request->html)) {
             say("%s is both an input and the output. Give --html another name.", PRINTABLE(*files));
             return false;
         }
     }
-    if (request->path && !(request->output = output_open(request->path)))
+    if ((request->html || request->csv) &&
+        !(request->output = output_open(request->csv ? "-" : request->html)))
         return false;
-    if (request->format == FORMAT_CSV) {
+    if (request->csv) {
         csv_write_header(request->output);
         request->options.on_task = write_row;
         request->options.context = request;
     }
-    request->options.charts = request->format == FORMAT_HTML;
+    request->options.charts = request->html != NULL;
     return true;
 }
 
-static bool present(const struct request *request, struct report *report)
+static bool write_report(const struct report_request *request, struct report *report)
 {
-    if (request->format == FORMAT_TEXT)
+    if (!request->json && !request->output)
         report_print_details(report, stdout);
-    else if (request->format == FORMAT_JSON)
+    else if (request->json)
         report_print_json(report, stdout);
-    else if (request->format == FORMAT_HTML)
+    else if (request->html)
         html_write_report(report, request->output);
     if (request->output && output_close(request->output) != 0)
         return false;
-    if (request->format == FORMAT_HTML && strcmp(request->path, "-") != 0)
-        say("wrote %s. Open it in a browser.", PRINTABLE(request->path));
+    if (request->html && strcmp(request->html, "-") != 0)
+        say("wrote %s. Open it in a browser.", PRINTABLE(request->html));
     return true;
 }
 
-static int make_report(struct request *request, char **files)
+static int make_report(struct report_request *request, char **files)
 {
     if (!open_output(request, files))
         return EXIT_FAILED;
@@ -188,8 +157,8 @@ static int make_report(struct request *request, char **files)
     bool ok = true;
     for (; ok && *files; files++)
         ok = read_file(*files, report_sink(report), READ_FOR_REPORT);
-    if (ok && selection_is_sound(report)) {
-        ok = present(request, report);
+    if (ok && check_selection(report)) {
+        ok = write_report(request, report);
     } else {
         output_abandon(request->output);
         ok = false;
@@ -198,28 +167,17 @@ static int make_report(struct request *request, char **files)
     return ok ? EXIT_DONE : EXIT_FAILED;
 }
 
-static int run(int argc, char **argv)
+int report_command(int argc, char **argv)
 {
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'},
-                                            {"csv", no_argument, NULL, 'c'},
-                                            {"html", required_argument, NULL, 'H'},
-                                            {"from", required_argument, NULL, 'f'},
-                                            {"to", required_argument, NULL, 't'},
-                                            {"model", required_argument, NULL, 'm'},
-                                            {"deadline", required_argument, NULL, 'D'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
-    struct request request = {0};
+    struct report_request request = {0};
     const struct moment *from = &request.options.from, *to = &request.options.to;
+    int status = options_parse(
+        &(struct syntax){"report", usage, .groups = {{"Options", option_table, &request}}}, argc, argv);
 
-    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-        if (option == 'h') {
-            fputs(help, stdout);
-            return EXIT_DONE;
-        }
-        if (take_option(&request, option, argv) != EXIT_DONE)
-            return EXIT_USAGE;
-    }
+    if (status != GO_ON)
+        return status;
+    if (request.json + request.csv + (request.html != NULL) > 1)
+        return usage_error("report", "choose one of --json, --csv and --html.");
     if (optind == argc)
         return usage_error("report", "name a trace or a vendor's log to report on.");
     /* Times of day may lie on both sides of midnight. */
@@ -227,5 +185,3 @@ static int run(int argc, char **argv)
         return usage_error("report", "--from must come before --to.");
     return make_report(&request, argv + optind);
 }
-
-COMMAND("report", "say what limits the rate, and which task was slow and why", run);

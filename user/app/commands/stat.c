@@ -1,68 +1,28 @@
 #include <stdlib.h>
 
-#include "app/commands/command.h"
-#include "app/commands/selectors.h"
+#include "app/commands/sampling_options.h"
 #include "lib/base/units.h"
 #include "lib/perf/tallies.h"
 
-static const char help[] =
-    "Usage: bputraced stat (-p PID | -t TID | -C CPU | -a | -- CMD) [OPTION...]\n"
-    "\n"
-    "Counts CPU time, context switches, migrations, faults and hardware events,\n"
-    "in all and, where BPU tasks can be traced, per task.\n"
-    "\n" SELECTOR_HELP "\n"
-    "      --json            print one JSON object\n"
-    "      --no-tasks        do not trace tasks, whose probes add to the counts\n"
-    "      --inject          to trace them without uprobes: consent to load the agent\n";
-
-enum {
-    OPTION_JSON = OPTION_AFTER_SELECTORS,
-    OPTION_NO_TASKS,
-    OPTION_INJECT,
-};
-
-static const struct option long_options[] = {
-    SELECTOR_OPTIONS,
-    {"json", no_argument, NULL, OPTION_JSON},
-    {"no-tasks", no_argument, NULL, OPTION_NO_TASKS},
-    {"inject", no_argument, NULL, OPTION_INJECT},
-    {"help", no_argument, NULL, 'h'},
-    {0},
-};
+static const char usage[] =
+    "Usage: bputraced stat (-p PID | -t TID | -C CPU | -a) [OPTION...]\n"
+    "       bputraced stat [OPTION...] -- CMD [ARG...]\n"
+    "Counts CPU time, context switches, migrations, page faults and hardware events.\n"
+    "If it can trace BPU tasks, it also gives the counts per task.";
 
 struct stat_options {
-    struct watch watch;
-    bool json, help_shown;
+    struct run_loop loop;
+    bool json, no_tasks;
 };
 
-static int parse(struct stat_options *options, int argc, char **argv)
-{
-    int status = EXIT_DONE, option;
+#define FIELD(type, member) &(type), offsetof(struct stat_options, member)
 
-    argc = selectors_take_command(&options->watch, argc, argv);
-    while (status == EXIT_DONE &&
-           (option = getopt_long(argc, argv, ":h" SELECTOR_LETTERS, long_options, NULL)) != -1) {
-        if (option == 'h') {
-            fputs(help, stdout);
-            options->help_shown = true;
-            return EXIT_DONE;
-        }
-        if (option == OPTION_JSON)
-            options->json = true;
-        else if (option == OPTION_NO_TASKS)
-            options->watch.tracing = TRACING_NONE;
-        else if (option == OPTION_INJECT)
-            options->watch.capture.inject = true;
-        else
-            status = selectors_take_option(&options->watch, option, argv);
-    }
-    /* A task does not belong to a CPU. */
-    if (options->watch.selection.kind == SELECT_CPUS)
-        options->watch.tracing = TRACING_NONE;
-    if (status == EXIT_DONE && optind < argc)
-        return usage_error("stat", "it does not take \"%s\". A program to run goes after --.", argv[optind]);
-    return status == EXIT_DONE ? selectors_check(&options->watch, argv) : status;
-}
+static const struct option_spec option_table[] = {
+    {0, "json", NULL, FIELD(switch_value, json), "print one JSON object"},
+    {0, "no-tasks", NULL, FIELD(switch_value, no_tasks), "do not trace tasks. Tracing adds to the counts"},
+    {0, "inject", NULL, FIELD(switch_value, loop.capture.inject), INJECT_HELP},
+    {0},
+};
 
 struct task_counter {
     struct sink sink;
@@ -70,7 +30,7 @@ struct task_counter {
     uint64_t tasks;
 };
 
-/* By their starts, so that those in flight at the beginning and at the end make up for each other. */
+/* Tasks count when they start, so the partial tasks at the two ends add up to whole ones. */
 static void count_task(struct sink *sink, const struct item *item)
 {
     struct task_counter *counter = CONTAINER_OF(sink, struct task_counter, sink);
@@ -80,22 +40,22 @@ static void count_task(struct sink *sink, const struct item *item)
         counter->tasks++;
 }
 
-static bool count(struct watch *watch, struct tallies *tallies)
+static bool count(struct run_loop *loop, struct tallies *tallies)
 {
-    struct counters *counters = counters_open(&watch->selection);
-    struct task_counter counter = {{count_task}, &watch->selection, 0};
+    struct counters *counters = counters_open(&loop->selection);
+    struct task_counter counter = {{count_task}, &loop->selection, 0};
 
     if (!counters)
         return false;
     counters_start(counters);
 
-    bool began = watch_begin(watch, "", &counter.sink);
-    while (began && watch_continue(watch, -1))
+    bool began = run_loop_start(loop, &counter.sink, "");
+    while (began && run_loop_step(loop, -1))
         ;
     counters_stop(counters, tallies->of);
-    tallies->duration_ns = monotonic_ns() - watch->started;
+    tallies->duration_ns = monotonic_ns() - loop->started;
     if (began)
-        watch_stop(watch);
+        run_loop_stop(loop);
     tallies->tasks = counter.tasks;
     counters_close(counters);
     return began;
@@ -103,9 +63,9 @@ static bool count(struct watch *watch, struct tallies *tallies)
 
 static bool measure(struct stat_options *options)
 {
-    char *subject = selection_describe(&options->watch.selection);
+    char *subject = selection_describe(&options->loop.selection);
     struct tallies tallies = {.subject = subject};
-    bool counted = count(&options->watch, &tallies);
+    bool counted = count(&options->loop, &tallies);
 
     if (counted)
         (options->json ? tallies_print_json : tallies_print_text)(&tallies, stdout);
@@ -114,15 +74,25 @@ static bool measure(struct stat_options *options)
     return counted;
 }
 
-static int run(int argc, char **argv)
+int stat_command(int argc, char **argv)
 {
-    struct stat_options options = {.watch.tracing = TRACING_IF_POSSIBLE};
-    int status = parse(&options, argc, argv);
+    struct stat_options options = {0};
+    struct run_loop *loop = &options.loop;
+    struct syntax syntax = {
+        "stat", usage,
+        .groups = {{"What to count", sampling_options, loop}, {"Options", option_table, &options}}};
+    int status = sampling_parse(&syntax, loop, &argc, argv);
 
-    if (status == EXIT_DONE && !options.help_shown)
-        status = watch_end(&options.watch, watch_prepare(&options.watch, options.json) && measure(&options));
-    free(options.watch.selection.ids.items);
+    if (status == GO_ON && optind < argc)
+        status =
+            usage_error("stat", "stat does not take \"%s\". A program to run goes after --.", argv[optind]);
+    if (status == GO_ON)
+        status = sampling_check_target("stat", loop);
+    /* A task does not belong to a CPU. */
+    loop->tracing =
+        options.no_tasks || loop->selection.kind == SELECT_CPUS ? TRACING_NONE : TRACING_IF_POSSIBLE;
+    if (status == GO_ON)
+        status = run_loop_finish(loop, run_loop_open(loop, options.json) && measure(&options));
+    run_loop_free(loop);
     return status;
 }
-
-COMMAND("stat", "count CPU time, context switches, faults and hardware events", run);

@@ -1,72 +1,99 @@
+/* `top` shows the BPU's tasks live. `top --functions` shows what uses the CPU, sampled as by `flame`. */
 #include <stdlib.h>
+#include <string.h>
 
+#include "analysis/profile/collector.h"
+#include "analysis/profile/formats.h"
+#include "analysis/profile/sampler.h"
 #include "analysis/top/live.h"
 #include "analysis/top/screen.h"
-#include "app/commands/capture_arguments.h"
-#include "app/commands/command.h"
-#include "app/commands/top_functions.h"
+#include "app/commands/capture_options.h"
+#include "app/commands/sampling_options.h"
 #include "capture/choice.h"
-#include "capture/session.h"
 #include "lib/base/log.h"
 #include "lib/base/units.h"
-#include "model/decoder/decoder.h"
 
-#define LEAST_INTERVAL_NS (100 * NS_PER_MS)
+static const char tasks_usage[] = "Usage: sudo bputraced top [OPTION...]\n"
+                                  "Shows the BPU cores, the models, the oldest unfinished task and the last\n"
+                                  "incident, live. Press q to quit. In a pipe, it prints plain lines.\n"
+                                  "\n"
+                                  "The other view, which has its own help:\n"
+                                  "      --functions           show the functions that use the CPU";
+
+static const char functions_usage[] =
+    "Usage: sudo bputraced top --functions [OPTION...] [-- CMD [ARG...]]\n"
+    "Shows the functions that use the most CPU time, live. Press q to quit.";
 
 struct top {
     struct capture_request request;
     uint64_t interval_ns;
-    int64_t count; /* 0: no end */
-    bool json;
-
-    int signals;
-    struct session *session;
-    struct decoder *decoder;
-    struct live *live;
+    int64_t count; /* 0: no limit */
+    bool json, functions;
     struct screen screen;
+
+    struct live *live; /* of tasks; the rest is for functions */
+    struct sampler_options sampling;
+    struct sampler *sampler;
+    struct collector collector;
+    uint64_t updated_at;
 };
 
-static struct top *top_of(struct capture_request *request)
+static bool read_count(const char *text, void *field)
 {
-    return CONTAINER_OF(request, struct top, request);
+    return parse_integer(text, 1, INT64_MAX, field);
 }
 
-static const char *set_count(struct capture_request *request, const char *value)
-{
-    return parse_integer(value, 1, INT64_MAX, &top_of(request)->count) ? NULL : "a number of frames, from 1";
-}
+static const struct value_type count_value = {"a number of updates, 1 or more", .parse = read_count};
+static const struct value_type interval_value = {"a time of 100ms or more, such as 2",
+                                                 .parse_number = parse_duration, .least = 100 * NS_PER_MS,
+                                                 .most = UINT64_MAX};
 
-static const char *set_interval(struct capture_request *request, const char *value)
-{
-    uint64_t *ns = &top_of(request)->interval_ns;
+#define FIELD(type, member) &(type), offsetof(struct top, member)
 
-    return parse_duration(value, ns) && *ns >= LEAST_INTERVAL_NS ? NULL : "a time from 100ms, such as 2";
-}
-
-static const char *set_json(struct capture_request *request, const char *value)
-{
-    (void)value;
-    top_of(request)->json = true;
-    return NULL;
-}
-
-static const struct capture_option own_options[] = {
-    {OPTIONS_OF_OUTPUT, 'n', "count", "COUNT", "stop after this many frames (at q or Ctrl-C)", set_count},
-    {OPTIONS_OF_OUTPUT, 'i', "interval", "TIME", "the time that a frame covers (1)", set_interval},
-    {OPTIONS_OF_OUTPUT, 0, "json", NULL, "an object a frame, each on one line", set_json},
+static const struct option_spec display_options[] = {
+    {'n', "count", "COUNT", FIELD(count_value, count), "stop after this many updates"},
+    {'i', "interval", "TIME", FIELD(interval_value, interval_ns), "the time between updates (default: 1s)"},
+    {0, "json", NULL, FIELD(switch_value, json), "print each update as a JSON object on one line"},
     {0},
 };
 
-static const struct watcher_syntax syntax = {
-    "top",
-    "Usage: sudo bputraced top [--json] [-n COUNT] [OPTION...]\n"
-    "Shows the cores, the models, the oldest task in flight and the last incident,\n"
-    "of every process unless you choose. When piped, it prints plain lines.\n"
-    "For the functions that take the CPU:  bputraced top --functions --help",
-    own_options,
+static const struct option_spec function_options[] = {
+    {0, "functions", NULL, FIELD(switch_value, functions), "choose this view"},
+    {'F', "frequency", "HZ", FIELD(frequency_value, sampling.frequency), FREQUENCY_HELP},
+    {0},
 };
 
-static bool refresh(struct top *top)
+static void print_tasks(struct top *top, FILE *to)
+{
+    decoder_show_live_tasks(top->request.loop.decoder, live_in_flight_sink(top->live));
+    live_refresh(top->live, top->json, to);
+}
+
+static void print_functions(struct top *top, FILE *to)
+{
+    uint64_t now = monotonic_ns(), length_ns = now - top->updated_at;
+    static const struct function_table_options table = {.rows = 20, .callers = 1};
+    struct profile *profile = &top->collector.whole;
+    double cpus = (double)profile->root.total * profile->period_ns / MAX(length_ns, 1);
+    struct json_writer json = {.to = to};
+
+    top->updated_at = now;
+    if (!top->json) {
+        fprintf(to, "%s: %.2f CPUs busy; %s in %.1f s\n\n", top->collector.source.sampling.subject, cpus,
+                profile_format_weight(profile, profile->root.total).text, (double)length_ns / NS_PER_S);
+        functions_print(profile, &table, to);
+    } else {
+        json_open(&json, NULL, '{');
+        json_micros(&json, "duration_us", length_ns);
+        json_number(&json, "cpus_busy", cpus);
+        functions_add_json(profile, &table, &json);
+        json_close(&json, '}');
+    }
+    profile_clear(profile);
+}
+
+/* Returns whether to go on. */
+static bool update_screen(struct top *top)
 {
     char *text = NULL;
     size_t size;
@@ -74,77 +101,122 @@ static bool refresh(struct top *top)
 
     if (!to)
         return false;
-    decoder_show_live_tasks(top->decoder, live_in_flight_sink(top->live));
-    live_refresh(top->live, top->json, to);
+    (top->functions ? print_functions : print_tasks)(top, to);
 
     bool shown = fclose(to) == 0 && screen_show(&top->screen, text);
+    if (!shown)
+        say("cannot write standard output: %m.");
     free(text);
-    return shown;
+    return shown && top->screen.refreshes != (uint64_t)top->count;
 }
 
-static bool step_and_go_on(struct top *top)
+static bool is_update_due(const struct top *top)
 {
-    struct pollfd fds[] = {{top->signals, POLLIN, 0}, {top->screen.keyboard, POLLIN, 0}};
-    struct caught_signal caught;
-
-    session_step(top->session, fds, COUNT_OF(fds), 0);
-    while (fds[0].revents && signals_take(top->signals, &caught)) {
-        if (signal_means_stop(caught.number))
-            return false;
-    }
-    return !fds[1].revents || !screen_quit_pressed(&top->screen);
+    return (top->functions ? monotonic_ns() - top->updated_at : live_since_refresh_ns(top->live)) >=
+           top->interval_ns;
 }
 
-/* A write that fails ends it; main() reports that. */
-static void watch(struct top *top)
+static bool quit_pressed(struct screen *screen)
 {
+    return poll(&(struct pollfd){screen->keyboard, POLLIN, 0}, 1, 0) > 0 && screen_quit_pressed(screen);
+}
+
+static bool show(struct top *top)
+{
+    struct run_loop *loop = &top->request.loop;
     bool going = true;
 
+    if (!run_loop_start(loop, top->live ? live_sink(top->live) : NULL, ""))
+        return false;
+    top->updated_at = loop->started;
     screen_open(&top->screen, top->json);
-    while (going && !session_is_over(top->session) && (going = step_and_go_on(top))) {
-        if (live_since_refresh_ns(top->live) >= top->interval_ns)
-            going = refresh(top) && top->screen.refreshes != (uint64_t)top->count;
+    while (going &&
+           run_loop_step(loop, top->sampler ? sampler_descriptor(top->sampler) : top->screen.keyboard)) {
+        if (top->sampler)
+            sampler_drain(top->sampler);
+        going = !quit_pressed(&top->screen) && (!is_update_due(top) || update_screen(top));
     }
-    session_stop(top->session, "top");
-    if (going) {
-        refresh(top);
+    if (top->sampler)
+        sampler_stop(top->sampler);
+    run_loop_stop(loop);
+    if (going && loop->end != END_SIGNAL)
+        update_screen(top);
+    if (!top->functions && loop->end == END_EXIT)
         say("every traced process has ended.");
-    }
     screen_close(&top->screen);
+    return !ferror(stdout);
 }
 
-static int open_and_watch(struct top *top)
+static int run_tasks(struct top *top, int argc, char **argv)
 {
-    if (!choice_check_pids(&top->request.capture.pids))
-        return EXIT_FAILED;
-    top->signals = signals_catch();
-    top->session = session_open(&top->request.capture);
-    if (!top->session)
-        return EXIT_FAILED;
+    struct run_loop *loop = &top->request.loop;
+    struct syntax syntax = {"top", tasks_usage, .options_come_first = true,
+                            .groups = {{"What to trace (default: all)", target_options, &top->request},
+                                       {"What to show", display_options, top},
+                                       {"How to trace", backend_options, &top->request}}};
+    int status = options_parse(&syntax, argc, argv);
+
+    if (status != GO_ON)
+        return status;
+    if (optind < argc)
+        return usage_error("top", "top takes only options, not %s.", argv[optind]);
+    loop->capture.all |= !loop->capture.pids.count && !loop->capture.name;
+    if ((status = capture_request_check("top", &top->request)) != GO_ON)
+        return status;
     top->live = live_new();
-    top->decoder = decoder_new(live_sink(top->live));
-
-    bool started = session_start(top->session, decoder_stream(top->decoder));
-    if (started)
-        watch(top);
-    session_close(top->session);
-    decoder_free(top->decoder);
+    status = run_loop_finish(loop, choice_check_pids(&loop->capture.pids) && run_loop_open(loop, false) &&
+                                       show(top));
     live_free(top->live);
-    return started ? EXIT_DONE : EXIT_FAILED;
-}
-
-static int run(int argc, char **argv)
-{
-    if (top_functions_is_asked(argc, argv))
-        return top_functions_run(argc, argv);
-
-    struct top top = {.interval_ns = NS_PER_S};
-    int status = watcher_parse_arguments(&top.request, &syntax, argc, argv);
-
-    if (status == GO_ON)
-        status = open_and_watch(&top);
-    capture_request_free(&top.request);
     return status;
 }
 
-COMMAND("top", "watch the cores, models and incidents live", run);
+static bool sample(struct top *top)
+{
+    top->sampler = sampler_open(&top->request.loop.selection, &top->sampling, &top->collector.source);
+    if (!top->sampler)
+        return false;
+    sampler_start(top->sampler, collector_take, &top->collector);
+
+    bool shown = show(top);
+    sampler_close(top->sampler);
+    return shown;
+}
+
+static int run_functions(struct top *top, int argc, char **argv)
+{
+    struct run_loop *loop = &top->request.loop;
+    struct syntax syntax = {
+        "top", functions_usage,
+        .groups = {{"What to sample (default: the whole machine)", sampling_options, loop},
+                   {"What to show", function_options, top},
+                   {NULL, display_options, top}}};
+    int status = sampling_parse(&syntax, loop, &argc, argv);
+
+    if (status != GO_ON)
+        return status;
+    if (optind < argc)
+        return usage_error("top",
+                           "top does not take \"%s\". For a saved profile:  bputraced flame FILE -o hot.txt",
+                           argv[optind]);
+    if (loop->selection.kind == SELECT_NOTHING)
+        loop->selection.kind = SELECT_MACHINE;
+    if ((status = sampling_check_target("top", loop)) != GO_ON)
+        return status;
+    loop->tracing = TRACING_NONE;
+    status = run_loop_finish(loop, run_loop_open(loop, true) && sample(top));
+    collector_clear(&top->collector);
+    return status;
+}
+
+int top_command(int argc, char **argv)
+{
+    struct top top = {.interval_ns = NS_PER_S};
+
+    /* The two views have different options, so we must know the view before we parse them. */
+    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
+        top.functions |= strcmp(argv[i], "--functions") == 0;
+
+    int status = (top.functions ? run_functions : run_tasks)(&top, argc, argv);
+    capture_request_free(&top.request);
+    return status;
+}

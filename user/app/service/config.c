@@ -97,7 +97,7 @@ static const char *plain_key(char *key)
 
 static void set(struct config_parser *parser, const char *written, const char *key, const char *value)
 {
-    const struct setting *setting = setting_find(key);
+    const struct option_spec *setting = option_find(setting_options, key);
     const char *expected = NULL;
 
     if (*parser->model && !(setting && setting_is_for_models(setting)))
@@ -108,7 +108,7 @@ static void set(struct config_parser *parser, const char *written, const char *k
     else if (*parser->model)
         expected = settings_override(parser->settings, parser->model, setting, value);
     else if (setting)
-        expected = settings_set(parser->settings, setting, value);
+        expected = option_set(setting, parser->settings, value);
     else if (!parser->others->set(parser->others->context, key, value, &expected))
         FAIL(parser, "there is no key %.80s. The keys are the long options of bputraced --help.", written);
     if (expected)

@@ -7,7 +7,7 @@
 
 /* Keys that are not the service's own settings, such as those that say what to trace. */
 struct other_keys {
-    /* Returns false if there is no such key. If the value is wrong, it sets `expected` as settings_set(). */
+    /* Returns false if there is no such key. If the value is wrong, it sets `expected` as option_set(). */
     bool (*set)(void *context, const char *key, const char *value, const char **expected);
     void *context;
 };

@@ -4,34 +4,96 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "app/service/values.h"
 #include "lib/base/names.h"
+#include "lib/base/units.h"
+
+static bool read_path(const char *text, void *field)
+{
+    *(const char **)field = value_is_off(text) ? NULL : name_from(text);
+    return *text && strcmp(text, "-") != 0 && strlen(text) < NAME_LENGTH_LIMIT;
+}
+
+static bool read_limit(const char *text, void *field)
+{
+    struct limit *limit = field;
+    const char *unit = text + strspn(text, "0123456789.");
+    char *end;
+
+    *limit = (struct limit){0};
+    if (strcasecmp(unit + strspn(unit, " "), "x") != 0)
+        return value_is_off(text) || (parse_duration(text, &limit->ns) && limit->ns > 0);
+
+    /* strtod() alone would take "0x" for the start of a hexadecimal number. */
+    limit->times = strtod(text, &end);
+    return end == unit && limit->times > 1 && limit->times <= 1e6;
+}
+
+static bool read_optional_time(const char *text, void *field)
+{
+    uint64_t *ns = field;
+
+    *ns = 0;
+    return value_is_off(text) || (parse_duration(text, ns) && *ns >= 100 * NS_PER_MS);
+}
+
+static bool read_reserve(const char *text, void *field)
+{
+    *(uint64_t *)field = FLOOR_AUTO;
+    return strcasecmp(text, "auto") == 0 || parse_size(text, field);
+}
+
+const struct value_type limit_value = {"a time such as 50ms, a multiple over 1 such as 3x, or off",
+                                       .parse = read_limit};
+static const struct value_type path_value = {"a path, or off", .parse = read_path};
+static const struct value_type optional_time = {"a time of 100ms or more, such as 30s, or off",
+                                                .parse = read_optional_time};
+static const struct value_type reserve_value = {"a size such as 500M, or auto", .parse = read_reserve};
+static const struct value_type window_value = {"a time up to 1h, such as 5s", .parse_number = parse_duration,
+                                               .most = 3600 * NS_PER_S};
+static const struct value_type interval_value = {"a time from 100ms to 1h, such as 5s",
+                                                 .parse_number = parse_duration, .least = 100 * NS_PER_MS,
+                                                 .most = 3600 * NS_PER_S};
+static const struct value_type memory_value = {
+    "a size from 256K to 1G, such as 8M", .parse_number = parse_size, .least = 256 << 10, .most = 1 << 30};
+static const struct value_type file_size_value = {
+    "a size of 64K or more, such as 100M", .parse_number = parse_size, .least = 64 << 10, .most = UINT64_MAX};
 
 #define FIELD(type, member) &(type), offsetof(struct settings, member)
 
-const struct setting setting_table[] = {
-    {"out-dir", "DIR", "write a trace there for each incident", FIELD(path_value, out_dir)},
-    {"slow", "TIME|Nx", "incident: a task takes that, or N times its usual", FIELD(limit_value, rules.slow)},
-    {"stuck", "TIME", "incident: a task stays in flight that long (10s)",
-     FIELD(optional_time, rules.stuck_ns)},
-    {"silent", "TIME|Nx", "incident: a model pauses that long (20x)", FIELD(limit_value, rules.silent)},
-    {"errors", "yes|no", "incident: a task fails or times out (yes)", FIELD(switch_value, rules.errors)},
-    {"deaths", "yes|no", "incident: a process ends amid a task (yes)", FIELD(switch_value, rules.deaths)},
-    {"before", "TIME", "a trace starts this long before its incident (5s)", FIELD(window_value, before_ns)},
-    {"after", "TIME", "and ends this long after it (1s)", FIELD(window_value, after_ns)},
-    {"storm-gap", "TIME", "like incidents closer than this are a storm (30s)",
-     FIELD(optional_time, storm_gap_ns)},
-    {"memory", "SIZE", "for the last seconds (5M)", FIELD(memory_value, memory)},
-    {"continuous", NULL, "also record everything into --out-dir, in rotation",
-     FIELD(switch_value, continuous)},
-    {"rotate-size", "SIZE", "start the next file at this size (32M)", FIELD(file_size_value, rotate_size)},
-    {"rotate-time", "TIME", "or at this age (10m)", FIELD(optional_time, rotate_ns)},
-    {"disk-budget", "SIZE", "delete our oldest traces to keep to this (256M)",
-     FIELD(file_size_value, disk_budget)},
-    {"min-free", "SIZE", "leave that much of the disk free (5%, up to 200M)", FIELD(reserve_value, min_free)},
-    {"metrics", "FILE", "keep Prometheus text there", FIELD(path_value, metrics)},
-    {"metrics-interval", "TIME", "rewrite it this often (2s)", FIELD(interval_value, metrics_interval_ns)},
-    {"socket", "PATH", "for status and dump (" DEFAULT_SOCKET ")", FIELD(path_value, socket)},
+const struct option_spec setting_options[] = {
+    {0, "out-dir", "DIR", FIELD(path_value, out_dir), "save a trace in this folder for each incident"},
+    {0, "slow", "TIME|Nx", FIELD(limit_value, rules.slow),
+     "incident: a task takes longer than this time, such as 50ms, or this multiple of its usual time, such "
+     "as 3x"},
+    {0, "stuck", "TIME", FIELD(optional_time, rules.stuck_ns),
+     "incident: a task is still not finished after this time (default: 10s)"},
+    {0, "silent", "TIME|Nx", FIELD(limit_value, rules.silent),
+     "incident: a model runs no task for this time, or this multiple of its usual interval (default: 20x)"},
+    {0, "errors", "yes|no", FIELD(switch_value, rules.errors),
+     "incident: a task fails or times out (default: yes)"},
+    {0, "deaths", "yes|no", FIELD(switch_value, rules.deaths),
+     "incident: a process ends during a task (default: yes)"},
+    {0, "before", "TIME", FIELD(window_value, before_ns),
+     "a trace starts this long before the incident (default: 5s)"},
+    {0, "after", "TIME", FIELD(window_value, after_ns), "a trace ends this long after it (default: 1s)"},
+    {0, "storm-gap", "TIME", FIELD(optional_time, storm_gap_ns),
+     "similar incidents that are closer than this form a storm, and only some get a trace (default: 30s)"},
+    {0, "memory", "SIZE", FIELD(memory_value, memory), "memory for the last seconds (default: 5M)"},
+    {0, "continuous", NULL, FIELD(switch_value, continuous),
+     "also record all the time, into files in --out-dir"},
+    {0, "rotate-size", "SIZE", FIELD(file_size_value, rotate_size),
+     "start a new file at this size (default: 32M)"},
+    {0, "rotate-time", "TIME", FIELD(optional_time, rotate_ns),
+     "start a new file after this time (default: 10m)"},
+    {0, "disk-budget", "SIZE", FIELD(file_size_value, disk_budget),
+     "delete our oldest traces when together they are larger than this (default: 256M)"},
+    {0, "min-free", "SIZE", FIELD(reserve_value, min_free),
+     "leave this much disk space free (default: 5% of the disk, at most 200M)"},
+    {0, "metrics", "FILE", FIELD(path_value, metrics), "write metrics for Prometheus to this file"},
+    {0, "metrics-interval", "TIME", FIELD(interval_value, metrics_interval_ns),
+     "update that file this often (default: 2s)"},
+    {0, "socket", "PATH", FIELD(path_value, socket),
+     "the socket for status, dump and reload (default: " DEFAULT_SOCKET ")"},
     {0},
 };
 
@@ -67,29 +129,15 @@ void settings_free(struct settings *settings)
     free(settings->overrides.items);
 }
 
-const struct setting *setting_find(const char *name)
-{
-    for (const struct setting *setting = setting_table; setting->name; setting++) {
-        if (strcmp(setting->name, name) == 0)
-            return setting;
-    }
-    return NULL;
-}
-
-bool setting_is_for_models(const struct setting *setting)
+bool setting_is_for_models(const struct option_spec *setting)
 {
     return setting->offset - offsetof(struct settings, rules) < sizeof(struct rules);
 }
 
-const char *settings_set(struct settings *settings, const struct setting *setting, const char *value)
+const char *settings_override(struct settings *settings, const char *pattern,
+                              const struct option_spec *setting, const char *value)
 {
-    return setting->type->parse(value, (char *)settings + setting->offset) ? NULL : setting->type->expected;
-}
-
-const char *settings_override(struct settings *settings, const char *pattern, const struct setting *setting,
-                              const char *value)
-{
-    const char *expected = settings_set(&(struct settings){0}, setting, value);
+    const char *expected = option_set(setting, &(struct settings){0}, value);
 
     if (!expected)
         *array_append(&settings->overrides) =
@@ -103,7 +151,7 @@ struct rules settings_rules_for(const struct settings *settings, const char *mod
 
     array_for_each(line, &settings->overrides) {
         if (strcasecmp(line->pattern, model) == 0 || fnmatch(line->pattern, model, FNM_CASEFOLD) == 0)
-            settings_set(&changed, line->setting, line->value);
+            option_set(line->setting, &changed, line->value);
     }
     return changed.rules;
 }

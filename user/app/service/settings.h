@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/stats/baseline.h"
+#include "app/options.h"
 #include "formats/layout/writer.h"
-#include "lib/base/memory.h"
 
 #define DEFAULT_SOCKET "/run/bputraced/control"
 #define FLOOR_AUTO UINT64_MAX
@@ -18,7 +18,7 @@ struct rules {
 /* A line of a [model PATTERN] section. */
 struct override {
     const char *pattern, *value;
-    const struct setting *setting;
+    const struct option_spec *setting;
 };
 
 /* Text comes from base/names.h. */
@@ -36,25 +36,18 @@ struct settings {
     uint64_t metrics_interval_ns;
 };
 
-struct setting {
-    const char *name, *value_name, *help;
-    const struct value_type *type;
-    size_t offset;
-};
-
-/* Up to one with no name. */
-extern const struct setting setting_table[];
+/* Their fields are those of a struct settings. */
+extern const struct option_spec setting_options[];
+extern const struct value_type limit_value; /* struct limit */
 
 void settings_init(struct settings *settings);
 struct settings settings_copy(const struct settings *settings);
 void settings_free(struct settings *settings);
 
-const struct setting *setting_find(const char *name);
-bool setting_is_for_models(const struct setting *setting);
-/* Each returns NULL, or what the value should have been, as in "a time, such as 5s". */
-const char *settings_set(struct settings *settings, const struct setting *setting, const char *value);
-const char *settings_override(struct settings *settings, const char *pattern, const struct setting *setting,
-                              const char *value);
+bool setting_is_for_models(const struct option_spec *setting);
+/* Adds a line of a [model PATTERN] section. Returns what option_set() does. */
+const char *settings_override(struct settings *settings, const char *pattern,
+                              const struct option_spec *setting, const char *value);
 
 /* The general rules, changed by each section that matches the model. */
 struct rules settings_rules_for(const struct settings *settings, const char *model);
