@@ -1,13 +1,14 @@
 #include "capture/switches.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "capture/offcpu.h"
 #include "lib/base/log.h"
+#include "lib/base/table.h"
 #include "lib/base/units.h"
 #include "lib/perf/events.h"
 
@@ -19,27 +20,164 @@
 #define RING_PAGES 32
 #define RING_PAGES_MANY_CPUS 8
 #define RING_PAGES_ALWAYS 256
+/* Shorter periods count as running: they explain nothing, and would be most of a trace. */
+#define SHORTEST_NS (100 * NS_PER_US)
+/* After this long without a switch, we look whether a thread still exists. */
+#define SILENCE_NS (10 * NS_PER_S)
+#define OPEN_SUMS_LIMIT 512
 
-struct switch_record {
-    struct perf_event_header header;
-    uint32_t pid, thread;
-    uint64_t time;
+struct offcpu_period {
+    uint64_t from, to;
+    bool preempted;
+};
+
+struct switched_thread {
+    struct offcpu_period current; /* `from` is 0 while it runs */
+    ARRAY(struct offcpu_period) ended;
+    uint64_t heard_of;
+    int sums;              /* its schedstat, or -1 */
+    uint64_t waited_ns;    /* the kernel's sum, when we last read it */
+    uint64_t explained_ns; /* since then: periods that were all waiting, or too short to tell */
 };
 
 struct switches {
     pid_t pid;
     bool always;
     struct perf_events *events; /* NULL while paused */
-    struct stretches stretches;
+    struct stream *stream;
+    struct table threads;
+    uint64_t latest; /* the time of the last switch */
+    bool has_sums;   /* the kernel keeps them */
     uint64_t resume_at, window_start, window_count;
     bool lost;
 };
 
-struct switches *switches_new(pid_t pid, bool always)
+/* Kept open, since finding the file anew costs more than all else here. */
+static int open_sums(pid_t pid, pid_t thread)
+{
+    char path[64];
+
+    snprintf(path, sizeof(path), "/proc/%d/task/%d/schedstat", pid, thread);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || descriptor_is_spare(fd))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+/* The file holds the time on a CPU, the time waiting for one, and the number of turns; or zeros. */
+static bool read_waited(struct switched_thread *thread)
+{
+    char text[96] = "", *rest;
+
+    if (thread->sums < 0 || pread(thread->sums, text, sizeof(text) - 1, 0) <= 0 ||
+        strcmp(text, "0 0 0\n") == 0 || !(rest = strchr(text, ' ')))
+        return false;
+    thread->waited_ns = strtoull(rest, NULL, 10);
+    return true;
+}
+
+static struct switched_thread *thread_for(struct switches *switches, uint32_t id, uint64_t time)
+{
+    struct switched_thread *thread = table_get(&switches->threads, 0, id);
+
+    if (!thread) {
+        table_put(&switches->threads, 0, id, thread = allocate(sizeof(*thread)));
+        thread->sums = table_count(&switches->threads) <= OPEN_SUMS_LIMIT ? open_sums(switches->pid, id) : -1;
+    }
+    switches->latest = thread->heard_of = time;
+    return thread;
+}
+
+/* Notes where the threads' sums stand. */
+static void read_sums(struct switches *switches)
+{
+    uint64_t now = monotonic_ns();
+    pid_array ids = {0};
+
+    proc_list_threads(switches->pid, &ids);
+    array_for_each(id, &ids)
+        switches->has_sums |= read_waited(thread_for(switches, *id, now));
+    free(ids.items);
+}
+
+static void free_thread(void *value)
+{
+    struct switched_thread *thread = value;
+
+    if (thread->sums >= 0)
+        close(thread->sums);
+    free(thread->ended.items);
+    free(thread);
+}
+
+static void take_resume(struct switches *switches, uint32_t id, uint64_t time)
+{
+    struct switched_thread *thread = thread_for(switches, id, time);
+    uint64_t length = thread->current.from ? elapsed(thread->current.from, time) : 0;
+
+    thread->current.to = time;
+    if (length >= SHORTEST_NS)
+        *array_append(&thread->ended) = thread->current;
+    if (length < SHORTEST_NS || thread->current.preempted)
+        thread->explained_ns += length;
+    thread->current.from = 0;
+}
+
+/* How long the thread waited for a CPU after being woken, in all of the sleeps that have ended. */
+static uint64_t take_woken_wait(struct switched_thread *thread)
+{
+    uint64_t before = thread->waited_ns + thread->explained_ns;
+
+    thread->explained_ns = 0;
+    return read_waited(thread) ? elapsed(before, thread->waited_ns) : 0;
+}
+
+static bool could_hold(const struct offcpu_period *period, uint64_t wait_ns)
+{
+    return !period->preempted && period->to - period->from >= wait_ns - wait_ns / 8;
+}
+
+static void send_ended(const struct switches *switches, pid_t id, struct switched_thread *thread)
+{
+    uint64_t wait_ns = take_woken_wait(thread);
+    size_t holders = 0;
+
+    array_for_each(period, &thread->ended)
+        holders += could_hold(period, wait_ns);
+    array_for_each(period, &thread->ended) {
+        uint64_t most_ns = MIN(wait_ns, period->to - period->from);
+        bool has_it = holders == 1 && could_hold(period, wait_ns) && most_ns >= SHORTEST_NS;
+
+        stream_note(
+            switches->stream, NULL, .type = NOTE_OFF_CPU, .time = period->to, .pid = switches->pid, .tid = id,
+            .value = {period->from, period->preempted, most_ns, has_it ? most_ns : 0, switches->has_sums});
+    }
+    thread->ended.count = 0;
+}
+
+static bool send_thread(void *context, uint64_t group, uint64_t id, void *value)
+{
+    const struct switches *switches = context;
+    struct switched_thread *thread = value;
+
+    (void)group;
+    if (thread->ended.count)
+        send_ended(switches, id, thread);
+    if (elapsed(thread->heard_of, switches->latest) < SILENCE_NS)
+        return false;
+    thread->heard_of = switches->latest;
+    if (proc_status_number(id, "Tgid:") == switches->pid)
+        return false;
+    free_thread(thread);
+    return true;
+}
+
+struct switches *switches_new(pid_t pid, bool always, struct stream *stream)
 {
     struct switches *switches = allocate(sizeof(*switches));
 
-    *switches = (struct switches){.pid = pid, .always = always, .stretches.pid = pid};
+    *switches = (struct switches){.pid = pid, .always = always, .stream = stream};
     return switches;
 }
 
@@ -48,7 +186,7 @@ static void close_events(struct switches *switches)
     perf_events_free(switches->events);
     switches->events = NULL;
     switches->resume_at = monotonic_ns() + PAUSE_NS;
-    stretches_clear(&switches->stretches);
+    table_clear(&switches->threads, free_thread);
 }
 
 void switches_free(struct switches *switches)
@@ -58,15 +196,15 @@ void switches_free(struct switches *switches)
     free(switches);
 }
 
-static void start_afresh(struct switches *switches, struct stream *stream)
+static void restart(struct switches *switches)
 {
-    stretches_clear(&switches->stretches);
+    table_clear(&switches->threads, free_thread);
     switches->lost = false;
     switches->window_start = monotonic_ns();
     switches->window_count = 0;
-    stretches_begin(&switches->stretches);
-    stream_note(stream, NULL, .type = NOTE_SWITCHES, .time = switches->window_start, .pid = switches->pid,
-                .value = {true});
+    read_sums(switches);
+    stream_note(switches->stream, NULL, .type = NOTE_SWITCHES, .time = switches->window_start,
+                .pid = switches->pid, .value = {true});
 }
 
 static void say_no_descriptors(pid_t pid)
@@ -75,25 +213,21 @@ static void say_no_descriptors(pid_t pid)
 
     if (!said)
         say("thread states are left out for process %d, and maybe for later ones: they need a file "
-            "descriptor "
-            "for each thread and CPU, and too few are left.\n"
+            "descriptor for each thread and CPU, and too few are left.\n"
             "  Raise the limit (ulimit -n, or LimitNOFILE for the service).",
             pid);
     said = true;
 }
 
-static void resume(struct switches *switches, struct stream *stream)
+static void resume(struct switches *switches)
 {
     struct perf_event_attr attr = {
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_DUMMY,
         .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
-        .sample_id_all = true,
         .context_switch = true,
         .inherit = true,
         .exclude_kernel = true,
-        .use_clockid = true,
-        .clockid = CLOCK_MONOTONIC,
     };
     size_t pages = sysconf(_SC_NPROCESSORS_CONF) > 2 ? RING_PAGES_MANY_CPUS : RING_PAGES;
 
@@ -107,11 +241,11 @@ static void resume(struct switches *switches, struct stream *stream)
         say_debug("no thread states for process %d: %s", switches->pid, strerror(-error));
         close_events(switches);
     } else {
-        start_afresh(switches, stream);
+        restart(switches);
     }
 }
 
-static void pause_for_load(struct switches *switches, struct stream *stream, uint64_t since)
+static void pause_for_load(struct switches *switches)
 {
     static bool said;
 
@@ -121,29 +255,24 @@ static void pause_for_load(struct switches *switches, struct stream *stream, uin
             switches->pid, format_count(SWITCHES_A_SECOND_LIMIT).text);
     said = true;
     close_events(switches);
-    stream_note(stream, NULL, .type = NOTE_SWITCHES, .time = since, .pid = switches->pid);
+    stream_note(switches->stream, NULL, .type = NOTE_SWITCHES, .time = switches->latest,
+                .pid = switches->pid);
 }
 
-static uint64_t time_of(const struct perf_event_header *record)
-{
-    return *(const uint64_t *)((const char *)record + record->size - sizeof(uint64_t));
-}
-
-static void take_record(void *context, const struct perf_event_header *header)
+static void take_record(void *context, const struct perf_record *record)
 {
     struct switches *switches = context;
-    const struct switch_record *record = (const void *)header;
 
-    switches->lost |= header->type == PERF_RECORD_LOST;
-    /* A forked child inherits the event, but has a watch of its own. */
-    if (switches->lost || header->type != PERF_RECORD_SWITCH || (pid_t)record->pid != switches->pid)
+    switches->lost |= record->kind == PERF_LOSS;
+    /* A forked child inherits the event, but is watched separately. */
+    if (switches->lost || record->pid != switches->pid)
         return;
-    if (header->misc & PERF_RECORD_MISC_SWITCH_OUT) {
-        stretches_leave(&switches->stretches, record->thread, record->time,
-                        header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
+    if (record->kind == PERF_SLEEP || record->kind == PERF_PREEMPT) {
+        thread_for(switches, record->thread, record->time)->current =
+            (struct offcpu_period){.from = record->time, .preempted = record->kind == PERF_PREEMPT};
         switches->window_count++;
-    } else {
-        stretches_return(&switches->stretches, record->thread, record->time);
+    } else if (record->kind == PERF_RESUME) {
+        take_resume(switches, record->thread, record->time);
     }
 }
 
@@ -159,23 +288,22 @@ static bool is_too_busy(struct switches *switches, uint64_t now)
     return over && !switches->always;
 }
 
-void switches_drain(struct switches *switches, struct stream *stream)
+void switches_drain(struct switches *switches)
 {
     uint64_t now = monotonic_ns();
 
     if (!switches->events) {
         if (now >= switches->resume_at)
-            resume(switches, stream);
+            resume(switches);
         return;
     }
-    perf_events_merge(switches->events, now, time_of, take_record, switches);
-
-    uint64_t known_until = switches->stretches.latest;
-    stretches_send(&switches->stretches, stream);
+    perf_events_merge(switches->events, now, take_record, switches);
+    table_sweep(&switches->threads, send_thread, switches);
     if (is_too_busy(switches, now)) {
-        pause_for_load(switches, stream, known_until);
+        pause_for_load(switches);
     } else if (switches->lost) {
-        stream_note(stream, NULL, .type = NOTE_SWITCHES, .time = known_until, .pid = switches->pid);
-        start_afresh(switches, stream);
+        stream_note(switches->stream, NULL, .type = NOTE_SWITCHES, .time = switches->latest,
+                    .pid = switches->pid);
+        restart(switches);
     }
 }

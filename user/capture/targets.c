@@ -125,15 +125,15 @@ static void note_gap(struct targets *targets, struct process *process)
     stream_note(targets->notes, NULL, .type = NOTE_GAP, .time = monotonic_ns(), .pid = process->pid);
 }
 
-static void take_fork(struct targets *targets, const struct change *change)
+static void take_fork(struct targets *targets, const struct perf_record *change)
 {
-    const struct process *parent = find(targets, change->parent);
+    const struct process *parent = find(targets, change->parent.pid);
 
     if (parent && parent->chosen)
         add(targets, change->pid, true, (struct origin){change->time, true, NULL, parent});
 }
 
-static void take_rename(struct targets *targets, struct process *process, const struct change *change)
+static void take_rename(struct targets *targets, struct process *process, const struct perf_record *change)
 {
     bool named = choice_name_matches(targets->options->name, change->name);
 
@@ -148,7 +148,7 @@ static void take_rename(struct targets *targets, struct process *process, const 
     note_process(targets, process, &(struct origin){.time = change->time, .name = change->name});
 }
 
-static void take_mapping(struct targets *targets, struct process *process, const struct change *change)
+static void take_mapping(struct targets *targets, struct process *process, const struct perf_record *change)
 {
     if (!process && targets->options->all && has_runtime_file_name(change->mapping.path)) {
         process = add(targets, change->pid, true, (struct origin){.time = change->time, .from_start = true});
@@ -168,32 +168,48 @@ static void take_thread_exit(struct process *process, uint64_t time)
     process->thread_exited_at = time;
 }
 
-static void take_change(void *context, const struct change *change)
+/* Only a main thread's fork or name is its process's. */
+static bool is_about_process(const struct perf_record *change)
+{
+    if (change->kind == PERF_MAPPING)
+        return change->mapping.inode != 0;
+    return change->kind == PERF_EXIT || change->pid == change->thread;
+}
+
+static void take_change(void *context, const struct perf_record *change)
 {
     struct targets *targets = context;
     struct process *process = find(targets, change->pid);
-    bool is_new_program = change->kind == CHANGE_FORK || change->kind == CHANGE_EXEC;
+    bool is_new_program = change->kind == PERF_FORK || change->kind == PERF_EXEC;
     bool was_chosen = process && process->chosen;
 
-    targets->changes_lost |= change->kind == CHANGES_LOST;
+    targets->changes_lost |= change->kind == PERF_LOSS;
+    if (change->pid <= 0 || !is_about_process(change))
+        return;
     if (process && is_new_program && change->time < process->since)
         return;
     if (process && is_new_program)
-        end_program(targets, process, change->time, change->kind == CHANGE_EXEC);
+        end_program(targets, process, change->time, change->kind == PERF_EXEC);
 
-    if (change->kind == CHANGE_FORK)
+    if (change->kind == PERF_FORK)
         take_fork(targets, change);
-    else if (change->kind == CHANGE_EXEC && ((was_chosen && !targets->options->all) ||
-                                             choice_name_matches(targets->options->name, change->name)))
+    else if (change->kind == PERF_EXEC && ((was_chosen && !targets->options->all) ||
+                                           choice_name_matches(targets->options->name, change->name)))
         add(targets, change->pid, true, (struct origin){change->time, true, change->name, NULL});
-    else if (change->kind == CHANGE_EXEC && was_chosen)
+    else if (change->kind == PERF_EXEC && was_chosen)
         bindings_remove_process(&targets->files, change->pid, false);
-    else if (change->kind == CHANGE_RENAME)
+    else if (change->kind == PERF_RENAME)
         take_rename(targets, process, change);
-    else if (change->kind == CHANGE_MAPPING)
+    else if (change->kind == PERF_MAPPING)
         take_mapping(targets, process, change);
-    else if (change->kind == CHANGE_THREAD_EXIT && process)
+    else if (change->kind == PERF_EXIT && process)
         take_thread_exit(process, change->time);
+}
+
+static void take_changes(struct targets *targets)
+{
+    if (targets->lifecycle)
+        perf_events_merge(targets->lifecycle, monotonic_ns(), take_change, targets);
 }
 
 static void enter(struct targets *targets, struct process *process)
@@ -208,8 +224,8 @@ static void enter(struct targets *targets, struct process *process)
     targets->has_failed |= !process->entered;
     no_tasks_note_runtime(&targets->seen, process, targets_inject(targets));
     if (process->entered && targets->options->thread_states != THREAD_STATES_OFF)
-        process->switches =
-            switches_new(process->pid, targets->options->thread_states == THREAD_STATES_ALWAYS);
+        process->switches = switches_new(
+            process->pid, targets->options->thread_states == THREAD_STATES_ALWAYS, targets->notes);
     if (process->entered && targets->announces)
         announce_process(process);
 }
@@ -241,7 +257,7 @@ void targets_drain_switches(struct targets *targets)
 {
     for_each_process(process, targets) {
         if (process->switches)
-            switches_drain(process->switches, targets->notes);
+            switches_drain(process->switches);
     }
 }
 
@@ -251,8 +267,7 @@ void targets_update(struct targets *targets)
 
     targets->previous_update_at = targets->updated_at;
     targets->updated_at = now;
-    if (targets->lifecycle)
-        lifecycle_drain(targets->lifecycle, take_change, targets);
+    take_changes(targets);
 
     bool sweeps = now - targets->swept_at >= (targets->lifecycle ? SWEEP_NS : POLLING_SWEEP_NS);
     if (sweeps && (!targets->lifecycle || targets->changes_lost))
@@ -299,8 +314,7 @@ struct process *targets_process_of(struct targets *targets, const struct event *
     /* By its first event, it may have loaded libraries that we have not heard of yet. */
     if ((process && process->first_event_at) || (event->pid & FOREIGN_PID))
         return process;
-    if (targets->lifecycle)
-        lifecycle_drain(targets->lifecycle, take_change, targets);
+    take_changes(targets);
     process = find(targets, event->pid);
     return process ? process : add_by_event(targets, event);
 }
@@ -310,8 +324,7 @@ static bool admit(void *context, pid_t pid, const char *name)
 {
     struct targets *targets = context;
 
-    if (targets->lifecycle)
-        lifecycle_drain(targets->lifecycle, take_change, targets);
+    take_changes(targets);
 
     struct process *process = find(targets, pid);
     bool wanted = process || is_wanted(targets, pid), is_alive = proc_live_thread(pid);

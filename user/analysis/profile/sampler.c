@@ -3,11 +3,12 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "analysis/profile/initial_state.h"
+#include "analysis/profile/mapper.h"
 #include "analysis/profile/native.h"
-#include "analysis/profile/translate.h"
 #include "lib/base/log.h"
 #include "lib/base/units.h"
 #include "lib/perf/events.h"
@@ -33,6 +34,11 @@ static struct perf_event_attr sampling_event(const struct sampler *sampler, size
         .type = PERF_TYPE_SOFTWARE,
         .config = off_cpu ? PERF_COUNT_SW_CONTEXT_SWITCHES : PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = off_cpu ? 1 : NS_PER_S / sampler->options.frequency,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_CALLCHAIN |
+                       PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .sample_regs_user = NATIVE_REGISTER_MASK,
+        .sample_stack_user = sampler->options.stack_size,
+        .exclude_callchain_user = true,
         .context_switch = off_cpu,
         .exclude_idle = true,
         .exclude_kernel = user_only,
@@ -41,7 +47,7 @@ static struct perf_event_attr sampling_event(const struct sampler *sampler, size
         .wakeup_watermark = ring_size / 4,
     };
 
-    translate_shape_event(&attr, sampler->options.stack_size);
+    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
     selection_shape_event(sampler->selection, &attr);
     return attr;
 }
@@ -190,28 +196,80 @@ int sampler_descriptor(struct sampler *sampler)
     return perf_events_descriptor(sampler->events);
 }
 
-static bool left_unchosen_cpu(const struct sampler *sampler, const struct perf_event_header *header,
-                              const struct profile_record *record)
+static const uint64_t *read_registers(const uint64_t *word, struct registers *registers)
 {
-    return sampler->selection->kind == SELECT_CPUS &&
-           (record->kind == RECORD_SLEEP || record->kind == RECORD_PREEMPT) &&
-           !selection_has(sampler->selection, translate_cpu(header));
+    static const uint8_t numbers[] = {NATIVE_REGISTERS};
+    uint64_t abi = *word++;
+
+    registers->known = 0;
+    if (abi == PERF_SAMPLE_REGS_ABI_NONE)
+        return word;
+    for (size_t i = 0; abi == PERF_SAMPLE_REGS_ABI_64 && i < COUNT_OF(numbers); i++) {
+        if (numbers[i] == NATIVE_PC)
+            registers->pc = word[i];
+        else
+            register_set(registers, numbers[i], word[i]);
+    }
+    return word + COUNT_OF(numbers);
 }
 
-static void take(void *context, const struct perf_event_header *header)
+static void read_snapshot(const uint64_t *word, struct thread_snapshot *snapshot)
 {
+    const uint64_t *chain = word + 1, *chain_end = chain + *word;
+
+    while (chain < chain_end && *chain >= PERF_CONTEXT_MAX)
+        chain++;
+    *snapshot = (struct thread_snapshot){.kernel_chain = chain, .kernel_depth = chain_end - chain};
+    word = read_registers(chain_end, &snapshot->registers);
+
+    uint64_t room = *word++;
+    if (room && snapshot->registers.known)
+        snapshot->copy =
+            (struct stack_copy){snapshot->registers.values[abi_of(NATIVE_MACHINE)->stack_pointer],
+                                (const uint8_t *)word, word[room / sizeof(*word)]};
+}
+
+static bool left_unchosen_cpu(const struct sampler *sampler, const struct perf_record *from)
+{
+    return sampler->selection->kind == SELECT_CPUS &&
+           (from->kind == PERF_SLEEP || from->kind == PERF_PREEMPT) &&
+           !selection_has(sampler->selection, from->cpu);
+}
+
+static void take(void *context, const struct perf_record *from)
+{
+    static const enum record_kind kinds[PERF_OTHER] = {
+        [PERF_SAMPLE] = RECORD_SAMPLE, [PERF_MAPPING] = RECORD_MAP,     [PERF_RENAME] = RECORD_NAME,
+        [PERF_EXEC] = RECORD_EXEC,     [PERF_FORK] = RECORD_FORK,       [PERF_EXIT] = RECORD_EXIT,
+        [PERF_SLEEP] = RECORD_SLEEP,   [PERF_PREEMPT] = RECORD_PREEMPT, [PERF_RESUME] = RECORD_RESUME,
+        [PERF_LOSS] = RECORD_LOSS,
+    };
     struct sampler *sampler = context;
     struct thread_snapshot snapshot;
-    struct profile_record record;
 
-    if (translate(header, &sampler->mapper, &record, &snapshot) &&
-        !left_unchosen_cpu(sampler, header, &record))
-        sampler->handle(sampler->context, &record, record.kind == RECORD_SAMPLE ? &snapshot : NULL);
+    if (from->kind == PERF_OTHER || left_unchosen_cpu(sampler, from))
+        return;
+
+    struct profile_record record = {
+        .kind = kinds[from->kind], .time = from->time, .pid = from->pid, .thread = from->thread};
+    if (from->kind == PERF_SAMPLE) {
+        read_snapshot(from->sample, &snapshot);
+    } else if (from->kind == PERF_MAPPING) {
+        mapper_describe(&sampler->mapper, &from->mapping, &record);
+    } else if (from->kind == PERF_RENAME || from->kind == PERF_EXEC) {
+        memcpy(record.name, from->name, strnlen(from->name, COMM_SIZE - 1));
+    } else if (from->kind == PERF_FORK || from->kind == PERF_EXIT) {
+        record.parent.pid = from->parent.pid;
+        record.parent.thread = from->parent.thread;
+    } else if (from->kind == PERF_LOSS) {
+        record.lost = from->lost;
+    }
+    sampler->handle(sampler->context, &record, from->kind == PERF_SAMPLE ? &snapshot : NULL);
 }
 
 void sampler_drain(struct sampler *sampler)
 {
-    perf_events_merge(sampler->events, monotonic_ns(), translate_time, take, sampler);
+    perf_events_merge(sampler->events, monotonic_ns(), take, sampler);
 }
 
 void sampler_stop(struct sampler *sampler)
@@ -219,6 +277,6 @@ void sampler_stop(struct sampler *sampler)
     struct profile_record end = {.kind = RECORD_END, .time = monotonic_ns()};
 
     perf_events_control(sampler->events, PERF_EVENT_IOC_DISABLE);
-    perf_events_merge(sampler->events, end.time, translate_time, take, sampler);
+    perf_events_merge(sampler->events, end.time, take, sampler);
     sampler->handle(sampler->context, &end, NULL);
 }

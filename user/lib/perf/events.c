@@ -8,13 +8,12 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
-
-#include "lib/system/proc.h"
 
 #define KEPT_DESCRIPTORS 1024
 
-struct ring {
+struct cpu_ring {
     int fd;
     struct perf_event_mmap_page *control; /* NULL until the CPU has an event */
     uint64_t next_time;                   /* while merging: of its first record, or UINT64_MAX */
@@ -28,7 +27,7 @@ struct perf_events {
     int wakeups;                                           /* an epoll descriptor, or -1 */
     bool spare_only;
     int cpu_count;
-    struct ring rings[];
+    struct cpu_ring rings[];
 };
 
 int perf_event_open(const struct perf_event_attr *attr, pid_t thread, int cpu)
@@ -62,9 +61,9 @@ bool descriptor_is_spare(int fd)
 struct perf_events *perf_events_new(const struct perf_event_attr *attr, size_t ring_pages)
 {
     int cpu_count = sysconf(_SC_NPROCESSORS_CONF);
-    struct perf_events *events = allocate(sizeof(*events) + cpu_count * sizeof(struct ring));
+    struct perf_events *events = allocate(sizeof(*events) + cpu_count * sizeof(struct cpu_ring));
 
-    events->attr = *attr;
+    perf_events_set_attributes(events, attr);
     events->page_size = sysconf(_SC_PAGESIZE);
     events->ring_size = ring_pages * events->page_size;
     events->wakeups = -1;
@@ -80,6 +79,8 @@ void perf_events_use_spare_descriptors(struct perf_events *events)
 void perf_events_set_attributes(struct perf_events *events, const struct perf_event_attr *attr)
 {
     events->attr = *attr;
+    events->attr.sample_id_all = events->attr.use_clockid = true;
+    events->attr.clockid = CLOCK_MONOTONIC;
 }
 
 void perf_events_free(struct perf_events *events)
@@ -100,7 +101,7 @@ void perf_events_free(struct perf_events *events)
 
 static int add_on_cpu(struct perf_events *events, pid_t thread, int cpu)
 {
-    struct ring *ring = &events->rings[cpu];
+    struct cpu_ring *ring = &events->rings[cpu];
     int fd = perf_event_open(&events->attr, thread, cpu);
 
     if (fd < 0)
@@ -115,7 +116,7 @@ static int add_on_cpu(struct perf_events *events, pid_t thread, int cpu)
         mmap(NULL, events->page_size + events->ring_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (memory == MAP_FAILED)
         return errno == EPERM ? -ENOMEM : -errno;
-    *ring = (struct ring){.fd = fd, .control = memory};
+    *ring = (struct cpu_ring){.fd = fd, .control = memory};
     return 0;
 }
 
@@ -156,12 +157,12 @@ void perf_events_control(struct perf_events *events, unsigned long request)
         ioctl(*fd, request, 0);
 }
 
-static uint64_t head_of(const struct ring *ring)
+static uint64_t head_of(const struct cpu_ring *ring)
 {
     return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 }
 
-static const struct perf_event_header *first_record(struct perf_events *events, const struct ring *ring)
+static const struct perf_event_header *first_record(struct perf_events *events, const struct cpu_ring *ring)
 {
     const char *data = (const char *)ring->control + events->page_size;
     size_t at = ring->control->data_tail % events->ring_size, room = events->ring_size - at;
@@ -173,42 +174,43 @@ static const struct perf_event_header *first_record(struct perf_events *events, 
     return (const void *)events->wrapped;
 }
 
-static void take_record(struct perf_events *events, struct ring *ring, perf_record_handler *handle,
+static void take_record(struct perf_events *events, struct cpu_ring *ring, perf_record_handler *handle,
                         void *context)
 {
-    const struct perf_event_header *record = first_record(events, ring);
-    uint64_t tail = ring->control->data_tail + record->size;
+    const struct perf_event_header *header = first_record(events, ring);
+    uint64_t tail = ring->control->data_tail + header->size;
+    struct perf_record record = perf_record_decode(header, events->attr.sample_type);
 
-    handle(context, record);
+    handle(context, &record);
     __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
 }
 
-static void peek(struct perf_events *events, struct ring *ring, perf_record_timer *time_of)
+static void peek(struct perf_events *events, struct cpu_ring *ring)
 {
     bool empty = !ring->control || ring->control->data_tail >= head_of(ring);
 
-    ring->next_time = empty ? UINT64_MAX : time_of(first_record(events, ring));
+    ring->next_time =
+        empty ? UINT64_MAX : perf_record_time(first_record(events, ring), events->attr.sample_type);
 }
 
-void perf_events_merge(struct perf_events *events, uint64_t until, perf_record_timer *time_of,
-                       perf_record_handler *handle, void *context)
+void perf_events_merge(struct perf_events *events, uint64_t until, perf_record_handler *handle, void *context)
 {
-    struct ring *end = events->rings + events->cpu_count;
+    struct cpu_ring *end = events->rings + events->cpu_count;
     struct epoll_event woken[64];
 
     if (events->wakeups >= 0)
         epoll_wait(events->wakeups, woken, COUNT_OF(woken), 0);
-    for (struct ring *ring = events->rings; ring < end; ring++)
-        peek(events, ring, time_of);
+    for (struct cpu_ring *ring = events->rings; ring < end; ring++)
+        peek(events, ring);
     for (;;) {
-        struct ring *oldest = events->rings;
+        struct cpu_ring *oldest = events->rings;
 
-        for (struct ring *ring = oldest + 1; ring < end; ring++)
+        for (struct cpu_ring *ring = oldest + 1; ring < end; ring++)
             oldest = ring->next_time < oldest->next_time ? ring : oldest;
         if (!oldest->control || oldest->next_time >= until)
             return;
         take_record(events, oldest, handle, context);
-        peek(events, oldest, time_of);
+        peek(events, oldest);
     }
 }
 
@@ -218,7 +220,7 @@ int perf_events_descriptor(struct perf_events *events)
         return events->wakeups;
     events->wakeups = epoll_create1(EPOLL_CLOEXEC);
     /* By edge, since an event whose thread has ended stays hung up, while its ring serves the others. */
-    for (struct ring *ring = events->rings; ring < events->rings + events->cpu_count; ring++) {
+    for (struct cpu_ring *ring = events->rings; ring < events->rings + events->cpu_count; ring++) {
         if (ring->control)
             epoll_ctl(events->wakeups, EPOLL_CTL_ADD, ring->fd,
                       &(struct epoll_event){EPOLLIN | EPOLLET, {0}});

@@ -1,17 +1,14 @@
 /* One kind of perf event, opened on many threads or CPUs, whose records meet in a ring for each CPU. */
 #pragma once
 
-#include <linux/perf_event.h>
-#include <sys/types.h>
-
-#include "lib/base/common.h"
+#include "lib/perf/record.h"
 
 #define EVERY_THREAD (-1)
 #define EVERY_CPU (-1)
 
 struct perf_events;
 
-/* `ring_pages` is a power of two. */
+/* `ring_pages` is a power of two. The records' times are those of monotonic_ns(). */
 struct perf_events *perf_events_new(const struct perf_event_attr *attr, size_t ring_pages);
 void perf_events_free(struct perf_events *events);
 
@@ -32,14 +29,13 @@ int perf_events_add_process(struct perf_events *events, pid_t pid);
 void perf_events_control(struct perf_events *events, unsigned long request);
 
 /* A record lasts only for the call. */
-typedef void perf_record_handler(void *context, const struct perf_event_header *record);
+typedef void perf_record_handler(void *context, const struct perf_record *record);
 /*
  * Takes records in order of time, without copying; records from `until` on stay in their rings. Read `until`
  * from the events' clock before the call, and no record comes before one that led to it.
  */
-typedef uint64_t perf_record_timer(const struct perf_event_header *record);
-void perf_events_merge(struct perf_events *events, uint64_t until, perf_record_timer *time_of,
-                       perf_record_handler *handle, void *context);
+void perf_events_merge(struct perf_events *events, uint64_t until, perf_record_handler *handle,
+                       void *context);
 /* For poll(): readable from when a ring passes its watermark until the next merge. Add every event first. */
 int perf_events_descriptor(struct perf_events *events);
 
