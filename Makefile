@@ -58,7 +58,7 @@ LINK_LIBRARIES = -Wl,--start-group $(LIBRARIES) -Wl,--end-group
 all: $(BUILD)/bputraced
 
 -include bpf/part.mk $(call under_user,part.mk)
--include $(wildcard tests/sim/sim.mk tests/*/part.mk tests/bench/*.mk packaging/part.mk)
+-include $(wildcard tests/sim/sim.mk tests/*/part.mk tests/bench/*.mk examples/part.mk packaging/part.mk)
 
 generated: $(GENERATED)
 
