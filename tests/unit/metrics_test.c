@@ -61,6 +61,20 @@ static void labels_are_bounded_and_idle_ones_are_reused(void **state)
     assert_answer("65", "grep -c ^bputraced_tasks_total m.prom");
 }
 
+static void a_sensor_expires_15_s_after_its_last_reading(void **state)
+{
+    (void)state;
+    rig_start("metrics = m.prom\nmetrics-interval = 1s");
+    sink_send(
+        service_sink(rig.service), ITEM_COUNTER,
+        .counter = &(struct counter){
+            .kind = COUNTER_BOARD, .name = "BPU temperature (C)", .time = rig.now, .thousandths = 71500});
+    rig_run("yolo", 14 * NS_PER_S);
+    assert_answer("71.5", VALUE("board_sensor{sensor=\"BPU temperature (C)\"}"));
+    rig_run("yolo", 3 * NS_PER_S);
+    assert_answer("0", "grep -c ^bputraced_board_sensor m.prom");
+}
+
 static void a_link_in_the_files_place_is_left_alone(void **state)
 {
     (void)state;
@@ -77,6 +91,7 @@ int main(void)
         RIG_TEST(counts_and_buckets_are_exact),
         RIG_TEST(odd_names_stay_text_and_make_no_series_twice),
         RIG_TEST(labels_are_bounded_and_idle_ones_are_reused),
+        RIG_TEST(a_sensor_expires_15_s_after_its_last_reading),
         RIG_TEST(a_link_in_the_files_place_is_left_alone),
     };
 

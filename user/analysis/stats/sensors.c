@@ -45,8 +45,10 @@ struct sensor *sensors_take(struct sensors *sensors, const struct counter *count
     struct sensor *sensor = sensor_for(sensors, counter->name);
     struct reading reading = {counter->time, counter->thousandths / 1000.0};
 
-    if (sensor &&
-        (!sensor->change_count || change_at(sensor, sensor->change_count - 1)->value != reading.value))
+    if (!sensor)
+        return NULL;
+    sensor->read_at = counter->time;
+    if (!sensor->change_count || change_at(sensor, sensor->change_count - 1)->value != reading.value)
         sensor->changes[sensor->change_count++ % SENSOR_CHANGES_KEPT] = reading;
     return sensor;
 }

@@ -7,6 +7,8 @@
 
 #define SENSOR_LIMIT 48
 #define SENSOR_CHANGES_KEPT 512
+/* A sensor that is on is read more often than this. The BPU's is not read while the BPU is idle. */
+#define SENSOR_READING_LASTS_NS (15 * NS_PER_S)
 
 /* Told from the counter's name. */
 enum sensor_kind {
@@ -34,6 +36,7 @@ struct sensor {
     size_t index;
     bool selected; /* the next three have a value */
     double min, max, last;
+    uint64_t read_at;
     struct clock_fall deepest_fall;
     uint64_t change_count;
     struct reading changes[SENSOR_CHANGES_KEPT];

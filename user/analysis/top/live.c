@@ -90,12 +90,19 @@ static void take(struct sink *sink, const struct item *item)
     }
 }
 
-static char *text_of_board(const struct sensors *sensors)
+static bool is_current(const struct live *live, const struct sensor *sensor)
+{
+    return elapsed(sensor->read_at, live->now) <= SENSOR_READING_LASTS_NS;
+}
+
+static char *text_of_board(const struct live *live)
 {
     const struct sensor *hottest = NULL;
     char *text = NULL;
 
-    array_for_each(sensor, &sensors->list) {
+    array_for_each(sensor, &live->whole->sensors.list) {
+        if (!is_current(live, *sensor))
+            continue;
         if ((*sensor)->kind == SENSOR_TEMPERATURE && (!hottest || (*sensor)->last > hottest->last))
             hottest = *sensor;
         else if ((*sensor)->kind != SENSOR_TEMPERATURE)
@@ -139,7 +146,7 @@ static void print_text(const struct live *live, FILE *to)
     print_and_free(to, label, summary_of_capture(live->interval));
     report_print_statistics(live->interval, to);
     fputc('\n', to);
-    print_and_free(to, "BOARD      ", text_of_board(&live->whole->sensors));
+    print_and_free(to, "BOARD      ", text_of_board(live));
     print_and_free(to, "IN FLIGHT  ", text_of_flight(live));
     print_and_free(to, "INCIDENTS  ", text_of_incidents(live));
 }
@@ -168,6 +175,8 @@ static void print_json(const struct live *live, struct json_writer *json)
     array_for_each(sensor, &live->whole->sensors.list) {
         const char *alias = sensor_alias((*sensor)->name);
 
+        if (!is_current(live, *sensor))
+            continue;
         json_number(json, (*sensor)->name, (*sensor)->last);
         if (alias)
             json_number(json, alias, (*sensor)->last);

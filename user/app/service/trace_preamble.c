@@ -3,14 +3,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "analysis/stats/sensors.h"
 #include "lib/base/memory.h"
 #include "lib/base/names.h"
 #include "lib/base/units.h"
 
 #define NAME_LIMIT 4096
 #define SENSORS_KEPT 64
-/* An idle service reads more often than this, so an older reading is of a sensor that is off. */
-#define READING_LASTS_NS (15 * NS_PER_S)
 
 struct known_name {
     uint64_t ended; /* its process; 0 while that lives */
@@ -153,7 +152,7 @@ static bool send_reading(void *context, uint64_t group, uint64_t name, void *val
     struct counter reading = *(struct counter *)value;
 
     (void)group, (void)name;
-    if (elapsed(reading.time, sender->now) > READING_LASTS_NS)
+    if (elapsed(reading.time, sender->now) > SENSOR_READING_LASTS_NS)
         return false;
     reading.time = sender->time;
     sink_send(sender->sink, ITEM_COUNTER, .counter = &reading);
