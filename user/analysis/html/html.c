@@ -1,16 +1,44 @@
 #include "analysis/html/html.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "analysis/html/sections.h"
 #include "analysis/report/findings.h"
-#include "analysis/report/summary.h"
+#include "analysis/report/state.h"
+#include "lib/base/markup.h"
 
 extern const char page_style[], page_script[];
 __asm__(".pushsection .rodata\n"
         "page_style: .incbin \"user/analysis/html/page.css\"\n.byte 0\n"
         "page_script: .incbin \"user/analysis/html/page.js\"\n.byte 0\n"
         ".popsection");
+
+double round_step(double range, unsigned steps)
+{
+    double least = MAX(range, 1e-9) / steps, power = pow(10, floor(log10(least)));
+
+    return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
+}
+
+size_t colour_of(const struct report *report, const char *name)
+{
+    size_t place = 0;
+
+    report_for_each_model(model, report) {
+        if (model->name == name || place == COLOUR_COUNT)
+            return place;
+        place++;
+    }
+    return COLOUR_COUNT;
+}
+
+void write_marked_up(struct output *output, const char *before, const char *text, const char *after)
+{
+    output_printf(output, "%s", before);
+    markup_write_text(output, text, SIZE_MAX);
+    output_printf(output, "%s", after);
+}
 
 static void write_and_free(struct output *output, const char *before, char *text, const char *after)
 {
@@ -39,7 +67,7 @@ static void write_heading(const struct report *report, struct output *output)
 
 static void write_findings(const struct report *report, struct output *output)
 {
-    note_list notes = report_notes(report);
+    sentence_list notes = report_notes(report);
     struct finding finding;
 
     output_printf(output, "<section id=findings>\n");

@@ -3,7 +3,7 @@
 
 #include "analysis/html/sections.h"
 #include "analysis/incidents/timeline.h"
-#include "analysis/report/summary.h"
+#include "analysis/report/state.h"
 #include "lib/base/columns.h"
 #include "lib/base/units.h"
 

@@ -1,7 +1,10 @@
-#include "analysis/html/plot.h"
-
+/* Charts of latency, rate, load, clocks and temperatures, on one time axis. */
 #include <math.h>
+#include <stdlib.h>
 
+#include "analysis/html/sections.h"
+#include "analysis/stats/charts.h"
+#include "lib/base/names.h"
 #include "lib/base/units.h"
 
 #define TOP 8
@@ -9,6 +12,28 @@
 #define BOTTOM (TOP + HEIGHT)
 #define AXIS_HEIGHT 18
 #define MARKED_INCIDENTS 20
+#define LINE_COUNT_LIMIT 16
+/* With fewer, a steady rate would look ragged. */
+#define TASKS_PER_STEP 25
+#define LEAST_STEPS 16
+
+struct line {
+    const char *name;
+    size_t colour;
+    bool dotted;              /* a dot for each value, since those between are not known */
+    double values[BIN_COUNT]; /* NAN where there is none */
+};
+
+struct plot {
+    const struct report *report;
+    struct output *output;
+    size_t bins_per_step;
+    const char *title, *unit;
+    uint64_t step_ns; /* of one value */
+    bool from_zero, logarithmic;
+    size_t line_count;
+    struct line lines[LINE_COUNT_LIMIT];
+};
 
 struct scale {
     double low, high, step;
@@ -138,8 +163,11 @@ static void write_line(const struct plot *plot, const struct line *line, const s
     output_printf(output, "'/>\n");
 }
 
-void plot_write(const struct plot *plot, const struct report *report, struct output *output)
+/* Writes nothing if it has no values. */
+static void plot_write(const struct plot *plot)
 {
+    const struct report *report = plot->report;
+    struct output *output = plot->output;
     const struct line *end = plot->lines + plot->line_count;
     struct scale scale;
 
@@ -162,4 +190,132 @@ void plot_write(const struct plot *plot, const struct report *report, struct out
         write_line(plot, line, &scale, report, output);
     output_printf(output, "<path class=cursor d='M0 %dv%d' visibility=hidden /></svg></figure>\n", TOP,
                   HEIGHT);
+}
+
+static void begin_plot(struct plot *plot, const char *title, const char *unit, size_t bins_per_step)
+{
+    *plot = (struct plot){.report = plot->report,
+                          .output = plot->output,
+                          .bins_per_step = bins_per_step,
+                          .title = title,
+                          .unit = unit,
+                          .step_ns = bins_per_step * charts_bin_ns(plot->report->charts),
+                          .from_zero = true};
+}
+
+static struct line *add_line(struct plot *plot, const char *name, size_t colour)
+{
+    struct line *line = &plot->lines[plot->line_count++];
+
+    line->name = name;
+    line->colour = colour;
+    return line;
+}
+
+static struct bin bin_at(const struct plot *plot, const void *subject, size_t step)
+{
+    const struct series *series = charts_find(plot->report->charts, subject);
+    struct bin bin = {0};
+
+    for (size_t i = step * plot->bins_per_step;
+         series && i < MIN(BIN_COUNT, (step + 1) * plot->bins_per_step); i++)
+        bin_merge(&bin, &series->bins[i]);
+    return bin;
+}
+
+/* The last step is cut short by the end, and says nothing if little of it is left. */
+static double length_of_step(const struct plot *plot, size_t step)
+{
+    uint64_t whole = plot->step_ns, left = elapsed(step * whole, plot->report->length_ns);
+
+    return left < whole / 2 ? NAN : (double)MIN(whole, left);
+}
+
+static void plot_models(struct plot *plot, bool as_rate)
+{
+    report_for_each_model(model, plot->report) {
+        if (plot->line_count == COLOUR_COUNT)
+            break;
+
+        struct line *line = add_line(plot, model->name, colour_of(plot->report, model->name));
+        line->dotted = !as_rate;
+        for (size_t step = 0; step < BIN_COUNT; step++) {
+            struct bin bin = bin_at(plot, model, step);
+
+            if (as_rate)
+                line->values[step] = (double)bin.count * NS_PER_S / length_of_step(plot, step);
+            else
+                line->values[step] = bin.count ? bin.most / NS_PER_MS : NAN;
+        }
+    }
+    plot->logarithmic = !as_rate;
+    plot_write(plot);
+}
+
+static void add_sensors(struct plot *plot, enum sensor_kind first, enum sensor_kind last)
+{
+    array_for_each(entry, &plot->report->sensors.list) {
+        const struct sensor *sensor = *entry;
+        double held = NAN;
+
+        if (sensor->kind < first || sensor->kind > last || plot->line_count == LINE_COUNT_LIMIT)
+            continue;
+
+        struct line *line = add_line(plot, sensor->name, COLOUR_COUNT - 1 - plot->line_count % COLOUR_COUNT);
+        for (size_t step = 0; step < BIN_COUNT; step++) {
+            struct bin bin = bin_at(plot, sensor, step);
+
+            line->values[step] = !bin.count ? held : sensor_is_clock(sensor) ? bin.least : bin.most;
+            held = bin.count ? bin.last : held;
+        }
+    }
+}
+
+static void plot_load(struct plot *plot)
+{
+    for (int core = 0; core < CORE_LIMIT; core++) {
+        const struct core_use *use = &plot->report->cores.use[core];
+        char name[24];
+
+        if (!use->seen)
+            continue;
+        snprintf(name, sizeof(name), "core %d", core);
+
+        struct line *line = add_line(plot, name_from(name), COLOUR_COUNT - 1 - core);
+        for (size_t step = 0; step < BIN_COUNT; step++) {
+            double percent = 100 * bin_at(plot, use, step).sum / length_of_step(plot, step);
+
+            line->values[step] = percent > 100 ? 100 : percent;
+        }
+    }
+    add_sensors(plot, SENSOR_OTHER, SENSOR_OTHER);
+    plot_write(plot);
+}
+
+void write_over_time(const struct report *report, struct output *output)
+{
+    if (!report->length_ns)
+        return;
+
+    struct plot *plot = allocate(sizeof(*plot));
+    size_t bins = report->length_ns / charts_bin_ns(report->charts) + 1;
+    size_t steps = MAX(LEAST_STEPS, report->tasks / TASKS_PER_STEP), wide = (bins + steps - 1) / steps;
+    plot->report = report;
+    plot->output = output;
+    output_printf(output, "<section id=over-time><h2>Over time</h2>\n");
+    begin_plot(plot, "Latency", "the worst of each moment, ms", 1);
+    plot_models(plot, false);
+    begin_plot(plot, "Rate", "tasks a second", wide);
+    plot_models(plot, true);
+    begin_plot(plot, "Load", "% busy", wide);
+    plot_load(plot);
+    begin_plot(plot, "Clocks", "MHz", 1);
+    add_sensors(plot, SENSOR_BPU_CLOCK, SENSOR_CPU_CLOCK);
+    plot_write(plot);
+    begin_plot(plot, "Temperature", "&deg;C", 1);
+    add_sensors(plot, SENSOR_TEMPERATURE, SENSOR_TEMPERATURE);
+    plot->from_zero = false;
+    plot_write(plot);
+    output_printf(output, "</section>\n");
+    free(plot);
 }

@@ -1,4 +1,4 @@
-/* The parts of the page; page.c lists them in order. */
+/* The parts of the page; html.c lists them in order. */
 #pragma once
 
 #include "analysis/report/state.h"

@@ -2,7 +2,7 @@
 
 /* On a busy CPU, any thread now and then waits a time slice or two. */
 #define LEAST_EXCESS_NS (10 * NS_PER_MS)
-/* For a quick model, four latencies are enough, down to this. */
+/* For a quick model, an excess of four times its latency is enough, but no less than this. */
 #define QUICK_LEAST_EXCESS_NS (5 * NS_PER_MS)
 #define QUICK_LATENCIES 4
 
@@ -126,7 +126,7 @@ static void locate(struct anomaly *anomaly, const struct history *history)
         anomaly->segment = 0;
 }
 
-/* A long queue must not hide a slow segment, so other parts are held against the time without it. */
+/* A long queue must not hide a slow segment, so other parts are compared with the latency without it. */
 static uint64_t least_excess(const struct past_task *task, int measure)
 {
     uint64_t latency = median_of(task, MEASURE_LATENCY);
@@ -155,7 +155,7 @@ static bool bpu_time_rose(const struct past_task *task)
     return task->has_parts && task_excess(task, PART_BPU) > LASTING_RISE * median_of(task, PART_BPU);
 }
 
-/* `task` is the one being judged. */
+/* `task` is the one being checked. */
 static bool begins_lasting_rise(const struct past_task *task, const struct history *history)
 {
     uint64_t end = MIN(history->task_count, history->checked_count + LASTING_LOOK_AHEAD), lost_ns = 0;

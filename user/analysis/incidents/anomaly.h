@@ -1,4 +1,4 @@
-/* What is wrong with one task, taken by itself. docs/report.md states the thresholds. */
+/* An anomaly is what is wrong with one task: it was slow, came after a gap, or failed. */
 #pragma once
 
 #include "analysis/incidents/history.h"
@@ -28,21 +28,22 @@ struct anomaly {
     int core;
     const char *operator_name;
     unsigned segment;          /* from 1; 0 unless there are several */
-    struct past_run core_user; /* the strangest run that kept it, or another task, waiting; or zeros */
+    struct past_run core_user; /* the longest unusual run that made it or another task wait; or zeros */
     bool warm_up, over_deadline;
-    bool routine; /* it may suffer from an incident, but is none by itself */
+    bool routine; /* part of the workload: it may join an incident, but opens none */
 };
 
 const char *cause_name(enum cause cause);
 
-/* Each returns whether the task has that symptom. `previous` is its model's last start and last finish. */
+/* Each returns whether the task has that anomaly. `previous` is its model's last start and last finish. */
 bool anomaly_of_gap(struct anomaly *anomaly, const struct past_task *task, struct span previous);
 bool anomaly_of_task(struct anomaly *anomaly, const struct past_task *task, const struct history *history,
                      uint64_t deadline_ns);
 
-/* For a wait in the queue: finds the holder, or that the wait was routine. `seen_ns` is the time captured. */
+/* For a wait in the queue: finds who had the core, or that the wait was routine. `seen_ns` is the time
+ * captured. */
 void anomaly_find_core_user(struct anomaly *anomaly, const struct cores *cores, uint64_t seen_ns);
-/* Turns a wait in the queue into the symptom of the task that held the core. */
+/* Turns a wait in the queue into the anomaly of the task that held the core. */
 void anomaly_blame(struct anomaly *anomaly, const struct past_task *culprit);
 bool run_is_regular(const struct past_run *run, uint64_t seen_ns);
 

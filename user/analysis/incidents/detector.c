@@ -1,10 +1,10 @@
-#include "analysis/incidents/detector.h"
+#include "analysis/incidents/incidents.h"
 
 #include <stdlib.h>
 
 #define CALLER_LIMIT 2048
 #define WARM_UP_TASKS 3
-/* Up to this many, warm-up goes on while tasks stay slow, and takes in each thread's first task. */
+/* Up to this many, warm-up goes on while tasks stay slow, and includes each thread's first task. */
 #define LONGEST_WARM_UP 16
 #define EARLIER_TASKS_OFFERED 64
 #define LIVE_DELAY_NS NS_PER_S
@@ -16,10 +16,10 @@
 struct caller_state {
     uint64_t tasks;
     struct span latest; /* the last start, and the last finish */
-    uint64_t incident;  /* that the last task had a symptom of, or 0 */
+    uint64_t incident;  /* that the last task had an anomaly of, or 0 */
     bool warming;
     uint32_t threads[LONGEST_WARM_UP];
-    uint64_t latest_arrival; /* the last start of those not yet judged, while learning */
+    uint64_t latest_arrival; /* the last start of those not yet checked, while learning */
 };
 
 static bool drop_oldest_caller(void *context, uint64_t pid, uint64_t model, void *value)
@@ -53,7 +53,7 @@ static void learn_latency(const struct past_task *task)
         baseline_add(&task->model->baseline, part, task->part_ns[part]);
 }
 
-/* A model's first tasks have no past to be held against, so they are held against those that follow. */
+/* A model's first tasks have no earlier ones to be compared with, so later ones are used. */
 static void learn_ahead(struct detector *detector, struct past_task *task)
 {
     if (task->model->baseline.measures[MEASURE_LATENCY].count >= BASELINE_WINDOW)
@@ -204,7 +204,7 @@ static void check_next(struct detector *detector)
     detector->history.checked_count++;
 }
 
-/* The oldest task is judged before half of what surrounds it is forgotten. */
+/* The oldest task is checked before half of what surrounds it is forgotten. */
 static bool is_due(const struct detector *detector)
 {
     const struct history *history = &detector->history;

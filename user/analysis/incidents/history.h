@@ -1,4 +1,4 @@
-/* The latest tasks in order of their starts, so that each can be judged with those before and after it. */
+/* The latest tasks in order of their starts, so that each can be checked with those before and after it. */
 #pragma once
 
 #include "analysis/stats/models.h"
@@ -43,7 +43,7 @@ struct history {
     struct past_step steps[STEPS_KEPT];
 };
 
-/* Puts it in its place among the tasks not yet judged. */
+/* Puts it in its place among the tasks not yet checked. */
 struct past_task *history_add(struct history *history, const struct task *task, struct model *model);
 
 static inline const struct past_task *history_task(const struct history *history, uint64_t number)

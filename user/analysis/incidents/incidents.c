@@ -22,7 +22,7 @@ static bool is_failure(const struct anomaly *anomaly)
     return anomaly->cause == CAUSE_ERROR && !is_timeout(anomaly);
 }
 
-/* Waiting is more often the effect of something else than work is. */
+/* Higher is more likely the cause of an incident. Long work is often a cause, and a wait an effect. */
 static int cause_rank(const struct anomaly *anomaly)
 {
     if (anomaly->cause == CAUSE_GAP)
@@ -155,7 +155,7 @@ static bool is_likelier_cause(const struct anomaly *anomaly, const struct anomal
 
     if (anomaly->routine)
         return false;
-    /* A task's own symptom says more than what was inferred from those that waited for it. */
+    /* A task's own anomaly says more than what was inferred from those that waited for it. */
     if (same_task(&anomaly->task, &culprit->task))
         return !anomaly->core_user.core_user && anomaly->cause != CAUSE_GAP;
     if (lead != 0)

@@ -1,4 +1,4 @@
-/* Symptoms, merged into one incident for each event in the world. */
+/* An incident is the anomalies that have one cause. Its culprit is the one that explains the others. */
 #pragma once
 
 #include "analysis/incidents/anomaly.h"
@@ -18,12 +18,12 @@ struct incident {
     uint64_t number; /* from 1 */
     struct anomaly culprit;
     struct span extent; /* until the last task that it delayed had finished */
-    uint64_t repeats;   /* later tasks with the culprit's own symptom */
+    uint64_t repeats;   /* later tasks with the culprit's own anomaly */
     uint64_t delayed_count;
     ARRAY(struct delayed_task) delayed; /* the first DELAYED_LIMIT */
     bool selected;                      /* it touches the model that the report is about */
 
-    /* The rest is filled in by whoever is told of it. */
+    /* The rest is filled in by the `blamed` callback. */
     uint64_t wall_clock_ns; /* of `culprit.time`; 0 if unknown */
     struct clock_fall clock_fall;
     char thread_name[32];
@@ -45,17 +45,17 @@ struct incidents {
     uint64_t opened, left_out;
 };
 
-/* The open incident that explains the symptom, or NULL. `previous` is that of its model's last task, or 0. */
+/* The open incident that explains the anomaly, or NULL. `previous` is that of its model's last task, or 0. */
 struct incident *incidents_match(struct incidents *incidents, const struct anomaly *anomaly,
                                  uint64_t previous);
 struct incident *incidents_open(struct incidents *incidents, const struct anomaly *anomaly);
 void incidents_join(struct incidents *incidents, struct incident *incident, const struct anomaly *anomaly);
-/* Lists a task with no symptom of its own as delayed, if the incident did delay it. */
+/* Lists a task with no anomaly of its own as delayed, if the incident did delay it. */
 bool incidents_offer(struct incidents *incidents, struct incident *incident, const struct past_task *task);
 
 /* Closes those that a task that starts at `time` could not belong to. */
 void incidents_close_before(struct incidents *incidents, uint64_t time);
-/* Forgets those, open or kept, that what was learned later shows to be none. */
+/* Removes the incidents, open or kept, that later tasks showed to be normal. */
 typedef bool incident_test(const struct incident *incident, const void *context);
 void incidents_retract(struct incidents *incidents, incident_test *is_none, const void *context);
 void incidents_free(struct incidents *incidents);
@@ -64,6 +64,32 @@ static inline uint64_t incidents_count(const struct incidents *incidents)
 {
     return incidents->kept.count + incidents->left_out;
 }
+
+/*
+ * Checks the tasks in order of their starts, some way behind the latest, and finds the incidents.
+ * Zero it, then set `cores`, `deadline_ns` and the callbacks of `incidents`.
+ */
+struct detector {
+    const struct cores *cores;
+    uint64_t deadline_ns;
+    struct incidents incidents;
+
+    struct span seen;
+    struct table callers; /* by process and model */
+    uint64_t losses[64], loss_count;
+    struct history history;
+};
+
+void detector_take_task(struct detector *detector, const struct task *task, struct model *model);
+/* Call it after each run that `cores` has taken. */
+void detector_make_room(struct detector *detector);
+/* Events were lost, so a gap around this time may not be real. */
+void detector_take_loss(struct detector *detector, uint64_t time);
+/* Checks the tasks that ended a while before `now`, without waiting for many more to come. */
+void detector_catch_up(struct detector *detector, uint64_t now);
+/* At the end of a capture. Another may follow, and the time between them is no gap. */
+void detector_finish(struct detector *detector);
+void detector_free(struct detector *detector);
 
 /* One sentence without the time of day. The caller frees it. */
 char *incident_text(const struct incident *incident);

@@ -1,15 +1,18 @@
+/* The sentence that describes an incident. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "analysis/incidents/incidents.h"
 #include "lib/base/units.h"
 
-static void add_core(char **text, int core)
+static struct short_text core_text(int core)
 {
-    if (core == NO_CORE)
-        text_append(text, "the BPU");
-    else
-        text_append(text, "core %d", core);
+    struct short_text name = {"the BPU"};
+
+    if (core != NO_CORE)
+        snprintf(name.text, sizeof(name.text), "core %d", core);
+    return name;
 }
 
 static void add_time(char **text, const char *before, uint64_t ns, uint64_t usual_ns)
@@ -24,8 +27,7 @@ static void describe_queue(char **text, const struct anomaly *anomaly)
     const struct past_run *run = &anomaly->core_user;
 
     add_time(text, " waited ", anomaly->part_ns, anomaly->usual_part_ns);
-    text_append(text, " for ");
-    add_core(text, run->core_user ? run->core : anomaly->core);
+    text_append(text, " for %s", core_text(run->core_user ? run->core : anomaly->core).text);
     if (run->core_user)
         text_append(text, ", held by %s", run->core_user->name);
     if (run->core_user && run->pid)
@@ -98,14 +100,10 @@ static void describe_error(char **text, const struct anomaly *anomaly)
     else
         text_append(text, " %s %s", anomaly->task.refused ? "was refused with" : "failed with",
                     anomaly->task.status);
-    if (!anomaly->part_ns)
-        return;
-    text_append(text, ", %s of that %s ", format_time(anomaly->part_ns).text,
-                anomaly->operator_name ? "in" : "on");
-    if (anomaly->operator_name)
-        text_append(text, "%s", anomaly->operator_name);
-    else
-        add_core(text, anomaly->core);
+    if (anomaly->part_ns)
+        text_append(text, ", %s of that %s %s", format_time(anomaly->part_ns).text,
+                    anomaly->operator_name ? "in" : "on",
+                    anomaly->operator_name ? anomaly->operator_name : core_text(anomaly->core).text);
 }
 
 static void describe(char **text, const struct incident *incident)
@@ -114,8 +112,7 @@ static void describe(char **text, const struct incident *incident)
 
     switch (anomaly->cause) {
     case CAUSE_BPU:
-        text_append(text, " held ");
-        add_core(text, anomaly->core);
+        text_append(text, " held %s", core_text(anomaly->core).text);
         add_time(text, " for ", anomaly->part_ns, anomaly->usual_part_ns);
         if (anomaly->segment)
             text_append(text, ", longest in segment %u", anomaly->segment);

@@ -22,7 +22,7 @@ static void take_step(struct phases *phases, const struct step *step)
 }
 
 /* False while its model has no median. */
-static bool send_if_slow(struct phases *phases, const struct early_task *task)
+static bool send_if_slow(struct phases *phases, const struct timed_task *task)
 {
     const struct sample_window *latencies = baseline_get(task->baseline, MEASURE_LATENCY, BASELINE_CACHED);
 
@@ -44,7 +44,7 @@ static void take_latency(struct phases *phases, const struct task *task)
 {
     /* A task that timed out has no result, and is the slowest of all. */
     uint64_t end = task_has_latency(task) ? task->result : task->release;
-    struct early_task timed = {baseline_of(phases, task->model), task->pid, task->start, end};
+    struct timed_task timed = {baseline_of(phases, task->model), task->pid, task->start, end};
 
     if (!task->start || end < task->start)
         return;

@@ -5,7 +5,7 @@
 #include "analysis/stats/baseline.h"
 #include "model/item.h"
 
-struct early_task {
+struct timed_task {
     struct baseline *baseline;
     uint32_t pid;
     uint64_t start, result;
@@ -18,7 +18,7 @@ struct phases {
     uint64_t tasks;
 
     struct table baselines;         /* by model; their histograms stay empty */
-    ARRAY(struct early_task) early; /* came before their model had a median, and are checked at the end */
+    ARRAY(struct timed_task) early; /* came before their model had a median, and are checked at the end */
 };
 
 /* Call it after sampler_open(), and send ITEM_END before sampler_stop(). A `slow` of zeros is 2x. */

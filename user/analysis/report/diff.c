@@ -11,7 +11,7 @@
 #define NAME_WIDTH 34
 
 /* One figure of a model, before and after. Times are nanoseconds; NAN was not measured. */
-struct change {
+struct diff_row {
     const char *key, *label;
     double old, new;
     bool is_time;
@@ -23,7 +23,7 @@ struct pair {
 };
 
 typedef void pair_visitor(void *context, const struct pair *pair);
-typedef void change_visitor(void *context, const struct change *change);
+typedef void change_visitor(void *context, const struct diff_row *change);
 
 void diff_prepare_old(struct report *old)
 {
@@ -61,7 +61,7 @@ static const char *name_of(const struct pair *pair)
 }
 
 /* Not finite if either is unknown, or if it grew from nothing. */
-static double percent_change(struct change change)
+static double percent_change(struct diff_row change)
 {
     return change.old == change.new ? 0 : 100 * (change.new - change.old) / change.old;
 }
@@ -77,18 +77,18 @@ static double percentile_of(const struct model *model, unsigned percent)
                                          : NAN;
 }
 
-static struct change percentile_change(const struct pair *pair, unsigned percent, const char *key,
-                                       const char *label)
+static struct diff_row percentile_change(const struct pair *pair, unsigned percent, const char *key,
+                                         const char *label)
 {
-    return (struct change){key, label, percentile_of(pair->old, percent), percentile_of(pair->new, percent),
-                           true};
+    return (struct diff_row){key, label, percentile_of(pair->old, percent), percentile_of(pair->new, percent),
+                             true};
 }
 
 /* While the model was in use, so that a capture's idle start and end do not count. */
-static struct change rate_change(const struct pair *pair)
+static struct diff_row rate_change(const struct pair *pair)
 {
-    return (struct change){"per_second", "results a second, in use", model_rate_in_use(pair->old),
-                           model_rate_in_use(pair->new), false};
+    return (struct diff_row){"per_second", "results a second, in use", model_rate_in_use(pair->old),
+                             model_rate_in_use(pair->new), false};
 }
 
 static double failed_percent(const struct model *model)
@@ -99,7 +99,7 @@ static double failed_percent(const struct model *model)
 static void visit_figures(const struct pair *pair, change_visitor *visit, void *context)
 {
     const struct model *old = pair->old, *new = pair->new;
-    const struct change changes[] = {
+    const struct diff_row changes[] = {
         {"tasks", "tasks", old->counters.tasks, new->counters.tasks, false},
         {"failed_percent", "without a result, %", failed_percent(old), failed_percent(new), false},
         rate_change(pair),
@@ -115,11 +115,11 @@ static void visit_figures(const struct pair *pair, change_visitor *visit, void *
     for (const enum part *part = parts_in_time; part < parts_in_time + PART_COUNT; part++) {
         snprintf(key, sizeof(key), "%s_us", part_names[*part]);
         snprintf(label, sizeof(label), "  %s", part_names[*part]);
-        visit(context, &(struct change){key, label, mean_of(&old->counters.parts[*part]),
-                                        mean_of(&new->counters.parts[*part]), true});
+        visit(context, &(struct diff_row){key, label, mean_of(&old->counters.parts[*part]),
+                                          mean_of(&new->counters.parts[*part]), true});
     }
-    visit(context, &(struct change){"between_us", "between tasks", mean_of(&old->between),
-                                    mean_of(&new->between), true});
+    visit(context, &(struct diff_row){"between_us", "between tasks", mean_of(&old->between),
+                                      mean_of(&new->between), true});
 }
 
 static const struct histogram *time_of_step(const struct model *model, const struct model_step *wanted)
@@ -136,8 +136,8 @@ static void visit_step(const struct pair *pair, const struct model_step *step, c
 {
     char *name = model_step_name(step), *label = format_text("%s %s", step->name ? "CPU" : "BPU", name);
 
-    visit(context, &(struct change){name, label, mean_of(time_of_step(pair->old, step)),
-                                    mean_of(time_of_step(pair->new, step)), true});
+    visit(context, &(struct diff_row){name, label, mean_of(time_of_step(pair->old, step)),
+                                      mean_of(time_of_step(pair->new, step)), true});
     free(name);
     free(label);
 }
@@ -170,7 +170,7 @@ static int most_changed_part(const struct pair *pair)
     return found;
 }
 
-static void print_figure(FILE *to, const struct change *change, double value)
+static void print_figure(FILE *to, const struct diff_row *change, double value)
 {
     bool is_whole = !change->is_time && value == floor(value);
 
@@ -181,7 +181,7 @@ static void print_figure(FILE *to, const struct change *change, double value)
                               : format_figure(value).text);
 }
 
-static void print_change(void *context, const struct change *change)
+static void print_change(void *context, const struct diff_row *change)
 {
     FILE *to = context;
 
@@ -229,7 +229,7 @@ void diff_print_text(const struct comparison *comparison, FILE *to)
     visit_pairs(comparison, print_pair, to);
 }
 
-static void add_figures(struct json_writer *json, const struct change *change)
+static void add_figures(struct json_writer *json, const struct diff_row *change)
 {
     double unit = change->is_time ? NS_PER_US : 1;
 
@@ -239,13 +239,13 @@ static void add_figures(struct json_writer *json, const struct change *change)
     json_close(json, '}');
 }
 
-static void add_change(void *context, const struct change *change)
+static void add_change(void *context, const struct diff_row *change)
 {
     json_open(context, change->key, '{');
     add_figures(context, change);
 }
 
-static void add_step(void *context, const struct change *change)
+static void add_step(void *context, const struct diff_row *change)
 {
     json_open(context, NULL, '{');
     json_text(context, "name", change->key);
@@ -275,26 +275,19 @@ static void add_pair(void *context, const struct pair *pair)
 void diff_print_json(const struct comparison *comparison, FILE *to)
 {
     struct json_writer *json = &(struct json_writer){.to = to, .folded_levels = 3};
-    failure_list failures = diff_failures(comparison);
 
     json_open(json, NULL, '{');
     json_open(json, "models", '[');
     visit_pairs(comparison, add_pair, json);
     json_close(json, ']');
-    json_open(json, "failures", '[');
-    array_for_each(failure, &failures) {
-        json_text(json, NULL, *failure);
-        free(*failure);
-    }
-    json_close(json, ']');
+    json_sentences(json, "failures", diff_failures(comparison));
     json_close(json, '}');
-    free(failures.items);
 }
 
 static void check_pair(void *context, const struct pair *pair)
 {
     double gate = pair->comparison->gate_percent;
-    failure_list *failures = context;
+    sentence_list *failures = context;
 
     if (!pair->old || !pair->old->counters.latency.count)
         return;
@@ -312,9 +305,9 @@ static void check_pair(void *context, const struct pair *pair)
         *array_append(failures) = format_text("%s: its rate fell by %.1f%%", name_of(pair), -rate);
 }
 
-failure_list diff_failures(const struct comparison *comparison)
+sentence_list diff_failures(const struct comparison *comparison)
 {
-    failure_list failures = {0};
+    sentence_list failures = {0};
 
     if (comparison->has_gate)
         visit_pairs(comparison, check_pair, &failures);

@@ -10,8 +10,8 @@ struct comparison {
 };
 
 /*
- * Call these before a report reads its file. A report names only so many models, and a model that had a name
- * on one side and none on the other would seem to be gone, or new.
+ * Call these before a report reads its file. A report names at most MODEL_LIMIT models, and a model that had
+ * a name on one side and none on the other would seem to be gone, or new.
  */
 void diff_prepare_old(struct report *old);
 void diff_prepare_new(struct report *new, const struct report *old);
@@ -21,6 +21,5 @@ bool diff_has_pooled_models(const struct comparison *comparison);
 void diff_print_text(const struct comparison *comparison, FILE *to);
 void diff_print_json(const struct comparison *comparison, FILE *to);
 
-/* A sentence for each way in which the gate fails. Free each, and `items`. */
-typedef ARRAY(char *) failure_list;
-failure_list diff_failures(const struct comparison *comparison);
+/* A sentence for each way in which the gate fails. */
+sentence_list diff_failures(const struct comparison *comparison);

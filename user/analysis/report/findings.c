@@ -294,16 +294,16 @@ void finding_free(struct finding *finding)
     free(finding->next);
 }
 
-static void add_note(note_list *notes, uint64_t tasks, const char *text)
+static void add_note(sentence_list *notes, uint64_t tasks, const char *text)
 {
     if (tasks)
         *array_append(notes) = format_text("For %s, %s.", format_counted(tasks, "task", "tasks").text, text);
 }
 
-note_list report_notes(const struct report *report)
+sentence_list report_notes(const struct report *report)
 {
     uint64_t by_order = 0, unpaired = 0, split_partial = 0, name_guessed = 0;
-    note_list notes = {0};
+    sentence_list notes = {0};
 
     report_for_each_model(model, report) {
         by_order += model->by_pairing[PAIRING_ORDER];

@@ -15,7 +15,7 @@ extern const char *const limit_names[LIMIT_COUNT];
 
 struct finding {
     enum bottleneck limit;
-    double reachable_rate; /* a second, without that limit; 0 if it cannot be told */
+    double reachable_rate; /* tasks a second, without that limit; 0 if unknown */
     char *text, *next;
 };
 
@@ -23,6 +23,5 @@ struct finding {
 bool finding_make(struct finding *finding, const struct report *report, const struct model *model);
 void finding_free(struct finding *finding);
 
-/* Sentences on what was guessed or not seen. Free each, and `items`. */
-typedef ARRAY(char *) note_list;
-note_list report_notes(const struct report *report);
+/* Sentences on what was guessed or not seen. */
+sentence_list report_notes(const struct report *report);

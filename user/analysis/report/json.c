@@ -226,17 +226,15 @@ static void add_probes(struct json_writer *json, const struct report *report)
     json_close(json, ']');
 }
 
-static void add_notes(struct json_writer *json, const struct report *report)
+void json_sentences(struct json_writer *json, const char *key, sentence_list sentences)
 {
-    note_list notes = report_notes(report);
-
-    json_open(json, "notes", '[');
-    array_for_each(note, &notes) {
-        json_text(json, NULL, *note);
-        free(*note);
+    json_open(json, key, '[');
+    array_for_each(sentence, &sentences) {
+        json_text(json, NULL, *sentence);
+        free(*sentence);
     }
     json_close(json, ']');
-    free(notes.items);
+    free(sentences.items);
 }
 
 void report_print_json(const struct report *report, FILE *to)
@@ -259,6 +257,6 @@ void report_print_json(const struct report *report, FILE *to)
         json_incident(json, NULL, *incident);
     json_close(json, ']');
     json_integer(json, "incidents_left_out", report->detector.incidents.left_out);
-    add_notes(json, report);
+    json_sentences(json, "notes", report_notes(report));
     json_close(json, '}');
 }

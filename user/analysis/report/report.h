@@ -24,12 +24,12 @@ struct report_options {
     struct moment from, to;
     const char *model;    /* only this one */
     uint64_t deadline_ns; /* tasks that take longer are counted, and are incidents */
-    bool whole_runs;      /* for a frame of a live view: a run counts in full, even if it began before */
+    bool whole_runs;      /* for `top`: a run counts in full, even if it began before the interval */
     bool charts;          /* also keep what the HTML page draws */
 
     /* Gets each task that the options select. `wall_clock_ns` is of its start, or 0. */
     void (*on_task)(void *context, const struct task *task, uint64_t wall_clock_ns);
-    /* With this set, ITEM_TICK drives the search, and each incident is told a second or two after its end. */
+    /* With this set, ITEM_TICK drives the search, and each incident comes 1 or 2 s after its end. */
     void (*on_incident)(void *context, const struct incident *incident);
     void *context;
 };

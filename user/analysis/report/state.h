@@ -1,11 +1,12 @@
 /* What a report knows, for the code that presents it. */
 #pragma once
 
-#include "analysis/incidents/detector.h"
+#include "analysis/incidents/incidents.h"
 #include "analysis/profile/bars.h"
 #include "analysis/report/report.h"
 #include "analysis/stats/probes.h"
 #include "lib/base/json_writer.h"
+#include "lib/base/units.h"
 
 #define PROCESS_LIMIT 4096
 
@@ -39,7 +40,7 @@ struct report {
          ((model) = *next_)->counters.tasks;                                           \
          next_++)
 
-/* Of a time in the current capture; 0 if the capture does not tell. */
+/* Of a time in the current capture; 0 if the capture has no wall clock. */
 uint64_t report_wall_clock(const struct report *report, uint64_t time);
 /* NULL if unknown. */
 const char *report_thread_name(const struct report *report, uint32_t pid, uint32_t thread);
@@ -56,6 +57,21 @@ double report_rate(const struct report *report, const struct model *model);
 /* The model's time on all cores together. */
 double report_bpu_ns(const struct report *report, const struct model *model);
 
+/* Free each, and `items`. */
+typedef ARRAY(char *) sentence_list;
+
+/* Writes them as an array, and frees them. */
+void json_sentences(struct json_writer *json, const char *key, sentence_list sentences);
 /* The members `models` and `cores`. */
 void json_statistics(struct json_writer *json, const struct report *report);
 void json_incident(struct json_writer *json, const char *key, const struct incident *incident);
+
+/* The lines that the text and the HTML share. The caller frees each. */
+char *summary_of_capture(const struct report *report);
+char *summary_of_model(const struct report *report, const struct model *model);
+char *summary_of_core(const struct report *report, int core);
+/* NULL without sensors. */
+char *summary_of_board(const struct report *report);
+
+/* The time of day, or else the seconds since the start. */
+struct short_text incident_time(const struct report *report, const struct incident *incident);

@@ -1,4 +1,4 @@
-#include "analysis/report/summary.h"
+#include "analysis/report/state.h"
 
 #include <stdlib.h>
 

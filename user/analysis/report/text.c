@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "analysis/report/findings.h"
-#include "analysis/report/summary.h"
+#include "analysis/report/state.h"
 #include "lib/base/columns.h"
 #include "lib/base/units.h"
 
@@ -167,7 +167,7 @@ static void print_incidents(const struct report *report, FILE *to, size_t limit)
 
 static void print(const struct report *report, FILE *to, struct extent extent)
 {
-    note_list notes = report_notes(report);
+    sentence_list notes = report_notes(report);
     char *headline = summary_of_capture(report);
 
     fprintf(to, "bputraced: %s\n", headline);

@@ -33,7 +33,7 @@ void charts_reach(struct charts *charts, uint64_t place)
     }
 }
 
-static struct series *find(const struct charts *charts, const void *subject)
+struct series *charts_find(const struct charts *charts, const void *subject)
 {
     array_for_each(series, &charts->series) {
         if ((*series)->subject == subject)
@@ -42,14 +42,9 @@ static struct series *find(const struct charts *charts, const void *subject)
     return NULL;
 }
 
-const struct series *charts_find(const struct charts *charts, const void *subject)
-{
-    return find(charts, subject);
-}
-
 void charts_add_value(struct charts *charts, const void *subject, uint64_t place, double value)
 {
-    struct series *series = find(charts, subject);
+    struct series *series = charts_find(charts, subject);
 
     if (!series) {
         series = *array_append(&charts->series) = allocate(sizeof(*series));

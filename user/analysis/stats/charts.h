@@ -31,7 +31,7 @@ void charts_add_busy(struct charts *charts, const void *core, struct span places
 /* Widens the bins until they reach `place`. */
 void charts_reach(struct charts *charts, uint64_t place);
 /* NULL if nothing was added. */
-const struct series *charts_find(const struct charts *charts, const void *subject);
+struct series *charts_find(const struct charts *charts, const void *subject);
 void charts_free(struct charts *charts);
 
 void bin_merge(struct bin *bin, const struct bin *later);

@@ -38,7 +38,7 @@ struct model {
     struct histogram late, between, cpu_wait;
     struct {
         double all_ns, running_ns, waiting_ns;
-    } between_states; /* sums over the tasks that tell them */
+    } between_states; /* sums over the tasks whose thread states are known */
     ARRAY(struct model_step) steps;
     bool steps_left_out;
 

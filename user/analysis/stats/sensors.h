@@ -10,7 +10,7 @@
 /* A sensor that is on is read more often than this. The BPU's is not read while the BPU is idle. */
 #define SENSOR_READING_LASTS_NS (15 * NS_PER_S)
 
-/* Told from the counter's name. */
+/* Guessed from the counter's name. */
 enum sensor_kind {
     SENSOR_BPU_CLOCK,
     SENSOR_DDR_CLOCK,

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "analysis/report/state.h"
-#include "analysis/report/summary.h"
 #include "lib/base/columns.h"
 #include "lib/base/units.h"
 

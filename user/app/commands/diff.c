@@ -42,7 +42,7 @@ static const struct option_spec option_table[] = {
 
 static bool passes_gate(const struct comparison *comparison, const char *old_path)
 {
-    failure_list failures = diff_failures(comparison);
+    sentence_list failures = diff_failures(comparison);
 
     /* With no old tasks, --fail-above would always pass. */
     if (comparison->has_gate && !comparison->old->tasks) {

@@ -21,7 +21,7 @@ struct alarm {
     const char *model; /* NULL for a dump */
     uint32_t pid;
     int64_t task_id;     /* or NO_TASK */
-    uint64_t began, due; /* when the trouble began, and when it had become an incident */
+    uint64_t began, due; /* when the problem began, and when it had become an incident */
     uint64_t focus;      /* what a trace must hold, however much it is shortened */
     uint64_t value_ns, limit_ns, usual_ns;
     const char *cause;  /* a part's name, "gap" or "error", as in a report; NULL if unknown */
@@ -29,5 +29,5 @@ struct alarm {
     uint32_t tasks_in_flight;
 };
 
-/* As in "yolo #7 (pid 12) took 61 ms, over 50 ms (usual 8.1 ms); cause: queue". The caller frees it. */
+/* As in "yolo #7 (pid 12) was slow: 61 ms, over 50 ms; cause: queue". The caller frees it. */
 char *alarm_text(const struct alarm *alarm);

@@ -1,4 +1,4 @@
-#include "app/service/metrics.h"
+#include "app/service/status.h"
 
 #include <errno.h>
 #include <fcntl.h>

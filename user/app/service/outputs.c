@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "app/service/metrics.h"
 #include "app/service/state.h"
+#include "app/service/status.h"
 #include "lib/base/log.h"
 #include "lib/base/names.h"
 #include "lib/base/text.h"

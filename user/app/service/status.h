@@ -31,3 +31,9 @@ uint64_t own_cpu_ns(void);
 
 void status_print_text(const struct figures *figures, FILE *to);
 void status_print_json(const struct figures *figures, FILE *to);
+
+/*
+ * Replaces the file atomically, in Prometheus's text format. Returns 0 or a negative errno; -EINVAL if
+ * something else than a regular file is in its place.
+ */
+int metrics_write(const struct figures *figures, const char *path);

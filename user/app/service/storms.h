@@ -1,4 +1,4 @@
-/* Incidents of one kind and model that keep coming get ever fewer traces. */
+/* Rate limiting. A storm is repeated incidents of one kind and model; it gets fewer and fewer traces. */
 #pragma once
 
 #include "app/service/alarm.h"
@@ -12,10 +12,10 @@ struct storm {
     uint64_t latest, incidents, untraced, traces;
     uint64_t worst_ns, held_until;
     uint64_t first_trace; /* its file's number, or 0 */
-    uint64_t batch;       /* the latest that it has a part in */
+    uint64_t batch;       /* the latest that has one of its incidents */
 };
 
-/* All zeros is calm. A batch is the incidents that share a trace; batches are numbered from 1. */
+/* All zeros has no storms. A batch is the incidents that share a trace; batches are numbered from 1. */
 struct storms {
     struct storm list[STORM_LIMIT];
     size_t count;

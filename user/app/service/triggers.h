@@ -1,4 +1,4 @@
-/* Holds tasks, models and processes against the rules, as they come, and raises alarms. */
+/* Checks tasks, models and processes against the rules, as they come, and raises alarms. */
 #pragma once
 
 #include "app/service/alarm.h"
@@ -17,7 +17,7 @@ struct triggers *triggers_new(const struct settings *settings, alarm_handler *ra
 void triggers_free(struct triggers *triggers);
 
 void triggers_take(struct triggers *triggers, const struct item *item);
-/* Looks for what no item tells: tasks that are stuck, and models that are silent. */
+/* Looks for what produces no item: tasks that are stuck, and models that are silent. */
 void triggers_check(struct triggers *triggers, uint64_t now, const struct live_tasks *live);
-/* After the settings have changed. What is usual stays known. */
+/* After the settings have changed. The baselines are kept. */
 void triggers_reload(struct triggers *triggers);
