@@ -27,18 +27,13 @@ struct sampled_thread {
     bool preempted;
 };
 
-struct sampled_threads {
-    struct table processes, threads;
-    uint64_t swept;
-};
-
-static void release_thread(struct sampled_threads *threads, struct sampled_thread *thread)
+static void release_thread(struct builder *builder, struct sampled_thread *thread)
 {
     if (!thread)
         return;
     if (--thread->process->thread_count == 0) {
-        if (table_get(&threads->processes, 0, thread->pid) == thread->process)
-            table_remove(&threads->processes, 0, thread->pid);
+        if (table_get(&builder->processes, 0, thread->pid) == thread->process)
+            table_remove(&builder->processes, 0, thread->pid);
         address_space_clear(&thread->process->space);
         free(thread->process);
     }
@@ -47,34 +42,34 @@ static void release_thread(struct sampled_threads *threads, struct sampled_threa
 
 static bool release_if_gone(void *context, uint64_t pid, uint64_t id, void *value)
 {
-    struct sampled_threads *threads = context;
+    struct builder *builder = context;
     struct sampled_thread *thread = value;
 
     (void)pid, (void)id;
-    if (threads->swept != UINT64_MAX &&
-        (!thread->exited || elapsed(thread->exited, threads->swept) < EXIT_GRACE_NS))
+    if (builder->swept != UINT64_MAX &&
+        (!thread->exited || elapsed(thread->exited, builder->swept) < EXIT_GRACE_NS))
         return false;
-    release_thread(threads, thread);
+    release_thread(builder, thread);
     return true;
 }
 
-static void threads_clear(struct sampled_threads *threads)
+void builder_clear(struct builder *builder)
 {
-    threads->swept = UINT64_MAX;
-    table_sweep(&threads->threads, release_if_gone, threads);
+    builder->swept = UINT64_MAX;
+    table_sweep(&builder->threads, release_if_gone, builder);
 }
 
 /* An older process of that pid lives on until its threads are released. */
-static struct sampled_process *new_process(struct sampled_threads *threads, uint32_t pid)
+static struct sampled_process *new_process(struct builder *builder, uint32_t pid)
 {
     struct sampled_process *process = allocate(sizeof(*process));
 
     process->name = stack_frame_of(STACK_FRAME_THREAD, pid ? "[unnamed]" : "[another pid namespace]", "");
-    table_put(&threads->processes, 0, pid, process);
+    table_put(&builder->processes, 0, pid, process);
     return process;
 }
 
-static struct sampled_thread *new_thread(struct sampled_threads *threads, struct sampled_process *process,
+static struct sampled_thread *new_thread(struct builder *builder, struct sampled_process *process,
                                          const struct profile_record *record)
 {
     struct sampled_thread *thread = allocate(sizeof(*thread));
@@ -82,25 +77,24 @@ static struct sampled_thread *new_thread(struct sampled_threads *threads, struct
     *thread = (struct sampled_thread){
         .process = process, .name = process->name, .pid = record->pid, .id = record->thread};
     process->thread_count++;
-    release_thread(threads, table_put(&threads->threads, record->pid, record->thread, thread));
+    release_thread(builder, table_put(&builder->threads, record->pid, record->thread, thread));
     return thread;
 }
 
-static struct sampled_process *process_of(struct sampled_threads *threads, uint32_t pid)
+static struct sampled_process *process_of(struct builder *builder, uint32_t pid)
 {
-    struct sampled_process *process = table_get(&threads->processes, 0, pid);
+    struct sampled_process *process = table_get(&builder->processes, 0, pid);
 
-    return process ? process : new_process(threads, pid);
+    return process ? process : new_process(builder, pid);
 }
 
-static struct sampled_thread *fork_thread(struct sampled_threads *threads,
-                                          const struct profile_record *record)
+static struct sampled_thread *fork_thread(struct builder *builder, const struct profile_record *record)
 {
     const struct sampled_thread *parent =
-        table_get(&threads->threads, record->parent.pid, record->parent.thread);
+        table_get(&builder->threads, record->parent.pid, record->parent.thread);
     bool is_process = record->pid != record->parent.pid;
     struct sampled_process *process =
-        is_process ? new_process(threads, record->pid) : process_of(threads, record->pid);
+        is_process ? new_process(builder, record->pid) : process_of(builder, record->pid);
     const struct stack_frame *name = parent ? parent->name : process->name;
 
     if (is_process && parent) {
@@ -108,7 +102,7 @@ static struct sampled_thread *fork_thread(struct sampled_threads *threads,
         process->name = name;
     }
 
-    struct sampled_thread *thread = new_thread(threads, process, record);
+    struct sampled_thread *thread = new_thread(builder, process, record);
     thread->name = name;
     return thread;
 }
@@ -139,24 +133,22 @@ static void map_code(struct sampled_process *process, const struct profile_recor
 }
 
 /* Applies the records about names, mappings, forks and exits. Returns the thread of any record. */
-static struct sampled_thread *threads_follow(struct sampled_threads *threads,
-                                             const struct profile_record *record,
-                                             const struct profile_source *source)
+static struct sampled_thread *follow_thread(struct builder *builder, const struct profile_record *record)
 {
-    if (elapsed(threads->swept, record->time) > EXIT_GRACE_NS) {
-        threads->swept = record->time;
-        table_sweep(&threads->threads, release_if_gone, threads);
+    if (elapsed(builder->swept, record->time) > EXIT_GRACE_NS) {
+        builder->swept = record->time;
+        table_sweep(&builder->threads, release_if_gone, builder);
     }
     if (record->kind == RECORD_FORK)
-        return fork_thread(threads, record);
+        return fork_thread(builder, record);
 
-    struct sampled_thread *thread = table_get(&threads->threads, record->pid, record->thread);
+    struct sampled_thread *thread = table_get(&builder->threads, record->pid, record->thread);
     if (!thread)
-        thread = new_thread(threads, process_of(threads, record->pid), record);
+        thread = new_thread(builder, process_of(builder, record->pid), record);
     if (record->kind == RECORD_NAME || record->kind == RECORD_EXEC)
         rename_thread(thread, record);
     else if (record->kind == RECORD_MAP)
-        map_code(thread->process, record, source);
+        map_code(thread->process, record, builder->source);
     else if (record->kind == RECORD_EXIT)
         thread->exited = record->time;
     return thread;
@@ -168,36 +160,6 @@ static const struct stack *thread_root(const struct sampled_thread *thread)
     const struct stack *root = stack_push(NULL, thread->process->name);
 
     return thread->name == thread->process->name ? root : stack_push(root, thread->name);
-}
-
-struct builder {
-    struct profile_source *source;
-    stack_sample_handler *handle;
-    void *context;
-    struct sampled_threads threads;
-    struct builder_totals totals;
-    uint64_t now;
-};
-
-struct builder *builder_new(struct profile_source *source, stack_sample_handler *handle, void *context)
-{
-    struct builder *builder = allocate(sizeof(*builder));
-
-    *builder = (struct builder){.source = source, .handle = handle, .context = context};
-    return builder;
-}
-
-void builder_free(struct builder *builder)
-{
-    if (!builder)
-        return;
-    threads_clear(&builder->threads);
-    free(builder);
-}
-
-const struct builder_totals *builder_totals(const struct builder *builder)
-{
-    return &builder->totals;
 }
 
 static void send(struct builder *builder, const struct sampled_thread *thread, const struct stack *stack,
@@ -255,7 +217,7 @@ static bool resume_at_end(void *builder, uint64_t pid, uint64_t id, void *thread
 static size_t take_for_thread(struct builder *builder, const struct profile_record *record,
                               const struct thread_snapshot *snapshot)
 {
-    struct sampled_thread *thread = threads_follow(&builder->threads, record, builder->source);
+    struct sampled_thread *thread = follow_thread(builder, record);
 
     if (record->kind == RECORD_SAMPLE)
         return take_sample(builder, thread, snapshot);
@@ -279,7 +241,7 @@ size_t builder_take(struct builder *builder, const struct profile_record *record
         builder->totals.lost += record->lost;
     } else if (record->kind == RECORD_END) {
         builder->totals.duration_ns = elapsed(builder->source->sampling.start, record->time);
-        table_sweep(&builder->threads.threads, resume_at_end, builder);
+        table_sweep(&builder->threads, resume_at_end, builder);
     } else if (!is_ignored) {
         return take_for_thread(builder, record, snapshot);
     }

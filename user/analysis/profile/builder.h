@@ -17,12 +17,18 @@ struct builder_totals {
     uint64_t duration_ns; /* once RECORD_END has come */
 };
 
-struct builder;
+/* Set the first three members, and zero the rest. */
+struct builder {
+    struct profile_source *source;
+    stack_sample_handler *handle;
+    void *context;
 
-struct builder *builder_new(struct profile_source *source, stack_sample_handler *handle, void *context);
-void builder_free(struct builder *builder);
+    struct builder_totals totals;
+    struct table processes, threads;
+    uint64_t now, swept; /* when threads that had exited were last removed */
+};
 
 /* Returns how much of a snapshot's copy of the stack mattered. */
 size_t builder_take(struct builder *builder, const struct profile_record *record,
                     const struct thread_snapshot *snapshot);
-const struct builder_totals *builder_totals(const struct builder *builder);
+void builder_clear(struct builder *builder);

@@ -24,7 +24,7 @@ static void describe(struct profile *profile, const struct collector *collector)
     profile->off_cpu = !sampling->period_ns;
     profile->period_ns = sampling->period_ns;
     profile->wall_clock_ns = sampling->wall_clock_ns;
-    profile->duration_ns = collector->totals.duration_ns;
+    profile->duration_ns = collector->builder.totals.duration_ns;
 }
 
 static void describe_all(struct collector *collector)
@@ -37,7 +37,8 @@ static void describe_all(struct collector *collector)
 static void begin(struct collector *collector)
 {
     describe_all(collector);
-    collector->builder = builder_new(&collector->source, take_stack, collector);
+    collector->builder =
+        (struct builder){.source = &collector->source, .handle = take_stack, .context = collector};
     if (collector->source.sampling.has_phases)
         collector->sieve = sieve_new(collector->phases);
     if (collector->archive)
@@ -46,7 +47,6 @@ static void begin(struct collector *collector)
 
 static void end(struct collector *collector)
 {
-    collector->totals = *builder_totals(collector->builder);
     sieve_free(collector->sieve);
     collector->sieve = NULL;
     describe_all(collector);
@@ -60,10 +60,10 @@ void collector_take(void *context, const struct profile_record *record,
     struct collector *collector = context;
     size_t stack_size = 0;
 
-    if (!collector->builder)
+    if (!collector->builder.source)
         begin(collector);
     if (record->kind != RECORD_PHASE)
-        stack_size = builder_take(collector->builder, record, snapshot);
+        stack_size = builder_take(&collector->builder, record, snapshot);
     else if (collector->sieve)
         sieve_add_phase(collector->sieve, record);
     if (collector->archive)
@@ -83,7 +83,7 @@ bool collector_load(struct collector *collector, const char *path, bool off_cpu)
 void collector_clear(struct collector *collector)
 {
     sieve_free(collector->sieve);
-    builder_free(collector->builder);
+    builder_clear(&collector->builder);
     profile_clear(&collector->whole);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
         profile_clear(&collector->phases[phase]);
@@ -97,7 +97,7 @@ void collector_clear(struct collector *collector)
 static void print_load(FILE *text, const struct collector *collector)
 {
     const struct sampling *sampling = &collector->source.sampling;
-    const struct builder_totals *totals = &collector->totals;
+    const struct builder_totals *totals = &collector->builder.totals;
     double cpus = (double)(totals->samples + totals->lost) * sampling->period_ns / totals->duration_ns;
 
     if (sampling->cpu_count)
@@ -120,8 +120,8 @@ static void print_subtitle(FILE *text, const struct profile *profile, const stru
         fprintf(text, "%s in %.1f s", profile->off_cpu ? "," : "", (double)profile->duration_ns / NS_PER_S);
     if (profile->period_ns && profile->duration_ns && profile == &collector->whole)
         print_load(text, collector);
-    if (collector->totals.lost)
-        fprintf(text, "; %s records lost", format_count(collector->totals.lost).text);
+    if (collector->builder.totals.lost)
+        fprintf(text, "; %s records lost", format_count(collector->builder.totals.lost).text);
 }
 
 void collector_set_titles(struct profile *profile, const struct collector *collector)
@@ -143,7 +143,7 @@ void collector_set_titles(struct profile *profile, const struct collector *colle
 
 void collector_warn(const struct collector *collector)
 {
-    const struct builder_totals *totals = &collector->totals;
+    const struct builder_totals *totals = &collector->builder.totals;
     const struct profile *profile = &collector->whole;
 
     if (totals->lost)

@@ -11,9 +11,8 @@ struct collector {
 
     struct profile whole;
     struct profile phases[PHASE_COUNT]; /* complete after RECORD_END, if the sampling `has_phases` */
-    struct builder_totals totals;       /* after RECORD_END */
 
-    struct builder *builder;
+    struct builder builder;
     struct sieve *sieve;
 };
 
