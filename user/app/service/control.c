@@ -23,7 +23,7 @@ struct client {
 };
 
 struct control {
-    struct location location;
+    struct path_location location;
     ino_t inode;
     int listener;
     struct client clients[CLIENT_LIMIT];
@@ -63,7 +63,7 @@ static int connect_to(int file, int flags)
     return result;
 }
 
-static void remove_dead_socket(const struct location *location)
+static void remove_dead_socket(const struct path_location *location)
 {
     struct stat status = {0};
     int other = connect_to(location_find(location, &status), SOCK_NONBLOCK);
@@ -76,7 +76,7 @@ static void remove_dead_socket(const struct location *location)
 
 static int start_listening(struct control *control)
 {
-    const struct location *at = &control->location;
+    const struct path_location *at = &control->location;
     struct sockaddr_un address;
     struct stat status;
 

@@ -32,7 +32,7 @@ struct trace_file {
 
 typedef ARRAY(struct trace_file) trace_array;
 
-static int open_or_make(struct folder *folder, const struct location *at)
+static int open_or_make(struct folder *folder, const struct path_location *at)
 {
     const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC | (at->is_proc_link ? 0 : O_NOFOLLOW);
 
@@ -50,7 +50,7 @@ static int open_or_make(struct folder *folder, const struct location *at)
 
 static int open_path(struct folder *folder, const char *path, enum path_flags flags)
 {
-    struct location location;
+    struct path_location location;
 
     *folder = (struct folder){.fd = -1};
 

@@ -222,7 +222,7 @@ static int fill(const void *figures, int fd)
 
 int metrics_write(const struct figures *figures, const char *path)
 {
-    struct location location;
+    struct path_location location;
     struct stat status;
     int error = path_locate(path, 0, &location);
 

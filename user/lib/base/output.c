@@ -23,7 +23,7 @@
 struct output {
     int fd, error;
     char *name;
-    struct location location; /* if we opened it */
+    struct path_location location; /* if we opened it */
     bool created, regular, compress;
     bool is_live, reader_is_slow;
     uint64_t written;
@@ -78,7 +78,7 @@ struct output *output_adopt(int fd, const char *name)
     return output;
 }
 
-static int open_existing(const struct location *location)
+static int open_existing(const struct path_location *location)
 {
     struct stat status;
     int handle = location_find(location, &status);
@@ -96,7 +96,7 @@ struct output *output_open(const char *path)
     if (strcmp(path, "-") == 0)
         return output_adopt(STDOUT_FILENO, "standard output");
 
-    struct location location;
+    struct path_location location;
     int fd = path_locate(path, PATH_FOLLOW_LAST, &location) ?: location_create(&location, 0640);
     bool created = fd >= 0;
     if (fd == -EEXIST)

@@ -17,7 +17,7 @@
 #define HANDLE (O_PATH | O_CLOEXEC)
 
 struct path_walk {
-    struct location *at;
+    struct path_location *at;
     enum path_flags flags;
     char rest[PATH_MAX]; /* what comes after at->name */
     int links;
@@ -58,7 +58,7 @@ static bool others_can_write(int folder)
 }
 
 /* A hard link does not show who made it, so its folder decides. */
-static bool is_foreign(const struct location *at, const struct stat *status)
+static bool is_foreign(const struct path_location *at, const struct stat *status)
 {
     struct stat again;
 
@@ -71,7 +71,7 @@ static bool is_foreign(const struct location *at, const struct stat *status)
            again.st_ino != status->st_ino || again.st_nlink > 1;
 }
 
-int location_find(const struct location *location, struct stat *status)
+int location_find(const struct path_location *location, struct stat *status)
 {
     int fd = openat(location->folder, location->name, HANDLE | (location->is_proc_link ? 0 : O_NOFOLLOW));
 
@@ -86,7 +86,7 @@ int location_find(const struct location *location, struct stat *status)
     return error ? error : fd;
 }
 
-static int enter(struct location *at, const char *name, int flags)
+static int enter(struct path_location *at, const char *name, int flags)
 {
     int fd = openat(at->folder, name, HANDLE | O_DIRECTORY | flags);
 
@@ -135,7 +135,7 @@ static int follow(struct path_walk *walk, int link)
 
 static int step(struct path_walk *walk)
 {
-    struct location *at = walk->at;
+    struct path_location *at = walk->at;
     int error = take_name(walk);
     bool is_last = !*walk->rest;
     struct stat status = {0};
@@ -161,12 +161,12 @@ static int step(struct path_walk *walk)
     return error;
 }
 
-int path_locate(const char *path, enum path_flags flags, struct location *location)
+int path_locate(const char *path, enum path_flags flags, struct path_location *location)
 {
     struct path_walk walk = {.at = location, .flags = flags};
     int result = !*path ? -ENOENT : memccpy(walk.rest, path, 0, sizeof(walk.rest)) ? 1 : -ENAMETOOLONG;
 
-    *location = (struct location){.folder = AT_FDCWD};
+    *location = (struct path_location){.folder = AT_FDCWD};
     if (result > 0)
         result = enter(location, *path == '/' ? "/" : ".", 0) ?: 1;
     while (result > 0)
@@ -176,7 +176,7 @@ int path_locate(const char *path, enum path_flags flags, struct location *locati
     return result;
 }
 
-void location_close(struct location *location)
+void location_close(struct path_location *location)
 {
     if (location->folder >= 0)
         close(location->folder);
@@ -185,21 +185,21 @@ void location_close(struct location *location)
 
 int path_find(const char *path, struct stat *status)
 {
-    struct location location;
+    struct path_location location;
     int result = path_locate(path, PATH_FOLLOW_LAST, &location) ?: location_find(&location, status);
 
     location_close(&location);
     return result;
 }
 
-int location_create(const struct location *location, mode_t mode)
+int location_create(const struct path_location *location, mode_t mode)
 {
     int fd = openat(location->folder, location->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 
     return fd < 0 ? -errno : fd;
 }
 
-void location_remove(const struct location *location, ino_t inode)
+void location_remove(const struct path_location *location, ino_t inode)
 {
     struct stat status;
 
@@ -208,10 +208,10 @@ void location_remove(const struct location *location, ino_t inode)
         unlinkat(location->folder, location->name, 0);
 }
 
-int location_replace(const struct location *location, int (*fill)(const void *context, int fd),
+int location_replace(const struct path_location *location, int (*fill)(const void *context, int fd),
                      const void *context)
 {
-    struct location draft = {.folder = location->folder};
+    struct path_location draft = {.folder = location->folder};
 
     /* It has another ending, so that a reader of *.prom or *.gz never sees it. */
     snprintf(draft.name, sizeof(draft.name), "%.200s.%d-%" PRIu64, location->name, getpid(), monotonic_ns());

@@ -20,27 +20,27 @@ enum path_flags {
 };
 
 /* A name in an open folder, for the *at() calls. The file need not exist. */
-struct location {
+struct path_location {
     int folder;
     char name[NAME_MAX + 1];
     bool is_proc_link; /* such as /proc/self/fd/1, which only the kernel can follow */
 };
 
 /* After an error, `folder` is -1. */
-int path_locate(const char *path, enum path_flags flags, struct location *location);
-void location_close(struct location *location);
+int path_locate(const char *path, enum path_flags flags, struct path_location *location);
+void location_close(struct path_location *location);
 
 /* Returns an O_PATH descriptor of the file that is there. */
-int location_find(const struct location *location, struct stat *status);
+int location_find(const struct path_location *location, struct stat *status);
 /* The same, from a path. */
 int path_find(const char *path, struct stat *status);
 /* Makes a file to write, and fails if the name is taken. */
-int location_create(const struct location *location, mode_t mode);
+int location_create(const struct path_location *location, mode_t mode);
 /* Removes the name, if it still belongs to that inode. */
-void location_remove(const struct location *location, ino_t inode);
+void location_remove(const struct path_location *location, ino_t inode);
 
 /* Puts a new file in the name's place, or changes nothing. `fill` closes `fd` and returns 0 or an error. */
-int location_replace(const struct location *location, int (*fill)(const void *context, int fd),
+int location_replace(const struct path_location *location, int (*fill)(const void *context, int fd),
                      const void *context);
 
 /* A path that leads to an open file, whatever has happened to its name. */
