@@ -70,7 +70,7 @@ tests:
         eval_time: 30m
         exp_alerts:
           - exp_labels: {severity: warning, instance: r1}
-            exp_annotations: {summary: "bputraced on r1 falls behind; raise buffer, or the unit's CPUQuota"}
+            exp_annotations: {summary: "bputraced on r1 falls behind; raise buffer in /etc/bputraced.conf"}
       - alertname: BputracedCannotWrite
         eval_time: 30m
         exp_alerts:

@@ -73,8 +73,9 @@ END
     zcat home/t.json.gz | jq -e 'first.name == "capture_start"'
 
     mkdir home/sub
+    plant ../private home/planted
     "$BPUTRACED" -o home/sub/file.gz --metrics home/sub/file --out-dir home/sub/traces --socket home/sub/socket -- \
-        sh -c "mv home/sub home/moved; ln -s ../private home/sub; chown -h $OTHER home/sub; kill -USR1 \$PPID"
+        sh -c "mv home/sub home/moved; mv -T home/planted home/sub; kill -USR1 \$PPID"
     zcat home/moved/file.gz | jq -e 'first.name == "capture_start"'
     [[ ! -e home/moved/socket ]]
     private_is_untouched
