@@ -137,14 +137,14 @@ static void bars_give_the_profile_back_without_its_slivers(void **state)
 
 static void a_shared_counter_is_scaled_up_and_says_so(void **state)
 {
-    struct tally tally = {TALLY_EXACT, 0};
+    struct counter_total total = {COUNT_EXACT, 0};
 
     (void)state;
-    tally_add(&tally, &(struct counter_reading){.enabled_ns = 10});
-    assert_int_equal(tally.state, TALLY_NOT_COUNTED);
-    tally_add(&tally, &(struct counter_reading){.value = 50, .enabled_ns = 40, .running_ns = 10});
-    assert_int_equal(tally.state, TALLY_ESTIMATED);
-    assert_int_equal(tally.value, 200);
+    counter_add(&total, &(struct counter_reading){.enabled_ns = 10});
+    assert_int_equal(total.state, COUNT_NOT_COUNTED);
+    counter_add(&total, &(struct counter_reading){.value = 50, .enabled_ns = 40, .running_ns = 10});
+    assert_int_equal(total.state, COUNT_ESTIMATED);
+    assert_int_equal(total.value, 200);
 }
 
 int main(void)

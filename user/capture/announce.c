@@ -38,15 +38,16 @@ void announce_process(const struct process *process)
 static void say_waiting(const struct capture_options *options, const char *means)
 {
     if (options->command)
-        say("waiting for %s to load the BPU runtime (libdnn.so); %s.", PRINTABLE(options->command[0]), means);
+        say("waiting for %s to load the BPU runtime (%s.so); %s.", PRINTABLE(options->command[0]),
+            runtime_file_example(), means);
     else if (options->name)
         say("waiting for a process named %s to load the BPU runtime; %s.", PRINTABLE(options->name), means);
     else if (options->all)
         say("waiting for a process to load the BPU runtime; %s.", means);
     else
-        say("waiting for process %d to load the BPU runtime (libdnn.so); %s.\n"
+        say("waiting for process %d to load the BPU runtime (%s.so); %s.\n"
             "  If it never does, another process runs the models. To find it:  sudo bputraced --all",
-            options->pids.items[0], means);
+            options->pids.items[0], runtime_file_example(), means);
 }
 
 void announce_start(struct targets *targets, role_set preattached)

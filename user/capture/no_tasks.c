@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "capture/choice.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
@@ -54,7 +53,7 @@ static char *list_bpu_programs(void)
 
     proc_list_processes(&pids);
     array_for_each(pid, &pids) {
-        if (choice_may_have_runtime(*pid) && proc_name(*pid, name) && ++count <= LISTED_LIMIT) {
+        if (process_may_have_runtime(*pid) && proc_name(*pid, name) && ++count <= LISTED_LIMIT) {
             char *longer = format_text("%s\n    %s (pid %d)", list, PRINTABLE(name), *pid);
 
             free(list);
@@ -63,12 +62,11 @@ static char *list_bpu_programs(void)
     }
 
     char *text =
-        count
-            ? format_text("These processes have a BPU library loaded now; give one to --name or --pid:%s%s",
-                          list, count > LISTED_LIMIT ? "\n    and more; --all traces them all" : "")
-            : format_text("No process%s has a BPU library (such as libdnn.so) loaded now. To wait for one:  "
-                          "sudo bputraced --all",
-                          geteuid() ? " that this user may read" : "");
+        count ? format_text("These processes have a BPU library loaded now; give one to --name or --pid:%s%s",
+                            list, count > LISTED_LIMIT ? "\n    and more; --all traces them all" : "")
+              : format_text("No process%s has a BPU library (such as %s.so) loaded now. To wait for one:  "
+                            "sudo bputraced --all",
+                            geteuid() ? " that this user may read" : "", runtime_file_example());
     free(list);
     free(pids.items);
     return text;
@@ -80,8 +78,9 @@ static void say_no_runtime(const struct observations *seen, const struct capture
 
     if (options->all)
         say("no task was seen: we found no process with the BPU runtime.\n"
-            "  --all goes by file names, such as libdnn.so. If the runtime is renamed, or is inside the "
-            "program, use --pid.");
+            "  --all goes by file names, such as %s.so. If the runtime is renamed, or is inside the "
+            "program, use --pid.",
+            runtime_file_example());
     else if (options->name && !seen->chosen)
         say("no task was seen: no process was named %s.\n"
             "  A name is what `ps -e` shows: at most 15 characters, and no folder. A script can have its "

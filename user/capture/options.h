@@ -34,3 +34,10 @@ struct capture_options {
     ARRAY(const char *) probes; /* LIB:FUNCTION */
     bool quiet;                 /* does not say "tracing" or "waiting" */
 };
+
+/* Whether each --pid exists and may be read; says why not. A thread's id is replaced by its process's. */
+bool capture_check_pids(pid_array *pids);
+/* `wanted` is --name: a comma list, or NULL. Only 15 bytes of each count, since the kernel keeps no more. */
+bool capture_name_matches(const char *wanted, const char *name);
+/* For --all: whether it has mapped a file that is named like a library of the runtime. */
+bool process_may_have_runtime(pid_t pid);

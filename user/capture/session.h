@@ -13,7 +13,7 @@ struct session;
 
 /*
  * Attaches, or says why it cannot and returns NULL. Nothing is captured yet, and a command is held back.
- * `options` must outlive the session, and have passed choice_check_pids(). With a command, call
+ * `options` must outlive the session, and have passed capture_check_pids(). With a command, call
  * signals_catch() first.
  */
 struct session *session_open(const struct capture_options *options);

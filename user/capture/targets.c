@@ -7,7 +7,6 @@
 #include <utlist.h>
 
 #include "capture/announce.h"
-#include "capture/choice.h"
 #include "capture/lifecycle.h"
 #include "capture/probes/bindings.h"
 #include "lib/base/log.h"
@@ -88,8 +87,8 @@ static bool is_wanted(const struct targets *targets, pid_t pid)
 {
     char name[COMM_SIZE];
 
-    if (targets->options->all ||
-        (targets->options->name && proc_name(pid, name) && choice_name_matches(targets->options->name, name)))
+    if (targets->options->all || (targets->options->name && proc_name(pid, name) &&
+                                  capture_name_matches(targets->options->name, name)))
         return true;
     for (int depth = 0; depth < ANCESTOR_LIMIT && (pid = proc_status_number(pid, "PPid:")) > 0; depth++) {
         if (targets_has_chosen(targets, pid))
@@ -105,7 +104,7 @@ static void add_from_proc(struct targets *targets)
     proc_list_processes(&pids);
     array_for_each(pid, &pids) {
         if (!find(targets, *pid) && is_wanted(targets, *pid) && proc_live_thread(*pid) &&
-            (!targets->options->all || choice_may_have_runtime(*pid)))
+            (!targets->options->all || process_may_have_runtime(*pid)))
             add(targets, *pid, true, (struct origin){.time = monotonic_ns()});
     }
     free(pids.items);
@@ -135,7 +134,7 @@ static void take_fork(struct targets *targets, const struct perf_record *change)
 
 static void take_rename(struct targets *targets, struct process *process, const struct perf_record *change)
 {
-    bool named = choice_name_matches(targets->options->name, change->name);
+    bool named = capture_name_matches(targets->options->name, change->name);
 
     if (!process && named)
         add(targets, change->pid, true, (struct origin){change->time, false, change->name, NULL});
@@ -194,7 +193,7 @@ static void take_change(void *context, const struct perf_record *change)
     if (change->kind == PERF_FORK)
         take_fork(targets, change);
     else if (change->kind == PERF_EXEC && ((was_chosen && !targets->options->all) ||
-                                           choice_name_matches(targets->options->name, change->name)))
+                                           capture_name_matches(targets->options->name, change->name)))
         add(targets, change->pid, true, (struct origin){change->time, true, change->name, NULL});
     else if (change->kind == PERF_EXEC && was_chosen)
         bindings_remove_process(&targets->files, change->pid, false);
@@ -333,7 +332,7 @@ static bool admit(void *context, pid_t pid, const char *name)
 
     if (process && process->since >= targets->updated_at)
         note_process(targets, process, &origin);
-    if (!process && (wanted || (!is_alive && choice_name_matches(targets->options->name, name))))
+    if (!process && (wanted || (!is_alive && capture_name_matches(targets->options->name, name))))
         process = add(targets, pid, true, origin);
     if (!process || !process->chosen)
         return false;

@@ -91,6 +91,15 @@ const char *roles_runtime(role_set roles)
     return name;
 }
 
+const char *runtime_file_example(void)
+{
+    const struct library_row *row = probe_table.libraries;
+
+    while (!row->runtime)
+        row++;
+    return row->file;
+}
+
 bool roles_are_essential(role_set roles)
 {
     for_each_library_row(row, &probe_table) {

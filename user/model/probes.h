@@ -75,6 +75,9 @@ struct probe_set {
     size_t library_count;
     const struct probe_row *rows;
     size_t row_count;
+    /* Where to find the libraries before a program loads them. Each may be NULL. */
+    const char *folders;        /* besides the system's, with colons between them */
+    const char *plugin_setting; /* "NAME=" of an environment variable that lists files in the same way */
 };
 
 #define for_each_library_row(row, set)                                                                    \
@@ -102,6 +105,8 @@ static inline enum trait event_traits(const struct event *event)
 role_set roles_of_file(const char *path, bool (*defines)(void *file, const char *glob), void *file);
 /* The name of the runtime that a process with these roles has, such as "UCP"; or NULL. */
 const char *roles_runtime(role_set roles);
+/* An example for messages: how the file name of a runtime's main library starts, such as "libdnn". */
+const char *runtime_file_example(void);
 /* Whether one of them is needed to make sense of the other roles' events. */
 bool roles_are_essential(role_set roles);
 

@@ -7,7 +7,6 @@
 #include "analysis/profile/phase_profile.h"
 #include "analysis/report/report.h"
 #include "app/commands/capture_options.h"
-#include "capture/choice.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -236,7 +235,7 @@ static int open_and_run(struct capture *capture)
 {
     struct capture_request *request = &capture->request;
     struct run_loop *loop = &request->loop;
-    bool done = choice_check_pids(&loop->capture.pids) && open_files(capture) &&
+    bool done = capture_check_pids(&loop->capture.pids) && open_files(capture) &&
                 run_loop_open(loop, is_stdout(request->output) || is_stdout(request->saved_events)) &&
                 open_sinks(capture) && run(capture);
 

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "capture/choice.h"
 #include "lib/base/log.h"
 #include "lib/base/units.h"
 #include "lib/perf/events.h"
@@ -22,7 +21,7 @@ static bool may_use_bpu(const struct run_loop *loop)
 
     selection_list_processes(&loop->selection, &pids);
     for (size_t i = 0; !found && i < pids.count; i++)
-        found = choice_may_have_runtime(pids.items[i]);
+        found = process_may_have_runtime(pids.items[i]);
     free(pids.items);
     return found;
 }

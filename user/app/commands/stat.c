@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
 #include "app/commands/sampling_options.h"
+#include "app/commands/stat_output.h"
 #include "lib/base/units.h"
-#include "lib/perf/tallies.h"
 
 static const char usage[] =
     "Usage: bputraced stat (-p PID | -t TID | -C CPU | -a) [OPTION...]\n"
@@ -40,7 +40,7 @@ static void count_task(struct sink *sink, const struct item *item)
         counter->tasks++;
 }
 
-static bool count(struct run_loop *loop, struct tallies *tallies)
+static bool count(struct run_loop *loop, struct stat_result *result)
 {
     struct counters *counters = counters_open(&loop->selection);
     struct task_counter counter = {{count_task}, &loop->selection, 0};
@@ -52,11 +52,11 @@ static bool count(struct run_loop *loop, struct tallies *tallies)
     bool began = run_loop_start(loop, &counter.sink, "");
     while (began && run_loop_step(loop, -1))
         ;
-    counters_stop(counters, tallies->of);
-    tallies->duration_ns = monotonic_ns() - loop->started;
+    counters_stop(counters, result->of);
+    result->duration_ns = monotonic_ns() - loop->started;
     if (began)
         run_loop_stop(loop);
-    tallies->tasks = counter.tasks;
+    result->tasks = counter.tasks;
     counters_close(counters);
     return began;
 }
@@ -64,11 +64,11 @@ static bool count(struct run_loop *loop, struct tallies *tallies)
 static bool measure(struct stat_options *options)
 {
     char *subject = selection_describe(&options->loop.selection);
-    struct tallies tallies = {.subject = subject};
-    bool counted = count(&options->loop, &tallies);
+    struct stat_result result = {.subject = subject};
+    bool counted = count(&options->loop, &result);
 
     if (counted)
-        (options->json ? tallies_print_json : tallies_print_text)(&tallies, stdout);
+        (options->json ? stat_print_json : stat_print_text)(&result, stdout);
     fflush(stdout);
     free(subject);
     return counted;

@@ -9,7 +9,6 @@
 #include "analysis/top/screen.h"
 #include "app/commands/capture_options.h"
 #include "app/commands/sampling_options.h"
-#include "capture/choice.h"
 #include "lib/base/log.h"
 #include "lib/base/units.h"
 
@@ -164,7 +163,7 @@ static int run_tasks(struct top *top, int argc, char **argv)
     if ((status = capture_request_check("top", &top->request)) != GO_ON)
         return status;
     top->live = live_new();
-    status = run_loop_finish(loop, choice_check_pids(&loop->capture.pids) && run_loop_open(loop, false) &&
+    status = run_loop_finish(loop, capture_check_pids(&loop->capture.pids) && run_loop_open(loop, false) &&
                                        show(top));
     live_free(top->live);
     return status;

@@ -59,13 +59,13 @@ static void describe_system(struct checklist *list)
 }
 
 /* With either setting on, the driver no longer serves first in, first out. */
-static void check_order(struct checklist *list, const struct gauge *gauge)
+static void check_order(struct checklist *list, const struct board_sensor *sensor)
 {
-    const char *setting = strrchr(gauge->path, '/') + 1;
+    const char *setting = strrchr(sensor->path, '/') + 1;
     char *state = format_text("%s is %g on core %d, so FCs can overtake each other", setting,
-                              (double)gauge->thousandths / 1000, gauge->core);
+                              (double)sensor->thousandths / 1000, sensor->core);
     char *fix =
-        format_text("if no model needs to preempt:  echo 0 | sudo tee /sys" CORE_FILE, gauge->core, setting);
+        format_text("if no model needs to preempt:  echo 0 | sudo tee /sys" CORE_FILE, sensor->core, setting);
 
     checklist_problem(list,
                       &(struct problem){"queue order", state,
@@ -74,17 +74,18 @@ static void check_order(struct checklist *list, const struct gauge *gauge)
     free(fix);
 }
 
-static void describe_bpu(struct checklist *list, const struct gauges *gauges)
+static void describe_bpu(struct checklist *list, const struct board_sensors *sensors)
 {
     bool has_core = false;
 
-    for (const struct gauge *gauge = gauges->items; gauge < gauges->items + gauges->count; gauge++) {
-        has_core |= gauge->kind == GAUGE_BPU_LOAD;
-        if (gauge->is_fresh && gauge->kind == GAUGE_BPU_LOAD)
-            checklist_row(list, MARK_OK, "BPU", "core %d is %g%% busy", gauge->core,
-                          (double)gauge->thousandths / 1000);
-        if (gauge->is_fresh && gauge->kind == GAUGE_QUEUE_SETTING && gauge->thousandths != 0)
-            check_order(list, gauge);
+    for (const struct board_sensor *sensor = sensors->items; sensor < sensors->items + sensors->count;
+         sensor++) {
+        has_core |= sensor->kind == SYSFS_BPU_LOAD;
+        if (sensor->is_fresh && sensor->kind == SYSFS_BPU_LOAD)
+            checklist_row(list, MARK_OK, "BPU", "core %d is %g%% busy", sensor->core,
+                          (double)sensor->thousandths / 1000);
+        if (sensor->is_fresh && sensor->kind == SYSFS_QUEUE_SETTING && sensor->thousandths != 0)
+            check_order(list, sensor);
     }
     if (!has_core)
         checklist_problem(
@@ -93,21 +94,22 @@ static void describe_bpu(struct checklist *list, const struct gauges *gauges)
                                     "on a board, see whether the driver started:  sudo dmesg | grep -i bpu"});
 }
 
-static void describe_sensors(struct checklist *list, const struct gauges *gauges)
+static void describe_sensors(struct checklist *list, const struct board_sensors *sensors)
 {
     const char *title = "sensors";
 
-    for (const struct gauge *gauge = gauges->items; gauge < gauges->items + gauges->count; gauge++) {
-        if (!gauge_is_counter(gauge))
+    for (const struct board_sensor *sensor = sensors->items; sensor < sensors->items + sensors->count;
+         sensor++) {
+        if (!board_sensor_is_counter(sensor))
             continue;
-        if (gauge->is_fresh)
-            checklist_row(list, MARK_FACT, title, "%s: %g", PRINTABLE(gauge->name),
-                          (double)gauge->thousandths / 1000);
+        if (sensor->is_fresh)
+            checklist_row(list, MARK_FACT, title, "%s: %g", PRINTABLE(sensor->name),
+                          (double)sensor->thousandths / 1000);
         else
-            checklist_row(list, MARK_FACT, title, "%s: %s", PRINTABLE(gauge->name),
-                          gauge->error == ETIME ? "no answer in 1 s"
-                          : gauge->error        ? strerror(gauge->error)
-                                                : "read only while the BPU works");
+            checklist_row(list, MARK_FACT, title, "%s: %s", PRINTABLE(sensor->name),
+                          sensor->error == ETIME ? "no answer in 1 s"
+                          : sensor->error        ? strerror(sensor->error)
+                                                 : "read only while the BPU works");
         title = "";
     }
 }
@@ -116,7 +118,7 @@ enum board_kind examine_board(struct checklist *list)
 {
     struct poller *poller = poller_new();
     const struct poll_result *result =
-        poller && poller_start(poller, (struct poll_request){.finds_gauges = true})
+        poller && poller_start(poller, (struct poll_request){.finds_sensors = true})
             ? poller_collect(poller, SENSORS_WAIT_NS)
             : NULL;
 
@@ -124,8 +126,8 @@ enum board_kind examine_board(struct checklist *list)
     describe_model(list);
     describe_system(list);
     if (result) {
-        describe_sensors(list, &result->gauges);
-        describe_bpu(list, &result->gauges);
+        describe_sensors(list, &result->sensors);
+        describe_bpu(list, &result->sensors);
     } else {
         checklist_row(list, MARK_UNKNOWN, "sensors", "we could not read the sensors and the BPU's load");
     }

@@ -3,7 +3,7 @@
 
 #include "app/doctor/checklist.h"
 #include "app/doctor/inventory.h"
-#include "capture/board/gauges.h"
+#include "capture/board/sensors.h"
 #include "capture/options.h"
 #include "lib/base/output.h"
 

@@ -7,12 +7,13 @@
 #include "lib/base/table.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
+#include "lib/system/proc.h"
 #include "model/probes.h"
 
 #define POLL_EVERY_NS (200 * NS_PER_MS)
 #define IDLE_POLL_EVERY_NS (5 * NS_PER_S)
 #define REPEAT_EVERY_NS NS_PER_S
-#define FIND_GAUGES_EVERY_NS (2 * NS_PER_S)
+#define FIND_SENSORS_EVERY_NS (2 * NS_PER_S)
 #define FIND_USERS_EVERY_NS (10 * NS_PER_S)
 #define FIRST_ROUND_WAIT_NS (100 * NS_PER_MS)
 /* The BPU counts as working for this long after an FC's event, which reaches us about 75 ms late. */
@@ -32,12 +33,12 @@ struct board {
 
     struct poller *poller;
     const struct poll_result *first_result;
-    uint64_t polled_at, gauges_found_at;
+    uint64_t polled_at, sensors_found_at;
     bool was_working;
     struct {
         int64_t value;
         uint64_t time;
-    } sent[GAUGE_LIMIT];
+    } sent[BOARD_SENSOR_LIMIT];
     bool may_preempt;
     uint64_t unsure_sent_at;
 
@@ -82,8 +83,8 @@ struct board *board_new(process_test *is_traced, void *context)
     board->is_traced = is_traced;
     board->context = context;
     board->poller = poller_new();
-    board->polled_at = board->gauges_found_at = monotonic_ns();
-    if (board->poller && poller_start(board->poller, (struct poll_request){.finds_gauges = true}))
+    board->polled_at = board->sensors_found_at = monotonic_ns();
+    if (board->poller && poller_start(board->poller, (struct poll_request){.finds_sensors = true}))
         board->first_result = poller_collect(board->poller, FIRST_ROUND_WAIT_NS);
     else
         say("warning: cannot start the process that reads the board's sensors: %m.");
@@ -146,17 +147,18 @@ static void take_result(struct board *board, const struct poll_result *result, s
                         uint64_t now)
 {
     board->may_preempt = false;
-    for (size_t i = 0; i < result->gauges.count; i++) {
-        const struct gauge *gauge = &result->gauges.items[i];
+    for (size_t i = 0; i < result->sensors.count; i++) {
+        const struct board_sensor *sensor = &result->sensors.items[i];
 
-        board->may_preempt |= gauge->kind == GAUGE_QUEUE_SETTING && !gauge->error && gauge->thousandths > 0;
-        if (!gauge->is_fresh || !gauge_is_counter(gauge) ||
-            (board->sent[i].time && gauge->thousandths == board->sent[i].value &&
+        board->may_preempt |=
+            sensor->kind == SYSFS_QUEUE_SETTING && !sensor->error && sensor->thousandths > 0;
+        if (!sensor->is_fresh || !board_sensor_is_counter(sensor) ||
+            (board->sent[i].time && sensor->thousandths == board->sent[i].value &&
              now - board->sent[i].time < REPEAT_EVERY_NS))
             continue;
-        board->sent[i].value = gauge->thousandths;
+        board->sent[i].value = sensor->thousandths;
         board->sent[i].time = now;
-        stream_note(notes, gauge->name, .type = NOTE_SENSOR, .time = now, .value = {gauge->thousandths});
+        stream_note(notes, sensor->name, .type = NOTE_SENSOR, .time = now, .value = {sensor->thousandths});
     }
     if (result->request.finds_users)
         take_users(board, &result->users, now);
@@ -167,7 +169,7 @@ static void start_round(struct board *board, uint64_t now, uint64_t period)
     bool works = board->worked_at && elapsed(board->worked_at, now) < WORKS_FOR_NS;
     bool users_are_due = !board->users_asked_at || now - board->users_asked_at >= FIND_USERS_EVERY_NS;
     struct poll_request request = {
-        .finds_gauges = elapsed(board->gauges_found_at, now) >= FIND_GAUGES_EVERY_NS,
+        .finds_sensors = elapsed(board->sensors_found_at, now) >= FIND_SENSORS_EVERY_NS,
         .finds_users = works && users_are_due,
         .saw_bpu_work = works,
     };
@@ -178,8 +180,8 @@ static void start_round(struct board *board, uint64_t now, uint64_t period)
         return;
     board->polled_at = now;
     board->was_working = works;
-    if (request.finds_gauges)
-        board->gauges_found_at = now;
+    if (request.finds_sensors)
+        board->sensors_found_at = now;
     if (request.finds_users)
         board->users_asked_at = now;
 }

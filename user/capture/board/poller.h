@@ -4,18 +4,26 @@
  */
 #pragma once
 
-#include "capture/board/device_users.h"
-#include "capture/board/gauges.h"
+#include "capture/board/sensors.h"
+
+#define DEVICE_USER_LIMIT 256
+
+/* The processes that have a BPU device open. */
+struct device_users {
+    size_t count;
+    pid_t pids[DEVICE_USER_LIMIT];
+    bool was_denied; /* we were not allowed to look at some process */
+};
 
 struct poll_request {
-    bool finds_gauges; /* looks for new files first */
-    bool finds_users;  /* if there is a BPU */
-    bool saw_bpu_work; /* a moment ago */
+    bool finds_sensors; /* looks for new files first */
+    bool finds_users;   /* if there is a BPU */
+    bool saw_bpu_work;  /* a moment ago */
 };
 
 struct poll_result {
     struct poll_request request;
-    struct gauges gauges;
+    struct board_sensors sensors;
     struct device_users users; /* of the last round that looked */
 };
 

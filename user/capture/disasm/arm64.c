@@ -72,7 +72,7 @@ static bool decode_arithmetic(uint32_t word, struct instruction *instruction)
     writes(instruction, destination);
     if ((word & 0x7fe0ffe0) == 0x2a0003e0 && destination != SP && (int)bits(word, 16, 5) != SP) /* mov */
         instruction->copies[instruction->copy_count++] =
-            (struct copy){.from = bits(word, 16, 5), .to = destination, .narrow = !(word >> 31)};
+            (struct register_copy){.from = bits(word, 16, 5), .to = destination, .narrow = !(word >> 31)};
     return true;
 }
 
@@ -141,7 +141,7 @@ static bool decode_access(uint32_t word, struct instruction *instruction)
             writes(instruction, number);
         else if (number != SP && access.size >= 4)
             instruction->copies[instruction->copy_count++] =
-                (struct copy){number, base, true, access.size == 4, offset};
+                (struct register_copy){number, base, true, access.size == 4, offset};
     }
     return true;
 }

@@ -15,7 +15,7 @@ enum flow {
 };
 
 /* A register's value goes to register `to`, or if `in_memory` to the stack at `to` + `offset`. */
-struct copy {
+struct register_copy {
     int from, to;
     bool in_memory, narrow; /* narrow: only 32 bits */
     int32_t offset;
@@ -36,7 +36,7 @@ struct instruction {
     bool understood;
     uint64_t written; /* a bit for each register but the stack pointer */
     int32_t stack_change;
-    struct copy copies[2];
+    struct register_copy copies[2];
     uint8_t copy_count;
 
     bool loads_word; /* from `load_base` + `load_offset` */

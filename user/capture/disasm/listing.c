@@ -7,40 +7,40 @@
 #define TAIL_CALL_LIMIT 16
 #define EXIT_LIMIT 256
 
-bool code_init(struct code *code, struct elf_file *file)
+bool disasm_init(struct disasm *disasm, struct elf_file *file)
 {
     int machine = elf_file_machine(file);
 
-    *code = (struct code){file, machine == EM_AARCH64 ? &arm64_architecture : NATIVE_ARCHITECTURE};
-    return code->architecture->machine == machine;
+    *disasm = (struct disasm){file, machine == EM_AARCH64 ? &arm64_architecture : NATIVE_ARCHITECTURE};
+    return disasm->architecture->machine == machine;
 }
 
-listing code_list(const struct code *code, uint64_t address, uint64_t size)
+listing disasm_list(const struct disasm *disasm, uint64_t address, uint64_t size)
 {
     uint8_t *bytes = allocate(size = MIN(size, LISTING_SIZE_LIMIT));
     struct instruction instruction;
     listing list = {0};
 
-    size = elf_file_read_code(code->file, address, bytes, size);
+    size = elf_file_read_code(disasm->file, address, bytes, size);
     for (size_t at = 0;
-         at < size && code->architecture->decode(bytes + at, size - at, address + at, &instruction);
+         at < size && disasm->architecture->decode(bytes + at, size - at, address + at, &instruction);
          at += instruction.size)
         *array_append(&list) = instruction;
     free(bytes);
     return list;
 }
 
-const char *code_callee(const struct code *code, const struct instruction *instruction)
+const char *disasm_callee(const struct disasm *disasm, const struct instruction *instruction)
 {
     uint64_t slot = instruction->slot;
     uint8_t stub[STUB_SIZE];
 
     if (instruction->target) {
-        size_t size = elf_file_read_code(code->file, instruction->target, stub, sizeof(stub));
+        size_t size = elf_file_read_code(disasm->file, instruction->target, stub, sizeof(stub));
 
-        slot = code->architecture->stub_slot(stub, size, instruction->target);
+        slot = disasm->architecture->stub_slot(stub, size, instruction->target);
     }
-    return slot ? elf_file_slot_symbol(code->file, slot) : NULL;
+    return slot ? elf_file_slot_symbol(disasm->file, slot) : NULL;
 }
 
 bool addresses_contain(const address_array *addresses, uint64_t address)
@@ -52,8 +52,8 @@ bool addresses_contain(const address_array *addresses, uint64_t address)
     return false;
 }
 
-struct search {
-    const struct code *code;
+struct exit_search {
+    const struct disasm *disasm;
     struct elf_function parts[TAIL_CALL_LIMIT];
     size_t part_count;
     struct exits exits;
@@ -64,7 +64,7 @@ static bool is_inside(const struct elf_function *part, uint64_t address)
     return address - part->address < part->size;
 }
 
-static void add_exit(struct search *search, const struct instruction *instruction)
+static void add_exit(struct exit_search *search, const struct instruction *instruction)
 {
     bool usable = !instruction->unsafe && instruction->flow != FLOW_BRANCH &&
                   search->exits.addresses.count < EXIT_LIMIT;
@@ -74,23 +74,23 @@ static void add_exit(struct search *search, const struct instruction *instructio
     search->exits.incomplete |= !usable || instruction->flow != FLOW_RETURN;
 }
 
-static bool follow(struct search *search, uint64_t address)
+static bool follow(struct exit_search *search, uint64_t address)
 {
     for (size_t i = 0; i < search->part_count; i++) {
         if (is_inside(&search->parts[i], address))
             return true;
     }
     if (search->part_count == TAIL_CALL_LIMIT ||
-        !elf_file_function_at(search->code->file, address, &search->parts[search->part_count]))
+        !elf_file_function_at(search->disasm->file, address, &search->parts[search->part_count]))
         return false;
     search->part_count++;
     return true;
 }
 
-static bool follow_jump(struct search *search, const struct instruction *jump)
+static bool follow_jump(struct exit_search *search, const struct instruction *jump)
 {
-    const char *callee = code_callee(search->code, jump);
-    const struct elf_function *own = callee ? elf_file_find(search->code->file, callee) : NULL;
+    const char *callee = disasm_callee(search->disasm, jump);
+    const struct elf_function *own = callee ? elf_file_find(search->disasm->file, callee) : NULL;
 
     if (callee)
         return own && follow(search, own->address);
@@ -113,9 +113,9 @@ static bool follows_epilogue(const listing *list, const struct instruction *jump
     return true;
 }
 
-static void search_part(struct search *search, const struct elf_function *part)
+static void search_part(struct exit_search *search, const struct elf_function *part)
 {
-    listing list = code_list(search->code, part->address, part->size);
+    listing list = disasm_list(search->disasm, part->address, part->size);
     uint64_t decoded = 0;
 
     array_for_each(instruction, &list) {
@@ -133,9 +133,9 @@ static void search_part(struct search *search, const struct elf_function *part)
     free(list.items);
 }
 
-struct exits code_find_exits(const struct code *code, const struct elf_function *function)
+struct exits disasm_find_exits(const struct disasm *disasm, const struct elf_function *function)
 {
-    struct search search = {.code = code, .parts = {*function}, .part_count = 1};
+    struct exit_search search = {.disasm = disasm, .parts = {*function}, .part_count = 1};
 
     for (size_t i = 0; i < search.part_count; i++)
         search_part(&search, &search.parts[i]);

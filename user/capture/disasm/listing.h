@@ -1,11 +1,11 @@
-/* Stretches of a file's code, decoded, and where control leaves them. */
+/* Ranges of a file's code, decoded, and where control leaves them. */
 #pragma once
 
 #include "capture/disasm/instruction.h"
 #include "lib/base/memory.h"
 #include "lib/elf/file.h"
 
-struct code {
+struct disasm {
     struct elf_file *file;
     const struct architecture *architecture;
 };
@@ -14,13 +14,13 @@ typedef ARRAY(struct instruction) listing;
 typedef ARRAY(uint64_t) address_array;
 
 /* False if we cannot decode that file's architecture. */
-bool code_init(struct code *code, struct elf_file *file);
+bool disasm_init(struct disasm *disasm, struct elf_file *file);
 
 /* Stops at what it cannot decode: a probe placed inside an instruction would wreck the program. */
-listing code_list(const struct code *code, uint64_t address, uint64_t size);
+listing disasm_list(const struct disasm *disasm, uint64_t address, uint64_t size);
 
 /* The name that a call or jump reaches through the PLT or the GOT, or NULL. */
-const char *code_callee(const struct code *code, const struct instruction *instruction);
+const char *disasm_callee(const struct disasm *disasm, const struct instruction *instruction);
 
 struct exits {
     address_array addresses;
@@ -29,6 +29,6 @@ struct exits {
 };
 
 /* Its return instructions, with those of its cold parts and of the functions that it tail-calls. */
-struct exits code_find_exits(const struct code *code, const struct elf_function *function);
+struct exits disasm_find_exits(const struct disasm *disasm, const struct elf_function *function);
 
 bool addresses_contain(const address_array *addresses, uint64_t address);

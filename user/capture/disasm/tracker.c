@@ -30,7 +30,7 @@ bool tracker_step(struct tracker *tracker, const struct instruction *instruction
     if (instruction->flow != FLOW_NEXT || !instruction->understood)
         return false;
     for (size_t i = 0; i < instruction->copy_count; i++) {
-        const struct copy *copy = &instruction->copies[i];
+        const struct register_copy *copy = &instruction->copies[i];
         const struct holder *source = &tracker->holders[copy->from];
 
         copied[i] = (struct holder){
@@ -54,7 +54,8 @@ bool tracker_step(struct tracker *tracker, const struct instruction *instruction
     return true;
 }
 
-bool tracker_find(const struct tracker *tracker, int original, bool narrow_will_do, struct location *location)
+bool tracker_find(const struct tracker *tracker, int original, bool narrow_will_do,
+                  struct value_location *location)
 {
     const struct holder *own = &tracker->holders[original];
 

@@ -7,14 +7,14 @@
 #define SPILL_LIMIT 32
 
 /* In register `base`, or if `in_memory` at `base` + `offset`. */
-struct location {
+struct value_location {
     int base;
     bool in_memory;
     int32_t offset;
 };
 
 struct holder {
-    struct location location;
+    struct value_location location;
     int original; /* whose first value it holds, or NO_REGISTER */
     bool narrow;
 };
@@ -30,4 +30,4 @@ void tracker_init(struct tracker *tracker, const struct architecture *architectu
 /* False if nothing is known after this instruction. */
 bool tracker_step(struct tracker *tracker, const struct instruction *instruction);
 bool tracker_find(const struct tracker *tracker, int original, bool narrow_will_do,
-                  struct location *location);
+                  struct value_location *location);

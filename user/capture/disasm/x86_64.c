@@ -107,8 +107,8 @@ static bool decode_assignment(const cs_insn *decoded, struct instruction *instru
     int source =
         decoded->id == X86_INS_MOV && from->type == X86_OP_REG ? register_number(from->reg) : NO_REGISTER;
     if (source != NO_REGISTER && source != SP && destination != NO_REGISTER && to->size >= 4)
-        instruction->copies[instruction->copy_count++] =
-            (struct copy){source, destination, in_memory, to->size == 4, in_memory ? to->mem.disp : 0};
+        instruction->copies[instruction->copy_count++] = (struct register_copy){
+            source, destination, in_memory, to->size == 4, in_memory ? to->mem.disp : 0};
     return !in_memory || decoded->id == X86_INS_MOV || decoded->id == X86_INS_MOVAPS ||
            decoded->id == X86_INS_MOVUPS;
 }

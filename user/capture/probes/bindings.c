@@ -96,12 +96,12 @@ static site_array plan_callback(const struct callback_request *request, const st
     struct elf_file *elf = fd < 0 ? NULL : elf_file_open(fd);
     struct elf_function function;
     site_array sites = {0};
-    struct code code;
+    struct disasm disasm;
     uint64_t address;
 
-    if (elf && code_init(&code, elf) && elf_file_code_address(elf, offset, &address) &&
+    if (elf && disasm_init(&disasm, elf) && elf_file_code_address(elf, offset, &address) &&
         elf_file_function_at(elf, address, &function) && function.address == address)
-        plan_function(&code, request->row, &function, &request->files->plan, &sites);
+        plan_function(&disasm, request->row, &function, &request->files->plan, &sites);
     elf_file_close(elf);
     if (fd >= 0)
         close(fd);

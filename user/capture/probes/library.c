@@ -19,14 +19,15 @@ static bool defines(void *file, const char *glob)
     return false;
 }
 
-static void plan_library(struct library *library, const struct code *code, const struct plan_options *options)
+static void plan_library(struct library *library, const struct disasm *disasm,
+                         const struct plan_options *options)
 {
     for_each_probe_row(row, &probe_table) {
         if (!(row->roles & library->roles))
             continue;
         if (row->getter)
-            library->member_offset = plan_member_offset(code, row);
-        if (!plan_row(code, row, options, &library->sites) && row->lacking)
+            library->member_offset = plan_member_offset(disasm, row);
+        if (!plan_row(disasm, row, options, &library->sites) && row->lacking)
             *array_append(&library->missing) = row;
     }
 }
@@ -35,12 +36,12 @@ struct library *library_inspect(int fd, const char *path, int for_machine, const
 {
     struct library *library = allocate(sizeof(*library));
     struct elf_file *file = fstat(fd, &library->status) == 0 ? elf_file_open(fd) : NULL;
-    struct code code;
+    struct disasm disasm;
 
     library->fd = fd;
-    if (file && code_init(&code, file) && (!for_machine || for_machine == elf_file_machine(file))) {
+    if (file && disasm_init(&disasm, file) && (!for_machine || for_machine == elf_file_machine(file))) {
         library->roles = roles_of_file(path, defines, file);
-        plan_library(library, &code, options);
+        plan_library(library, &disasm, options);
     }
     elf_file_close(file);
     if (!library->roles) {

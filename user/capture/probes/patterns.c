@@ -36,18 +36,18 @@ bool probe_patterns_cover(const struct probe_patterns *patterns, const char *pat
 static void plan_chosen(struct probe_pattern *pattern, const struct function_list *functions,
                         struct matches *matches)
 {
-    struct code code;
+    struct disasm disasm;
 
     pattern->files++;
     pattern->functions += functions->chosen.count;
-    if (pattern->functions > FUNCTION_LIMIT || !code_init(&code, functions->image->file))
+    if (pattern->functions > FUNCTION_LIMIT || !disasm_init(&disasm, functions->image->file))
         return;
     array_for_each(entry, &functions->chosen) {
         struct matched_function function = {name_from(entry->function.name ?: ""), 0};
 
-        if (elf_file_code_offset(code.file, entry->function.address, &function.start))
+        if (elf_file_code_offset(disasm.file, entry->function.address, &function.start))
             *array_append(&matches->functions) = function;
-        if (plan_function(&code, &user_function_row, &entry->function, &(struct plan_options){true},
+        if (plan_function(&disasm, &user_function_row, &entry->function, &(struct plan_options){true},
                           &matches->sites))
             pattern->probed++;
         else

@@ -22,10 +22,11 @@ struct plan_options {
 };
 
 /* Each appends to `sites`, and returns false if it found no place. */
-bool plan_row(const struct code *code, const struct probe_row *row, const struct plan_options *options,
+bool plan_row(const struct disasm *disasm, const struct probe_row *row, const struct plan_options *options,
               site_array *sites);
-bool plan_function(const struct code *code, const struct probe_row *row, const struct elf_function *function,
-                   const struct plan_options *options, site_array *sites);
+bool plan_function(const struct disasm *disasm, const struct probe_row *row,
+                   const struct elf_function *function, const struct plan_options *options,
+                   site_array *sites);
 
 /* The offset of the first load from `this` in the row's getter; 0 if there is none. */
-int32_t plan_member_offset(const struct code *code, const struct probe_row *row);
+int32_t plan_member_offset(const struct disasm *disasm, const struct probe_row *row);

@@ -9,13 +9,12 @@
 #include "capture/probes/bindings.h"
 #include "lib/base/text.h"
 #include "lib/system/child.h"
+#include "model/source.h"
 
-#define USUAL_FOLDERS                                                                            \
-    "/usr/lib/hbbpu:/usr/hobot/lib:/usr/lib:/usr/local/lib:/usr/lib/aarch64-linux-gnu:/usr/lib/" \
-    "x86_64-linux-gnu"
+#define SYSTEM_FOLDERS "/usr/lib:/usr/local/lib:/usr/lib/aarch64-linux-gnu:/usr/lib/x86_64-linux-gnu"
 #define ARGUMENT_LIMIT 32
 
-struct search {
+struct library_search {
     struct files *files;
     pid_t command;
     role_set roles;
@@ -49,7 +48,7 @@ void preattach_paths(struct files *files, pid_t command, const pid_array *pids)
     }
 }
 
-static void try_file(struct search *search, const char *path)
+static void try_file(struct library_search *search, const char *path)
 {
     struct target_file source;
     struct probed_file *file = target_file_find(&source, 0, path) == 0
@@ -59,7 +58,7 @@ static void try_file(struct search *search, const char *path)
     search->roles |= file && file->library ? file->library->roles : 0;
 }
 
-static void try_folder(struct search *search, const char *path)
+static void try_folder(struct library_search *search, const char *path)
 {
     DIR *folder = opendir(path);
 
@@ -77,8 +76,8 @@ static void try_folder(struct search *search, const char *path)
 }
 
 /* `list` may be NULL. `origin` is what $ORIGIN stands for. */
-static void try_each(struct search *search, void (*try)(struct search *, const char *), const char *list,
-                     const char *origin)
+static void try_each(struct library_search *search, void (*try)(struct library_search *, const char *),
+                     const char *list, const char *origin)
 {
     char *copy = copy_text(list ? list : ""), *rest = copy;
 
@@ -94,7 +93,7 @@ static void try_each(struct search *search, void (*try)(struct search *, const c
     free(copy);
 }
 
-static void try_beside(struct search *search, const char *path)
+static void try_beside(struct library_search *search, const char *path)
 {
     char *real = realpath(path, NULL);
     int fd = real ? open_regular(real) : -1;
@@ -113,17 +112,21 @@ static void try_beside(struct search *search, const char *path)
     free(real);
 }
 
-static void try_setting(struct search *search, const char *setting)
+static void try_setting(struct library_search *search, const char *setting)
 {
     if (text_starts_with(setting, "LD_LIBRARY_PATH="))
         try_each(search, try_folder, strchr(setting, '=') + 1, "");
-    if (text_starts_with(setting, "HB_DNN_PLUGIN_PATH="))
-        try_each(search, try_file, strchr(setting, '=') + 1, "");
+    for_each_source(source) {
+        const char *prefix = (*source)->probes->plugin_setting;
+
+        if (prefix && text_starts_with(setting, prefix))
+            try_each(search, try_file, setting + strlen(prefix), "");
+    }
 }
 
 /* The real program is often an argument of taskset, env or python3, and a script is often in the argument of
  * sh -c. */
-static void try_argument(struct search *search, const char *argument)
+static void try_argument(struct library_search *search, const char *argument)
 {
     char *words = copy_text(argument), *rest = words;
 
@@ -138,7 +141,7 @@ static void try_argument(struct search *search, const char *argument)
 
 role_set preattach_libraries(struct files *files, char **command, pid_t pid)
 {
-    struct search search = {files, pid, 0};
+    struct library_search search = {files, pid, 0};
 
     if (command) {
         char *program = find_program(command[0]);
@@ -150,6 +153,8 @@ role_set preattach_libraries(struct files *files, char **command, pid_t pid)
         for (char **setting = environ; *setting; setting++)
             try_setting(&search, *setting);
     }
-    try_each(&search, try_folder, USUAL_FOLDERS, "");
+    for_each_source(source)
+        try_each(&search, try_folder, (*source)->probes->folders, "");
+    try_each(&search, try_folder, SYSTEM_FOLDERS, "");
     return search.roles;
 }

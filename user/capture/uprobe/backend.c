@@ -16,7 +16,7 @@
 struct uprobe_backend {
     struct backend backend;
     struct programs *programs;
-    struct buffer *buffer;
+    struct event_buffer *buffer;
     enum link_method method;
     uint32_t lost;
     link_array retired; /* closed together at the next drain, which is quicker than one by one */

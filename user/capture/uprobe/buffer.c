@@ -11,7 +11,7 @@
 
 #include "lib/base/memory.h"
 
-struct buffer {
+struct event_buffer {
     int wakeups;
 
     uint64_t *consumed, *produced; /* the ring's positions; its data follow the second's page */
@@ -25,12 +25,13 @@ struct buffer {
  * libbpf's reader maps the data twice over, so that a record that wraps is whole, and that doubles what
  * counts as resident. One more page is enough for ours.
  */
-struct buffer *buffer_open_ring(int map, size_t size)
+struct event_buffer *buffer_open_ring(int map, size_t size)
 {
-    struct buffer *buffer = allocate(sizeof(*buffer));
+    struct event_buffer *buffer = allocate(sizeof(*buffer));
     size_t page = sysconf(_SC_PAGESIZE);
 
-    *buffer = (struct buffer){.consumed = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0),
+    *buffer =
+        (struct event_buffer){.consumed = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0),
                               .produced = mmap(NULL, page + size + page, PROT_READ, MAP_SHARED, map, page),
                               .wakeups = epoll_create1(EPOLL_CLOEXEC),
                               .page = page,
@@ -46,7 +47,7 @@ struct buffer *buffer_open_ring(int map, size_t size)
     return NULL;
 }
 
-static void drain_ring(const struct buffer *buffer, struct stream *stream)
+static void drain_ring(const struct event_buffer *buffer, struct stream *stream)
 {
     const char *data = (const char *)buffer->produced + buffer->page;
     uint64_t end = __atomic_load_n(buffer->produced, __ATOMIC_ACQUIRE);
@@ -69,7 +70,7 @@ static enum bpf_perf_event_ret take_from_perf(void *context, int cpu, struct per
 {
     const size_t head_size = sizeof(*record) + sizeof(uint32_t);
     uint64_t aligned[(sizeof(struct event) + EVENT_DATA_LIMIT) / sizeof(uint64_t)];
-    struct buffer *buffer = context;
+    struct event_buffer *buffer = context;
 
     (void)cpu;
     if (record->type == PERF_RECORD_SAMPLE) {
@@ -79,10 +80,10 @@ static enum bpf_perf_event_ret take_from_perf(void *context, int cpu, struct per
     return LIBBPF_PERF_EVENT_CONT;
 }
 
-struct buffer *buffer_open_perf(int map, size_t size)
+struct event_buffer *buffer_open_perf(int map, size_t size)
 {
     const int most_shares = 4; /* a busy thread fills its own CPU's share alone */
-    struct buffer *buffer = allocate(sizeof(*buffer));
+    struct event_buffer *buffer = allocate(sizeof(*buffer));
     size_t page_size = sysconf(_SC_PAGESIZE), pages = MAX(1, size / page_size);
 
     for (int shares = 1; shares < MIN(libbpf_num_possible_cpus(), most_shares) && pages > 1; shares *= 2)
@@ -104,7 +105,7 @@ struct buffer *buffer_open_perf(int map, size_t size)
     return buffer;
 }
 
-void buffer_close(struct buffer *buffer)
+void buffer_close(struct event_buffer *buffer)
 {
     if (buffer->perf) {
         perf_buffer__free(buffer->perf);
@@ -116,12 +117,12 @@ void buffer_close(struct buffer *buffer)
     free(buffer);
 }
 
-int buffer_wake_descriptor(const struct buffer *buffer)
+int buffer_wake_descriptor(const struct event_buffer *buffer)
 {
     return buffer->wakeups;
 }
 
-void buffer_drain(struct buffer *buffer, struct stream *stream)
+void buffer_drain(struct event_buffer *buffer, struct stream *stream)
 {
     buffer->stream = stream;
     if (buffer->perf)

@@ -3,15 +3,15 @@
 
 #include "model/stream.h"
 
-struct buffer;
+struct event_buffer;
 
 /* `size` is a power of two. These return NULL and set errno on failure. */
-struct buffer *buffer_open_ring(int map, size_t size);
-struct buffer *buffer_open_perf(int map, size_t size);
-void buffer_close(struct buffer *buffer);
+struct event_buffer *buffer_open_ring(int map, size_t size);
+struct event_buffer *buffer_open_perf(int map, size_t size);
+void buffer_close(struct event_buffer *buffer);
 
 /* Readable once it is a quarter full. */
-int buffer_wake_descriptor(const struct buffer *buffer);
+int buffer_wake_descriptor(const struct event_buffer *buffer);
 /* It returns even if events come faster than `stream` takes them, having taken all that were there at first.
  */
-void buffer_drain(struct buffer *buffer, struct stream *stream);
+void buffer_drain(struct event_buffer *buffer, struct stream *stream);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <linux/bpf.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "capture/uprobe/tracefs.h"
+#include "lib/base/path.h"
 #include "lib/perf/events.h"
 #include "lib/system/proc.h"
 
@@ -19,15 +19,15 @@
 #define CLOSING_THREADS 48
 
 /* Sites that share a program. */
-struct batch {
+struct site_batch {
     struct link_target target;
-    char path[32];
+    struct descriptor_path path;
     int program;
     bool on_return;
     address_array offsets;
 };
 
-static int create_multi_link(const struct batch *batch)
+static int create_multi_link(const struct site_batch *batch)
 {
     struct {
         uint32_t program, target, attach_type, link_flags;
@@ -36,7 +36,7 @@ static int create_multi_link(const struct batch *batch)
     } request = {
         .program = batch->program,
         .attach_type = ATTACH_UPROBE_MULTI,
-        .path = (uintptr_t)batch->path,
+        .path = (uintptr_t)batch->path.text,
         .offsets = (uintptr_t)batch->offsets.items,
         .count = batch->offsets.count,
         .is_return = batch->on_return,
@@ -50,12 +50,12 @@ static int create_multi_link(const struct batch *batch)
 static int keep_link(link_array *links, int fd, int tracefs_event)
 {
     if (fd >= 0 || tracefs_event)
-        *array_append(links) = (struct link){fd, tracefs_event};
+        *array_append(links) = (struct uprobe_link){fd, tracefs_event};
     return MIN(fd, 0);
 }
 
 /* The program runs on every CPU, though the event is of one. */
-static int open_event(const struct batch *batch, const struct perf_event_attr *attr)
+static int open_event(const struct site_batch *batch, const struct perf_event_attr *attr)
 {
     pid_t pid = batch->target.pid, thread = pid ? proc_live_thread(pid) : EVERY_THREAD;
     int fd = thread ? perf_event_open(attr, thread, pid ? EVERY_CPU : 0) : -ESRCH;
@@ -68,7 +68,7 @@ static int open_event(const struct batch *batch, const struct perf_event_attr *a
     return error;
 }
 
-static int attach_through_tracefs(link_array *links, const struct batch *batch)
+static int attach_through_tracefs(link_array *links, const struct site_batch *batch)
 {
     size_t each = tracefs_can_group() ? batch->offsets.count : 1;
     int error = 0;
@@ -85,7 +85,7 @@ static int attach_through_tracefs(link_array *links, const struct batch *batch)
     return error;
 }
 
-static int attach_through_pmu(link_array *links, const struct batch *batch)
+static int attach_through_pmu(link_array *links, const struct site_batch *batch)
 {
     char type[16];
     int error = MIN(read_small_file(type, sizeof(type), PMU_FOLDER "/type"), 0);
@@ -93,7 +93,7 @@ static int attach_through_pmu(link_array *links, const struct batch *batch)
     for (size_t i = 0; i < batch->offsets.count && !error; i++) {
         struct perf_event_attr attr = {.type = strtol(type, NULL, 10),
                                        .config = batch->on_return,
-                                       .uprobe_path = (uintptr_t)batch->path,
+                                       .uprobe_path = (uintptr_t)batch->path.text,
                                        .probe_offset = batch->offsets.items[i]};
 
         error = keep_link(links, open_event(batch, &attr), 0);
@@ -107,7 +107,7 @@ static bool can_share_program(const struct site *site, const struct site *other)
            memcmp(&site->recipe, &other->recipe, sizeof(site->recipe)) == 0;
 }
 
-static int attach_batch(link_array *links, const struct batch *batch, enum link_method method)
+static int attach_batch(link_array *links, const struct site_batch *batch, enum link_method method)
 {
     if (batch->program < 0)
         return batch->program;
@@ -119,14 +119,13 @@ static int attach_batch(link_array *links, const struct batch *batch, enum link_
 int links_attach(link_array *links, struct programs *programs, enum link_method method,
                  struct link_target target, const site_array *sites)
 {
-    struct batch batch = {.target = target};
+    struct site_batch batch = {.target = target, .path = descriptor_path(target.file)};
     bool *done = allocate(sites->count + 1);
     int error = 0;
 
     /* A multi link knows a process only by its main thread, which may have exited. */
     if (method == LINK_MULTI && target.pid && proc_live_thread(target.pid) != target.pid)
         method = LINK_PMU;
-    snprintf(batch.path, sizeof(batch.path), "/proc/self/fd/%d", target.file);
     for (size_t last = sites->count; last-- > 0 && !error;) {
         if (done[last])
             continue;
@@ -194,9 +193,9 @@ enum uprobe_support uprobe_support(void)
 /* A kernel that has them gets as far as finding that "/" is no regular file. */
 static bool has_multi_links(struct programs *programs)
 {
-    struct batch batch = {.path = "/",
-                          .program = programs_get(programs, &(struct recipe){0}, true),
-                          .offsets = {(uint64_t[]){0}, 1, 1}};
+    struct site_batch batch = {.path = {"/"},
+                               .program = programs_get(programs, &(struct recipe){0}, true),
+                               .offsets = {(uint64_t[]){0}, 1, 1}};
 
     return batch.program >= 0 && create_multi_link(&batch) == -EBADF;
 }

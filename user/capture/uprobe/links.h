@@ -14,12 +14,12 @@ enum link_method {
     LINK_NONE,
 };
 
-struct link {
+struct uprobe_link {
     int fd;
     int tracefs_event; /* or 0 */
 };
 
-typedef ARRAY(struct link) link_array;
+typedef ARRAY(struct uprobe_link) link_array;
 
 enum uprobe_support {
     UPROBES_ABSENT,

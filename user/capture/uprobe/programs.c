@@ -16,7 +16,7 @@
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 #define RECIPE_NUMBERS (sizeof(struct recipe) / sizeof(int32_t))
 
-struct copy {
+struct program_copy {
     struct recipe recipe;
     bool for_multi_link;
     int fd;
@@ -26,7 +26,7 @@ struct programs {
     struct bpf_object *object;
     int state_map;
     struct capture_state state;
-    ARRAY(struct copy) copies;
+    ARRAY(struct program_copy) copies;
 };
 
 static int print_for_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -138,7 +138,7 @@ int programs_get(struct programs *programs, const struct recipe *recipe, bool fo
 
     int fd = load_copy(programs, recipe, for_multi_link);
     if (fd >= 0)
-        *array_append(&programs->copies) = (struct copy){*recipe, for_multi_link, fd};
+        *array_append(&programs->copies) = (struct program_copy){*recipe, for_multi_link, fd};
     return fd;
 }
 

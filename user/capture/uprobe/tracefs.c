@@ -11,6 +11,7 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/system/proc.h"
@@ -86,7 +87,7 @@ static FILE *open_for_reading(const char *name)
     return fd < 0 ? NULL : fdopen(fd, "r");
 }
 
-bool tracefs_can_group(void)
+static bool readme_offers_append(void)
 {
     FILE *readme = open_for_reading("README");
     bool found = false;
@@ -97,6 +98,16 @@ bool tracefs_can_group(void)
     if (readme)
         fclose(readme);
     return found;
+}
+
+bool tracefs_can_group(void)
+{
+    static bool is_known, can_group;
+
+    if (!is_known)
+        can_group = readme_offers_append();
+    is_known = true;
+    return can_group;
 }
 
 /* Frees `command`. */
@@ -129,8 +140,8 @@ int tracefs_add_event(int file, const uint64_t *offsets, size_t count, bool on_r
     int number = ++events_made, error = 0;
 
     for (size_t i = 0; i < count && !error; i++)
-        error = send_command(format_text("%c:%s_%d /proc/self/fd/%d:0x%" PRIx64 "\n", on_return ? 'r' : 'p',
-                                         own_prefix(), number, file, offsets[i]));
+        error = send_command(format_text("%c:%s_%d %s:0x%" PRIx64 "\n", on_return ? 'r' : 'p', own_prefix(),
+                                         number, descriptor_path(file).text, offsets[i]));
     if (error)
         tracefs_remove_event(number);
     return error ? error : number;
@@ -139,8 +150,8 @@ int tracefs_add_event(int file, const uint64_t *offsets, size_t count, bool on_r
 int tracefs_event_id(int number)
 {
     char text[32];
-    ssize_t length =
-        read_small_file(text, sizeof(text), "/proc/self/fd/%d/events/%s_%d/id", root, own_prefix(), number);
+    ssize_t length = read_small_file(text, sizeof(text), "%s/events/%s_%d/id", descriptor_path(root).text,
+                                     own_prefix(), number);
 
     return length < 0 ? length : strtol(text, NULL, 10);
 }

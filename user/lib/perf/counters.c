@@ -15,35 +15,35 @@ static const struct {
     uint32_t type;
     uint32_t config;
     bool only_in_kernel;
-} events[TALLY_COUNT] = {
-    [TALLY_CPU_TIME] = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK, false},
-    [TALLY_CONTEXT_SWITCHES] = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, true},
-    [TALLY_MIGRATIONS] = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS, true},
-    [TALLY_PAGE_FAULTS] = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, false},
-    [TALLY_MAJOR_FAULTS] = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ, false},
-    [TALLY_CYCLES] = {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, false},
-    [TALLY_INSTRUCTIONS] = {PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, false},
-    [TALLY_BRANCH_MISSES] = {PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, false},
-    [TALLY_CACHE_MISSES] = {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, false},
+} events[COUNT_KINDS] = {
+    [COUNT_CPU_TIME] = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK, false},
+    [COUNT_CONTEXT_SWITCHES] = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, true},
+    [COUNT_MIGRATIONS] = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS, true},
+    [COUNT_PAGE_FAULTS] = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, false},
+    [COUNT_MAJOR_FAULTS] = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ, false},
+    [COUNT_CYCLES] = {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, false},
+    [COUNT_INSTRUCTIONS] = {PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, false},
+    [COUNT_BRANCH_MISSES] = {PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, false},
+    [COUNT_CACHE_MISSES] = {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, false},
 };
 
 struct counters {
     const struct selection *selection;
     pid_array targets; /* threads or CPUs */
     bool user_only;
-    ARRAY(int) descriptors[TALLY_COUNT];
-    enum tally_state states[TALLY_COUNT];
+    ARRAY(int) descriptors[COUNT_KINDS];
+    enum count_state states[COUNT_KINDS];
     uint64_t idle_before_ns;
 };
 
-static void close_kind(struct counters *counters, enum tally_kind kind)
+static void close_kind(struct counters *counters, enum count_kind kind)
 {
     array_for_each(fd, &counters->descriptors[kind])
         close(*fd);
     counters->descriptors[kind].count = 0;
 }
 
-static int open_kind(struct counters *counters, enum tally_kind kind)
+static int open_kind(struct counters *counters, enum count_kind kind)
 {
     bool by_cpu = selection_is_by_cpu(counters->selection);
     struct perf_event_attr attr = {
@@ -69,14 +69,14 @@ static int open_kind(struct counters *counters, enum tally_kind kind)
 
 static int open_all(struct counters *counters)
 {
-    for (enum tally_kind kind = 0; kind < TALLY_COUNT; kind++) {
+    for (enum count_kind kind = 0; kind < COUNT_KINDS; kind++) {
         int error = open_kind(counters, kind);
 
-        if (error && (kind == TALLY_CPU_TIME || error == -EMFILE || error == -ESRCH))
+        if (error && (kind == COUNT_CPU_TIME || error == -EMFILE || error == -ESRCH))
             return error;
-        counters->states[kind] = !error             ? TALLY_EXACT
-                                 : error == -EACCES ? TALLY_NOT_PERMITTED
-                                                    : TALLY_NOT_SUPPORTED;
+        counters->states[kind] = !error             ? COUNT_EXACT
+                                 : error == -EACCES ? COUNT_NOT_PERMITTED
+                                                    : COUNT_NOT_SUPPORTED;
     }
     return 0;
 }
@@ -108,7 +108,7 @@ void counters_close(struct counters *counters)
 {
     if (!counters)
         return;
-    for (enum tally_kind kind = 0; kind < TALLY_COUNT; kind++) {
+    for (enum count_kind kind = 0; kind < COUNT_KINDS; kind++) {
         close_kind(counters, kind);
         free(counters->descriptors[kind].items);
     }
@@ -136,7 +136,7 @@ static uint64_t idle_ns(const struct selection *selection)
 
 static void control(const struct counters *counters, unsigned long request)
 {
-    for (enum tally_kind kind = 0; kind < TALLY_COUNT; kind++) {
+    for (enum count_kind kind = 0; kind < COUNT_KINDS; kind++) {
         array_for_each(fd, &counters->descriptors[kind])
             ioctl(*fd, request, 0);
     }
@@ -149,32 +149,32 @@ void counters_start(struct counters *counters)
     counters->idle_before_ns = idle_ns(counters->selection);
 }
 
-void tally_add(struct tally *tally, const struct counter_reading *reading)
+void counter_add(struct counter_total *total, const struct counter_reading *reading)
 {
     if (reading->running_ns >= reading->enabled_ns) {
-        tally->value += reading->value;
+        total->value += reading->value;
     } else if (reading->running_ns) {
-        tally->value += (uint64_t)((double)reading->value * reading->enabled_ns / reading->running_ns);
-        tally->state = TALLY_ESTIMATED;
+        total->value += (uint64_t)((double)reading->value * reading->enabled_ns / reading->running_ns);
+        total->state = COUNT_ESTIMATED;
     } else {
-        tally->state = TALLY_NOT_COUNTED;
+        total->state = COUNT_NOT_COUNTED;
     }
-    if (tally->state == TALLY_NOT_COUNTED && tally->value)
-        tally->state = TALLY_ESTIMATED;
+    if (total->state == COUNT_NOT_COUNTED && total->value)
+        total->state = COUNT_ESTIMATED;
 }
 
-void counters_stop(struct counters *counters, struct tally tallies[TALLY_COUNT])
+void counters_stop(struct counters *counters, struct counter_total totals[COUNT_KINDS])
 {
     uint64_t idle = elapsed(counters->idle_before_ns, idle_ns(counters->selection));
     struct counter_reading reading;
 
     control(counters, PERF_EVENT_IOC_DISABLE);
-    for (enum tally_kind kind = 0; kind < TALLY_COUNT; kind++) {
-        tallies[kind] = (struct tally){counters->states[kind], 0};
+    for (enum count_kind kind = 0; kind < COUNT_KINDS; kind++) {
+        totals[kind] = (struct counter_total){counters->states[kind], 0};
         array_for_each(fd, &counters->descriptors[kind]) {
             if (read(*fd, &reading, sizeof(reading)) == sizeof(reading))
-                tally_add(&tallies[kind], &reading);
+                counter_add(&totals[kind], &reading);
         }
     }
-    tallies[TALLY_CPU_TIME].value = elapsed(idle, tallies[TALLY_CPU_TIME].value);
+    totals[COUNT_CPU_TIME].value = elapsed(idle, totals[COUNT_CPU_TIME].value);
 }

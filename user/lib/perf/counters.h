@@ -3,29 +3,29 @@
 
 #include "lib/perf/selection.h"
 
-enum tally_kind {
-    TALLY_CPU_TIME, /* in nanoseconds */
-    TALLY_CONTEXT_SWITCHES,
-    TALLY_MIGRATIONS,
-    TALLY_PAGE_FAULTS,
-    TALLY_MAJOR_FAULTS,
-    TALLY_CYCLES,
-    TALLY_INSTRUCTIONS,
-    TALLY_BRANCH_MISSES,
-    TALLY_CACHE_MISSES,
-    TALLY_COUNT
+enum count_kind {
+    COUNT_CPU_TIME, /* in nanoseconds */
+    COUNT_CONTEXT_SWITCHES,
+    COUNT_MIGRATIONS,
+    COUNT_PAGE_FAULTS,
+    COUNT_MAJOR_FAULTS,
+    COUNT_CYCLES,
+    COUNT_INSTRUCTIONS,
+    COUNT_BRANCH_MISSES,
+    COUNT_CACHE_MISSES,
+    COUNT_KINDS
 };
 
-enum tally_state {
-    TALLY_NOT_SUPPORTED,
-    TALLY_NOT_PERMITTED,
-    TALLY_NOT_COUNTED, /* others held every hardware counter */
-    TALLY_ESTIMATED,   /* scaled up from the time that it had a counter */
-    TALLY_EXACT,
+enum count_state {
+    COUNT_NOT_SUPPORTED,
+    COUNT_NOT_PERMITTED,
+    COUNT_NOT_COUNTED, /* others held every hardware counter */
+    COUNT_ESTIMATED,   /* scaled up from the time that it had a counter */
+    COUNT_EXACT,
 };
 
-struct tally {
-    enum tally_state state;
+struct counter_total {
+    enum count_state state;
     uint64_t value;
 };
 
@@ -37,12 +37,12 @@ void counters_close(struct counters *counters);
 
 /* A command is counted from its exec on, and anything else from now. */
 void counters_start(struct counters *counters);
-void counters_stop(struct counters *counters, struct tally tallies[TALLY_COUNT]);
+void counters_stop(struct counters *counters, struct counter_total totals[COUNT_KINDS]);
 
 /* What read() gives for a counter. */
 struct counter_reading {
     uint64_t value, enabled_ns, running_ns;
 };
 
-/* Adds one thread's or CPU's part to a tally that began as TALLY_EXACT. */
-void tally_add(struct tally *tally, const struct counter_reading *reading);
+/* Adds one thread's or CPU's part to a total that began as COUNT_EXACT. */
+void counter_add(struct counter_total *total, const struct counter_reading *reading);

@@ -134,4 +134,9 @@ static const struct probe_row rows[] = {
 };
 /* clang-format on */
 
-const struct probe_set bpu_probes = {libraries, COUNT_OF(libraries), rows, COUNT_OF(rows)};
+const struct probe_set bpu_probes = {libraries,
+                                     COUNT_OF(libraries),
+                                     rows,
+                                     COUNT_OF(rows),
+                                     .folders = "/usr/lib/hbbpu:/usr/hobot/lib",
+                                     .plugin_setting = "HB_DNN_PLUGIN_PATH="};

@@ -1,4 +1,4 @@
-#include "capture/choice.h"
+#include "capture/options.h"
 
 #include <errno.h>
 #include <string.h>
@@ -39,7 +39,7 @@ static bool check_pid(pid_t *pid)
     return true;
 }
 
-bool choice_check_pids(pid_array *pids)
+bool capture_check_pids(pid_array *pids)
 {
     array_for_each(pid, pids) {
         if (!check_pid(pid))
@@ -56,7 +56,7 @@ static bool item_matches(const char *item, size_t length, const char *name)
     return length > 0 && strlen(name) == length && memcmp(item, name, length) == 0;
 }
 
-bool choice_name_matches(const char *wanted, const char *name)
+bool capture_name_matches(const char *wanted, const char *name)
 {
     /* The whole text first, since a name may have a comma in it. */
     bool matches = wanted && strncmp(wanted, name, COMM_SIZE - 1) == 0;
@@ -70,7 +70,7 @@ bool choice_name_matches(const char *wanted, const char *name)
     return matches;
 }
 
-bool choice_may_have_runtime(pid_t pid)
+bool process_may_have_runtime(pid_t pid)
 {
     bool found = false;
 

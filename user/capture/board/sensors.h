@@ -8,10 +8,10 @@
 
 #include "lib/base/common.h"
 
-#define GAUGE_LIMIT 64
-#define GAUGE_NAME_SIZE 96
+#define BOARD_SENSOR_LIMIT 64
+#define BOARD_SENSOR_NAME_SIZE 96
 /* The pause after a bad read starts at 1 s, and doubles this often. */
-#define GAUGE_MOST_BAD_READS 6
+#define BOARD_SENSOR_MOST_BAD_READS 6
 
 enum board_kind {
     BOARD_OTHER,
@@ -20,18 +20,18 @@ enum board_kind {
     BOARD_S100,
 };
 
-enum gauge_kind {
-    GAUGE_SENSOR,
-    GAUGE_BPU_SENSOR, /* may have no power while the BPU is idle */
-    GAUGE_BPU_LOAD,
-    GAUGE_BPU_POWER,
-    GAUGE_QUEUE_SETTING, /* unless it is 0, FCs can overtake each other */
+enum board_sensor_kind {
+    SYSFS_PLAIN,
+    SYSFS_BPU_TEMPERATURE, /* may have no power while the BPU is idle */
+    SYSFS_BPU_LOAD,
+    SYSFS_BPU_POWER,
+    SYSFS_QUEUE_SETTING, /* unless it is 0, FCs can overtake each other */
 };
 
-struct gauge {
+struct board_sensor {
     char path[512];
-    char name[GAUGE_NAME_SIZE]; /* with its unit; a report tells the kind of sensor from it */
-    enum gauge_kind kind;
+    char name[BOARD_SENSOR_NAME_SIZE]; /* with its unit; a report tells the kind of sensor from it */
+    enum board_sensor_kind kind;
     int core; /* for a file of the BPU's driver */
     int64_t per_unit;
 
@@ -44,21 +44,21 @@ struct gauge {
 };
 
 /* It holds no pointer, so that processes can share it. */
-struct gauges {
+struct board_sensors {
     size_t count;
-    struct gauge items[GAUGE_LIMIT];
+    struct board_sensor items[BOARD_SENSOR_LIMIT];
 };
 
 /* Adds those that are new. It reads only names, never a sensor. */
-void gauges_find(struct gauges *gauges);
+void board_sensors_find(struct board_sensors *sensors);
 /* This can block for ever, so only board/poller.c calls it. */
-void gauge_read(struct gauge *gauge);
+void board_sensor_read(struct board_sensor *sensor);
 /* After a read that failed or was slow. */
-void gauge_back_off(struct gauge *gauge, uint64_t now);
+void board_sensor_back_off(struct board_sensor *sensor, uint64_t now);
 
-static inline bool gauge_is_counter(const struct gauge *gauge)
+static inline bool board_sensor_is_counter(const struct board_sensor *sensor)
 {
-    return gauge->kind != GAUGE_BPU_POWER && gauge->kind != GAUGE_QUEUE_SETTING;
+    return sensor->kind != SYSFS_BPU_POWER && sensor->kind != SYSFS_QUEUE_SETTING;
 }
 
 const char *sysfs_root(void);

@@ -1,4 +1,4 @@
-#include "capture/board/gauges.h"
+#include "capture/board/sensors.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -36,28 +36,28 @@ static glob_t sysfs_find(const char *pattern)
     return found;
 }
 
-void gauge_back_off(struct gauge *gauge, uint64_t now)
+void board_sensor_back_off(struct board_sensor *sensor, uint64_t now)
 {
-    gauge->retry_at = now + (NS_PER_S << gauge->bad_reads);
-    gauge->bad_reads = MIN(gauge->bad_reads + 1, GAUGE_MOST_BAD_READS);
+    sensor->retry_at = now + (NS_PER_S << sensor->bad_reads);
+    sensor->bad_reads = MIN(sensor->bad_reads + 1, BOARD_SENSOR_MOST_BAD_READS);
 }
 
-void gauge_read(struct gauge *gauge)
+void board_sensor_read(struct board_sensor *sensor)
 {
     char text[32];
     int64_t value;
     uint64_t began = monotonic_ns();
-    ssize_t length = read_small_file(text, sizeof(text), "%s", gauge->path);
+    ssize_t length = read_small_file(text, sizeof(text), "%s", sensor->path);
     uint64_t ended = monotonic_ns();
 
-    gauge->is_fresh = length > 0 && parse_integer(text, -VALUE_LIMIT, VALUE_LIMIT, &value);
-    gauge->error = gauge->is_fresh ? 0 : length < 0 ? -length : ENODATA;
-    if (gauge->is_fresh)
-        gauge->thousandths = value * 1000 / gauge->per_unit;
-    if (gauge->error || ended - began > SLOW_READ_NS)
-        gauge_back_off(gauge, ended);
+    sensor->is_fresh = length > 0 && parse_integer(text, -VALUE_LIMIT, VALUE_LIMIT, &value);
+    sensor->error = sensor->is_fresh ? 0 : length < 0 ? -length : ENODATA;
+    if (sensor->is_fresh)
+        sensor->thousandths = value * 1000 / sensor->per_unit;
+    if (sensor->error || ended - began > SLOW_READ_NS)
+        board_sensor_back_off(sensor, ended);
     else
-        gauge->bad_reads = 0;
+        sensor->bad_reads = 0;
 }
 
 static bool read_beside(char text[LABEL_SIZE], const char *path, const char *name)
@@ -89,7 +89,7 @@ static int number_after(const char *path, const char *word)
     return found ? (int)strtol(found, NULL, 10) : 0;
 }
 
-/* Each makes a gauge's name from its path, or returns NULL if it is not wanted. */
+/* Each makes a sensor's name from its path, or returns NULL if it is not wanted. */
 
 static char *name_load(const char *path)
 {
@@ -171,71 +171,71 @@ static char *name_monitor(const char *path)
                        channel == 2 && board == BOARD_OTHER ? ", the BPU on X5" : "");
 }
 
-struct source {
+struct sensor_files {
     const char *pattern;
     char *(*name)(const char *path);
     int64_t per_unit;
-    enum gauge_kind kind;
+    enum board_sensor_kind kind;
 };
 
 /* Returns whether the path is known. A file that came back, as after a reload of its driver, is read again.
  */
-static bool revive(struct gauges *gauges, const char *path)
+static bool retry_if_known(struct board_sensors *sensors, const char *path)
 {
-    for (struct gauge *gauge = gauges->items; gauge < gauges->items + gauges->count; gauge++) {
-        if (strcmp(gauge->path, path) != 0)
+    for (struct board_sensor *sensor = sensors->items; sensor < sensors->items + sensors->count; sensor++) {
+        if (strcmp(sensor->path, path) != 0)
             continue;
-        if (gauge->error == ENOENT)
-            gauge->retry_at = 0;
+        if (sensor->error == ENOENT)
+            sensor->retry_at = 0;
         return true;
     }
     return false;
 }
 
-static void add(struct gauges *gauges, const struct source *source, const char *path, const char *name)
+static void add(struct board_sensors *sensors, const struct sensor_files *files, const char *path, const char *name)
 {
-    struct gauge *gauge = gauges->items, *end = gauge + gauges->count;
+    struct board_sensor *sensor = sensors->items, *end = sensor + sensors->count;
     bool is_bpu_temperature = text_ends_with(name, "(C)") && strcasestr(name, "bpu") != NULL;
 
-    while (gauge < end && strcmp(gauge->name, name) != 0)
-        gauge++;
+    while (sensor < end && strcmp(sensor->name, name) != 0)
+        sensor++;
     /* A known name moves to a new path only when its file is gone. */
-    if (strlen(path) >= sizeof(gauge->path) ||
-        (gauge < end ? gauge->error != ENOENT : gauges->count == GAUGE_LIMIT))
+    if (strlen(path) >= sizeof(sensor->path) ||
+        (sensor < end ? sensor->error != ENOENT : sensors->count == BOARD_SENSOR_LIMIT))
         return;
-    *gauge = (struct gauge){.kind = is_bpu_temperature ? GAUGE_BPU_SENSOR : source->kind,
+    *sensor = (struct board_sensor){.kind = is_bpu_temperature ? SYSFS_BPU_TEMPERATURE : files->kind,
                             .core = number_after(path, "/bpu/bpu"),
-                            .per_unit = source->per_unit};
-    snprintf(gauge->path, sizeof(gauge->path), "%s", path);
-    snprintf(gauge->name, sizeof(gauge->name), "%s", name);
-    gauges->count += gauge == end;
+                            .per_unit = files->per_unit};
+    snprintf(sensor->path, sizeof(sensor->path), "%s", path);
+    snprintf(sensor->name, sizeof(sensor->name), "%s", name);
+    sensors->count += sensor == end;
 }
 
-void gauges_find(struct gauges *gauges)
+void board_sensors_find(struct board_sensors *sensors)
 {
-    static const struct source sources[] = {
-        {BPU_FOLDERS "/ratio", name_load, 1, GAUGE_BPU_LOAD},
-        {BPU_FOLDERS "/power_enable", name_setting, 1, GAUGE_BPU_POWER},
-        {BPU_FOLDERS "/limit", name_setting, 1, GAUGE_QUEUE_SETTING},
-        {BPU_FOLDERS "/hw_prio_en", name_setting, 1, GAUGE_QUEUE_SETTING},
-        {BPU_FOLDERS "/devfreq/*/cur_freq", name_bpu_clock, HZ_PER_MHZ, GAUGE_SENSOR},
-        {"class/devfreq/*/cur_freq", name_ddr_clock, HZ_PER_MHZ, GAUGE_SENSOR},
-        {"class/thermal/thermal_zone*/temp", name_zone, MILLIDEGREES, GAUGE_SENSOR},
-        {"class/hwmon/hwmon*/temp*_input", name_monitor, MILLIDEGREES, GAUGE_SENSOR},
+    static const struct sensor_files known[] = {
+        {BPU_FOLDERS "/ratio", name_load, 1, SYSFS_BPU_LOAD},
+        {BPU_FOLDERS "/power_enable", name_setting, 1, SYSFS_BPU_POWER},
+        {BPU_FOLDERS "/limit", name_setting, 1, SYSFS_QUEUE_SETTING},
+        {BPU_FOLDERS "/hw_prio_en", name_setting, 1, SYSFS_QUEUE_SETTING},
+        {BPU_FOLDERS "/devfreq/*/cur_freq", name_bpu_clock, HZ_PER_MHZ, SYSFS_PLAIN},
+        {"class/devfreq/*/cur_freq", name_ddr_clock, HZ_PER_MHZ, SYSFS_PLAIN},
+        {"class/thermal/thermal_zone*/temp", name_zone, MILLIDEGREES, SYSFS_PLAIN},
+        {"class/hwmon/hwmon*/temp*_input", name_monitor, MILLIDEGREES, SYSFS_PLAIN},
         {"devices/system/cpu/cpufreq/policy[0-7]/scaling_cur_freq", name_policy_clock, KHZ_PER_MHZ,
-         GAUGE_SENSOR},
-        {"devices/system/cpu/cpu0/cpufreq/scaling_cur_freq", name_first_cpu_clock, KHZ_PER_MHZ, GAUGE_SENSOR},
+         SYSFS_PLAIN},
+        {"devices/system/cpu/cpu0/cpufreq/scaling_cur_freq", name_first_cpu_clock, KHZ_PER_MHZ, SYSFS_PLAIN},
     };
 
-    for (const struct source *source = sources; source < sources + COUNT_OF(sources); source++) {
-        glob_t found = sysfs_find(source->pattern);
+    for (const struct sensor_files *files = known; files < known + COUNT_OF(known); files++) {
+        glob_t found = sysfs_find(files->pattern);
 
         for (size_t i = 0; i < found.gl_pathc; i++) {
             const char *path = found.gl_pathv[i];
-            char *name = revive(gauges, path) ? NULL : source->name(path);
+            char *name = retry_if_known(sensors, path) ? NULL : files->name(path);
 
             if (name)
-                add(gauges, source, path, name);
+                add(sensors, files, path, name);
             free(name);
         }
         globfree(&found);

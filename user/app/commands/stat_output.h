@@ -5,12 +5,12 @@
 
 #include "lib/perf/counters.h"
 
-struct tallies {
-    struct tally of[TALLY_COUNT];
+struct stat_result {
+    struct counter_total of[COUNT_KINDS];
     const char *subject;
     uint64_t duration_ns;
     uint64_t tasks; /* of the BPU; 0 if none was seen */
 };
 
-void tallies_print_text(const struct tallies *tallies, FILE *file);
-void tallies_print_json(const struct tallies *tallies, FILE *file);
+void stat_print_text(const struct stat_result *result, FILE *file);
+void stat_print_json(const struct stat_result *result, FILE *file);
