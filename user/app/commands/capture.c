@@ -87,7 +87,7 @@ static bool open_files(struct capture *capture)
         capture->trace_name = request->output ? copy_text(request->output) : new_dated_name();
         if (!(capture->trace = output_open(capture->trace_name)))
             return false;
-        output_mind_reader(capture->trace);
+        output_watch_reader(capture->trace);
         capture->writer = trace_writer_new(capture->trace, request->layout);
     }
     return !request->saved_events || (capture->events = output_open(request->saved_events));
@@ -212,7 +212,7 @@ static bool run(struct capture *capture)
             loop->end = END_ERROR;
     } while (run_loop_step(loop, -1));
     if (loop->end == END_SIGNAL)
-        output_lose_patience();
+        output_request_stop();
     run_loop_stop(loop);
 
     bool written = close_files(capture);

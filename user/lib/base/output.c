@@ -132,7 +132,7 @@ static int write_all(int fd, const char *bytes, size_t size)
 
 static bool stop_requested;
 
-void output_mind_reader(struct output *output)
+void output_watch_reader(struct output *output)
 {
     struct stat status;
 
@@ -140,7 +140,7 @@ void output_mind_reader(struct output *output)
         fstat(output->fd, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
-void output_lose_patience(void)
+void output_request_stop(void)
 {
     stop_requested = true;
 }

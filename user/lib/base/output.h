@@ -18,9 +18,9 @@ struct output *output_adopt(int fd, const char *name);
 
 /* For a capture: if it goes to a pipe, a slow reader is told of, and one that has stopped is given up on
  * SIGINT. */
-void output_mind_reader(struct output *output);
+void output_watch_reader(struct output *output);
 /* Such a signal has come, and is no longer pending. */
-void output_lose_patience(void);
+void output_request_stop(void);
 
 /* Room for OUTPUT_PIECE_LIMIT bytes; pass the end of what you put there to output_commit(). */
 char *output_reserve(struct output *output);
