@@ -1,3 +1,6 @@
+#include "app/service/service.h"
+
+#include <limits.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -6,9 +9,11 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "app/service/state.h"
+#include "app/service/recorder.h"
+#include "app/service/rotation.h"
 #include "app/service/status.h"
 #include "lib/base/log.h"
+#include "lib/base/names.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
@@ -18,6 +23,236 @@
 #define CLOCK_STEP_NS NS_PER_S
 /* A trace may be written this long after its end, when the disk is slow. */
 #define NAMES_KEPT_NS (30 * NS_PER_S)
+
+struct service {
+    struct sink sink;
+    struct settings settings;
+    struct service_hooks hooks;
+
+    struct trace_preamble preamble;
+    struct totals totals;
+    struct triggers *triggers;
+    struct recorder *recorder; /* NULL without an output folder */
+    struct rotation rotation;
+    struct control *control; /* may be NULL */
+
+    struct disk disk;
+    struct write_error metrics_error;
+    char *last_incident;
+    bool config_refused;
+
+    uint64_t start_cpu_ns, watchdog_period_ns;
+    uint64_t metrics_news;                           /* changes when a count does */
+    uint64_t checked, metrics_written, watchdog_fed; /* when */
+    uint64_t clock_offset;                           /* the wall clock less the monotonic one */
+};
+
+/* The user's own links are followed once, here. A link that takes the folder's place later is not. */
+static int resolve_out_dir(struct settings *settings)
+{
+    size_t length = strlen(settings->out_dir);
+    char real[PATH_MAX];
+
+    while (length > 1 && settings->out_dir[length - 1] == '/')
+        length--;
+    settings->out_dir = name_from_bytes(settings->out_dir, length);
+
+    int error = folder_resolve(settings->out_dir, real);
+    if (*real && strlen(real) < NAME_LENGTH_LIMIT)
+        settings->out_dir = name_from(real);
+    return error;
+}
+
+/* Returns NULL, or why the new settings cannot work, for the caller to free. */
+static char *check_settings(struct settings *settings, bool strict)
+{
+    int error = settings->out_dir ? resolve_out_dir(settings) : 0;
+
+    if (!error || !strict || write_error_may_pass(error))
+        return NULL;
+    return format_text("cannot use %s as out-dir: %s. Choose another folder.", PRINTABLE(settings->out_dir),
+                       write_error_cause(error));
+}
+
+static void take_done(void *context, uint64_t batch, const char *path, const char *line)
+{
+    struct service *service = context;
+    char *answer = path ? format_text("%s\n", PRINTABLE(path)) : copy_text(service->disk.write_error.text);
+
+    if (service->control)
+        control_answer_waiting(service->control, batch, path, answer);
+    free(answer);
+    free(service->last_incident);
+    service->last_incident = copy_text(line);
+}
+
+static void apply_to_recorder(struct service *service)
+{
+    struct recorder_setup setup = {&service->settings,   &service->preamble, &service->disk,
+                                   &service->hooks.live, take_done,          service};
+
+    if (!service->settings.out_dir) {
+        if (service->settings.config)
+            say("%s names no out-dir, so no trace is kept.", PRINTABLE(service->settings.config));
+        recorder_free(service->recorder);
+        service->recorder = NULL;
+        service->disk.write_error.code = 0;
+        return;
+    }
+    if (!service->recorder)
+        service->recorder = recorder_new(&setup);
+    recorder_reload(service->recorder);
+    service->disk.wanted = service->disk.wanted_for_part = 0;
+    disk_inspect(&service->disk, &service->settings);
+}
+
+static void apply_to_socket(struct service *service, const char *old_path)
+{
+    const struct settings *settings = &service->settings;
+    bool wanted = settings->socket && (settings->out_dir || settings->config);
+
+    if (service->control && wanted && settings->socket == old_path)
+        return;
+    control_close(service->control);
+    service->control = wanted ? control_open(settings->socket) : NULL;
+}
+
+/* At the start and at each reload: sets up what the new settings ask for, and takes them over. */
+static void apply_settings(struct service *service, struct settings *settings)
+{
+    struct settings old = service->settings;
+
+    if (settings->out_dir != old.out_dir || !settings->continuous)
+        rotation_cut(&service->rotation, "reload");
+    if (service->recorder && !settings->out_dir)
+        recorder_finish(service->recorder);
+    service->settings = *settings;
+    service->metrics_written = 0;
+    if (!settings->metrics)
+        service->metrics_error.code = 0;
+    triggers_reload(service->triggers);
+    apply_to_recorder(service);
+    apply_to_socket(service, old.socket);
+    settings_free(&old);
+}
+
+static struct figures gather_figures(struct service *service)
+{
+    return (struct figures){
+        .settings = &service->settings,
+        .totals = &service->totals,
+        .preamble = &service->preamble,
+        .disk = &service->disk,
+        .metrics_error = &service->metrics_error,
+        .reach_ns = service->recorder ? recorder_reach_ns(service->recorder) : 0,
+        .last_incident = service->last_incident,
+        .config_refused = service->config_refused,
+        .cost = own_cost_now(service->start_cpu_ns, service->disk.writers_cpu_ns),
+    };
+}
+
+static int write_metrics(struct service *service)
+{
+    const char *path = service->settings.metrics;
+
+    if (!path)
+        return 0;
+
+    struct figures figures = gather_figures(service);
+    return write_error_note(&service->metrics_error, metrics_write(&figures, path), path);
+}
+
+static uint64_t request_dump(struct service *service)
+{
+    uint64_t now = monotonic_ns();
+
+    return recorder_raise(service->recorder,
+                          &(struct alarm){.trigger = TRIGGER_DUMP, .began = now, .due = now, .focus = now});
+}
+
+/* Returns NULL, or why the old settings stay, for the caller to free. */
+static char *request_reload(struct service *service)
+{
+    struct settings settings;
+
+    if (!service->settings.config)
+        return copy_text("this recorder was started without --config, so there is nothing to reload.");
+
+    char *error = service->hooks.reread(service->hooks.context, &settings);
+    if (!error)
+        error = check_settings(&settings, true);
+    service->config_refused = error;
+    if (!error) {
+        apply_settings(service, &settings);
+        say("reloaded %s.", PRINTABLE(service->settings.config));
+        return NULL;
+    }
+
+    char *refusal = format_text("%s\n  The old configuration stays in force.", error);
+    say("%s", refusal);
+    settings_free(&settings);
+    free(error);
+    return refusal;
+}
+
+static void answer_status(struct service *service, struct client *client,
+                          void (*print)(const struct figures *figures, FILE *to))
+{
+    struct figures figures = gather_figures(service);
+    char *text = NULL;
+    size_t size;
+    FILE *file = open_memstream(&text, &size);
+
+    if (file) {
+        print(&figures, file);
+        fclose(file);
+    }
+    client_answer(client, text, text ? text : "the service is out of memory.");
+    free(text);
+}
+
+/* A reload may close the socket, so the client is answered by ticket. No batch has this number. */
+#define RELOAD_TICKET UINT64_MAX
+
+static void answer_reload(struct service *service, struct client *client)
+{
+    client_wait_for(client, RELOAD_TICKET);
+
+    char *error = request_reload(service);
+    if (service->control)
+        control_answer_waiting(service->control, RELOAD_TICKET, !error, error ? error : "");
+    free(error);
+}
+
+static void answer(struct service *service, struct client *client, const char *request)
+{
+    if (strcmp(request, REQUEST_STATUS) == 0)
+        answer_status(service, client, status_print_text);
+    else if (strcmp(request, REQUEST_STATUS_JSON) == 0)
+        answer_status(service, client, status_print_json);
+    else if (strcmp(request, REQUEST_RELOAD) == 0)
+        answer_reload(service, client);
+    else if (strcmp(request, REQUEST_DUMP) != 0)
+        client_answer(client, false, "the service does not know this request. Restart it after an upgrade.");
+    else if (!service->recorder)
+        client_answer(client, false, "the service has no out-dir, so it keeps nothing to dump.");
+    else
+        client_wait_for(client, request_dump(service));
+}
+
+static void serve_requests(struct service *service)
+{
+    struct client *client;
+    const char *request;
+
+    /* A flood of requests must leave time for the events. */
+    for (int i = 0; i < CLIENT_LIMIT && service->control; i++) {
+        client = control_next(service->control, &request);
+        if (!client)
+            break;
+        answer(service, client, request);
+    }
+}
 
 static bool is_daemon(const struct service *service)
 {
@@ -46,11 +281,11 @@ static void take_alarm(void *context, const struct alarm *alarm)
         recorder_raise(service->recorder, alarm);
 }
 
-/* A unit goes on without an output, since that may yet appear. A user is told at once. */
+/* With --config, a missing output is not fatal, because it may appear later. Without it, we fail now. */
 struct service *service_new(const struct settings *given, const struct service_hooks *hooks)
 {
     struct settings settings = settings_copy(given);
-    char *error = outputs_prepare(&settings, !settings.config);
+    char *error = check_settings(&settings, !settings.config);
 
     if (error) {
         say("%s", error);
@@ -69,9 +304,9 @@ struct service *service_new(const struct settings *given, const struct service_h
     service->triggers = triggers_new(&service->settings, take_alarm, service);
     service->clock_offset = wall_clock_of(0);
     service->start_cpu_ns = own_cpu_ns();
-    outputs_apply(service, &settings);
+    apply_settings(service, &settings);
 
-    int result = outputs_write_metrics(service);
+    int result = write_metrics(service);
     if (result == 0 || service->settings.config || (service->recorder && write_error_may_pass(result)))
         return service;
     service_free(service);
@@ -92,11 +327,11 @@ size_t service_fds(const struct service *service, struct pollfd fds[SERVICE_FD_L
     return count;
 }
 
-static void watch_clock(struct service *service)
+static void check_clock(struct service *service)
 {
     uint64_t before = monotonic_ns(), wall = wall_clock_ns();
 
-    /* We were kept from the CPU between the two readings. */
+    /* We were preempted between the two readings. */
     if (monotonic_ns() - before > CLOCK_STEP_NS / 10)
         return;
 
@@ -124,7 +359,7 @@ static void check(struct service *service)
     triggers_check(service->triggers, service->preamble.now, &service->hooks.live);
     preamble_forget_before(&service->preamble, elapsed(kept_ns, service->preamble.now));
     if (is_daemon(service))
-        watch_clock(service);
+        check_clock(service);
 }
 
 /* Writing the metrics would be most of what an idle service costs. */
@@ -138,7 +373,7 @@ static void refresh_metrics(struct service *service)
                  service->preamble.now))
         return;
     service->metrics_news = news;
-    outputs_write_metrics(service);
+    write_metrics(service);
 }
 
 uint64_t service_idle_wait_ns(const struct service *service)
@@ -189,7 +424,7 @@ void service_start(struct service *service)
 {
     if (!is_daemon(service))
         return;
-    /* Left to itself, malloc raises this after a burst, and then never gives large blocks back. */
+    /* By default, malloc raises this threshold after a burst, and then never gives large blocks back. */
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
     notify_send("READY=1");
     service->watchdog_period_ns = notify_watchdog_period_ns();
@@ -197,16 +432,16 @@ void service_start(struct service *service)
 
 void service_step(struct service *service, const struct pollfd *fds, size_t fd_count)
 {
-    bool is_asked = false;
+    bool has_request = false;
 
     for (size_t i = 0; i < fd_count; i++)
-        is_asked |= fds[i].revents != 0;
+        has_request |= fds[i].revents != 0;
     if (is_time(&service->watchdog_fed, service->watchdog_period_ns, service->preamble.now))
         notify_send("WATCHDOG=1");
     if (is_time(&service->checked, CHECK_EVERY_NS, service->preamble.now))
         check(service);
-    if (is_asked)
-        requests_serve(service);
+    if (has_request)
+        serve_requests(service);
     if (service->recorder)
         recorder_step(service->recorder);
     refresh_metrics(service);
@@ -229,12 +464,12 @@ bool service_finish(struct service *service)
         notify_send("STOPPING=1");
     if (service->recorder)
         recorder_finish(service->recorder);
-    return outputs_write_metrics(service) == 0 || is_daemon(service);
+    return write_metrics(service) == 0 || is_daemon(service);
 }
 
 void service_print_status(struct service *service, FILE *to)
 {
-    struct figures figures = outputs_figures(service);
+    struct figures figures = gather_figures(service);
 
     status_print_text(&figures, to);
 }
