@@ -55,25 +55,27 @@ static void a_pattern_splits_at_the_colon_that_is_not_cpp(void **state)
     assert_null(pattern_parse("name[abi:cxx11]()").library);
 }
 
-static void add_phase(struct sieve *sieve, enum phase phase, uint32_t thread, uint64_t from, uint64_t to)
+static void add_phase(struct phase_filter *filter, enum phase phase, uint32_t thread, uint64_t from,
+                      uint64_t to)
 {
-    sieve_add_phase(sieve,
-                    &(struct profile_record){.time = from, .pid = 1, .thread = thread, .phase = {phase, to}});
+    phase_filter_add_phase(
+        filter, &(struct profile_record){.time = from, .pid = 1, .thread = thread, .phase = {phase, to}});
 }
 
 static void samples_go_to_the_phases_of_their_own_thread(void **state)
 {
     struct profile profiles[PHASE_COUNT] = {0};
-    struct sieve *sieve = sieve_new(profiles);
+    struct phase_filter *filter = phase_filter_new(profiles);
 
     (void)state;
     for (uint64_t time = 0; time < 100; time++)
-        sieve_add_sample(sieve, &(struct stack_sample){1, 2 + time % 2, time, 1, folded_to_stack("a;b")});
-    add_phase(sieve, PHASE_BETWEEN, 2, 10, 30);
-    add_phase(sieve, PHASE_BETWEEN, 2, 20, 40);
-    add_phase(sieve, PHASE_OPERATOR, 4, 0, 100);
-    add_phase(sieve, PHASE_SLOW_TASK, 0, 50, 60);
-    sieve_free(sieve);
+        phase_filter_add_sample(filter,
+                                &(struct stack_sample){1, 2 + time % 2, time, 1, folded_to_stack("a;b")});
+    add_phase(filter, PHASE_BETWEEN, 2, 10, 30);
+    add_phase(filter, PHASE_BETWEEN, 2, 20, 40);
+    add_phase(filter, PHASE_OPERATOR, 4, 0, 100);
+    add_phase(filter, PHASE_SLOW_TASK, 0, 50, 60);
+    phase_filter_free(filter);
     assert_int_equal(profiles[PHASE_BETWEEN].root.total, 15);
     assert_int_equal(profiles[PHASE_OPERATOR].root.total, 0);
     assert_int_equal(profiles[PHASE_SLOW_TASK].root.total, 10);
@@ -84,12 +86,12 @@ static void samples_go_to_the_phases_of_their_own_thread(void **state)
 static void a_sleep_counts_for_its_part_inside_a_phase(void **state)
 {
     struct profile profiles[PHASE_COUNT] = {[PHASE_BETWEEN].off_cpu = true};
-    struct sieve *sieve = sieve_new(profiles);
+    struct phase_filter *filter = phase_filter_new(profiles);
 
     (void)state;
-    add_phase(sieve, PHASE_BETWEEN, 2, 10, 30);
-    sieve_add_sample(sieve, &(struct stack_sample){1, 2, 25, 100, folded_to_stack("a;b")});
-    sieve_free(sieve);
+    add_phase(filter, PHASE_BETWEEN, 2, 10, 30);
+    phase_filter_add_sample(filter, &(struct stack_sample){1, 2, 25, 100, folded_to_stack("a;b")});
+    phase_filter_free(filter);
     assert_int_equal(profiles[PHASE_BETWEEN].root.total, 5);
     profile_clear(&profiles[PHASE_BETWEEN]);
 }

@@ -13,8 +13,8 @@ static void take_stack(void *context, const struct stack_sample *sample)
     struct collector *collector = context;
 
     profile_add(&collector->whole, sample->stack, collector->whole.off_cpu ? sample->weight_ns : 1, 1);
-    if (collector->sieve)
-        sieve_add_sample(collector->sieve, sample);
+    if (collector->filter)
+        phase_filter_add_sample(collector->filter, sample);
 }
 
 static void describe(struct profile *profile, const struct collector *collector)
@@ -40,15 +40,15 @@ static void begin(struct collector *collector)
     collector->builder =
         (struct builder){.source = &collector->source, .handle = take_stack, .context = collector};
     if (collector->source.sampling.has_phases)
-        collector->sieve = sieve_new(collector->phases);
+        collector->filter = phase_filter_new(collector->phases);
     if (collector->archive)
         archive_begin(collector->archive, &collector->source);
 }
 
 static void end(struct collector *collector)
 {
-    sieve_free(collector->sieve);
-    collector->sieve = NULL;
+    phase_filter_free(collector->filter);
+    collector->filter = NULL;
     describe_all(collector);
     if (collector->archive)
         archive_end(collector->archive, &collector->source);
@@ -64,8 +64,8 @@ void collector_take(void *context, const struct profile_record *record,
         begin(collector);
     if (record->kind != RECORD_PHASE)
         stack_size = builder_take(&collector->builder, record, snapshot);
-    else if (collector->sieve)
-        sieve_add_phase(collector->sieve, record);
+    else if (collector->filter)
+        phase_filter_add_phase(collector->filter, record);
     if (collector->archive)
         archive_add(collector->archive, record, snapshot, stack_size);
     if (record->kind == RECORD_END)
@@ -82,7 +82,7 @@ bool collector_load(struct collector *collector, const char *path, bool off_cpu)
 
 void collector_clear(struct collector *collector)
 {
-    sieve_free(collector->sieve);
+    phase_filter_free(collector->filter);
     builder_clear(&collector->builder);
     profile_clear(&collector->whole);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)

@@ -13,7 +13,7 @@ struct collector {
     struct profile phases[PHASE_COUNT]; /* complete after RECORD_END, if the sampling `has_phases` */
 
     struct builder builder;
-    struct sieve *sieve;
+    struct phase_filter *filter;
 };
 
 /* A record_handler, whose context is the collector. */

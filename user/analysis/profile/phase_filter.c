@@ -3,18 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* About 8 MB each. When one is reached, the older half is settled. */
+#include "analysis/stats/coverage.h"
+
+/* About 8 MB each. When one is reached, the older half is sorted into the profiles and dropped. */
 #define SAMPLE_LIMIT 250000
 #define WINDOW_LIMIT 500000
 
-struct window {
-    uint64_t from, to;
-};
-
 /* In order, and disjoint. */
-typedef ARRAY(struct window) windows;
+typedef ARRAY(struct span) windows;
 
-struct sieve {
+struct phase_filter {
     struct profile *profiles;
     ARRAY(struct stack_sample) held;
     struct table phases; /* windows, by process and by thread and phase */
@@ -22,12 +20,12 @@ struct sieve {
     uint64_t horizon; /* while forgetting windows */
 };
 
-struct sieve *sieve_new(struct profile profiles[PHASE_COUNT])
+struct phase_filter *phase_filter_new(struct profile profiles[PHASE_COUNT])
 {
-    struct sieve *sieve = allocate(sizeof(*sieve));
+    struct phase_filter *filter = allocate(sizeof(*filter));
 
-    sieve->profiles = profiles;
-    return sieve;
+    filter->profiles = profiles;
+    return filter;
 }
 
 static uint64_t key_of(uint32_t thread, enum phase phase)
@@ -56,15 +54,15 @@ static uint64_t overlap(const windows *all, uint64_t from, uint64_t to)
 
     for (size_t i = all ? first_ending_from(all, from) : 0; all && i < all->count && all->items[i].from < to;
          i++)
-        sum += elapsed(MAX(from, all->items[i].from), MIN(to, all->items[i].to));
+        sum += span_overlap(all->items[i], (struct span){from, to});
     return sum;
 }
 
-static void sort_sample(struct sieve *sieve, const struct stack_sample *sample, enum phase phase)
+static void sort_sample(struct phase_filter *filter, const struct stack_sample *sample, enum phase phase)
 {
-    struct profile *profile = &sieve->profiles[phase];
+    struct profile *profile = &filter->profiles[phase];
     uint32_t thread = phase == PHASE_SLOW_TASK ? 0 : sample->thread;
-    const windows *all = table_get(&sieve->phases, sample->pid, key_of(thread, phase));
+    const windows *all = table_get(&filter->phases, sample->pid, key_of(thread, phase));
     /* On the CPU, a sample is an instant and weighs 1. */
     uint64_t weight = overlap(all, sample->time, sample->time + (profile->off_cpu ? sample->weight_ns : 1));
 
@@ -72,16 +70,16 @@ static void sort_sample(struct sieve *sieve, const struct stack_sample *sample, 
         profile_add(profile, sample->stack, weight, 1);
 }
 
-static void sort_oldest(struct sieve *sieve, size_t count)
+static void sort_oldest(struct phase_filter *filter, size_t count)
 {
     if (!count)
         return;
     for (size_t i = 0; i < count; i++) {
         for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-            sort_sample(sieve, &sieve->held.items[i], phase);
+            sort_sample(filter, &filter->held.items[i], phase);
     }
-    sieve->held.count -= count;
-    memmove(sieve->held.items, sieve->held.items + count, sieve->held.count * sizeof(*sieve->held.items));
+    filter->held.count -= count;
+    memmove(filter->held.items, filter->held.items + count, filter->held.count * sizeof(*filter->held.items));
 }
 
 static void free_windows(void *all)
@@ -90,25 +88,25 @@ static void free_windows(void *all)
     free(all);
 }
 
-void sieve_free(struct sieve *sieve)
+void phase_filter_free(struct phase_filter *filter)
 {
-    if (!sieve)
+    if (!filter)
         return;
-    sort_oldest(sieve, sieve->held.count);
-    table_clear(&sieve->phases, free_windows);
-    free(sieve->held.items);
-    free(sieve);
+    sort_oldest(filter, filter->held.count);
+    table_clear(&filter->phases, free_windows);
+    free(filter->held.items);
+    free(filter);
 }
 
-void sieve_add_sample(struct sieve *sieve, const struct stack_sample *sample)
+void phase_filter_add_sample(struct phase_filter *filter, const struct stack_sample *sample)
 {
-    if (sieve->held.count == SAMPLE_LIMIT)
-        sort_oldest(sieve, SAMPLE_LIMIT / 2);
-    *array_append(&sieve->held) = *sample;
+    if (filter->held.count == SAMPLE_LIMIT)
+        sort_oldest(filter, SAMPLE_LIMIT / 2);
+    *array_append(&filter->held) = *sample;
 }
 
 /* Puts `window` in the place of those from `first` until `last`. */
-static void replace(windows *all, size_t first, size_t last, struct window window)
+static void replace(windows *all, size_t first, size_t last, struct span window)
 {
     size_t after = all->count - last;
 
@@ -118,24 +116,23 @@ static void replace(windows *all, size_t first, size_t last, struct window windo
     all->count = first + 1 + after;
 }
 
-static void add_window(windows *all, struct window window)
+static void add_window(windows *all, struct span window)
 {
     size_t first = first_ending_from(all, window.from), last = first;
 
     for (; last < all->count && all->items[last].from <= window.to; last++)
-        window =
-            (struct window){MIN(window.from, all->items[last].from), MAX(window.to, all->items[last].to)};
+        span_extend(&window, all->items[last]);
     replace(all, first, last, window);
 }
 
 static bool forget_old_windows(void *context, uint64_t pid, uint64_t key, void *value)
 {
-    struct sieve *sieve = context;
+    struct phase_filter *filter = context;
     windows *all = value;
-    size_t old = first_ending_from(all, sieve->horizon);
+    size_t old = first_ending_from(all, filter->horizon);
 
     (void)pid, (void)key;
-    sieve->window_count -= old;
+    filter->window_count -= old;
     all->count -= old;
     memmove(all->items, all->items + old, all->count * sizeof(*all->items));
     if (all->count)
@@ -153,31 +150,31 @@ static bool find_oldest_window(void *context, uint64_t pid, uint64_t key, void *
     return false;
 }
 
-static void settle_older_half(struct sieve *sieve, uint64_t now)
+static void flush_older_half(struct phase_filter *filter, uint64_t now)
 {
     uint64_t oldest = now;
     size_t count = 0;
 
-    table_sweep(&sieve->phases, find_oldest_window, &oldest);
-    sieve->horizon = oldest + (now - oldest) / 2 + 1;
-    for (size_t i = 0; i < sieve->held.count; i++)
-        count = sieve->held.items[i].time < sieve->horizon ? i + 1 : count;
-    sort_oldest(sieve, count);
-    table_sweep(&sieve->phases, forget_old_windows, sieve);
+    table_sweep(&filter->phases, find_oldest_window, &oldest);
+    filter->horizon = oldest + (now - oldest) / 2 + 1;
+    for (size_t i = 0; i < filter->held.count; i++)
+        count = filter->held.items[i].time < filter->horizon ? i + 1 : count;
+    sort_oldest(filter, count);
+    table_sweep(&filter->phases, forget_old_windows, filter);
 }
 
-void sieve_add_phase(struct sieve *sieve, const struct profile_record *record)
+void phase_filter_add_phase(struct phase_filter *filter, const struct profile_record *record)
 {
     if (record->phase.kind >= PHASE_COUNT || record->phase.end <= record->time)
         return;
-    if (sieve->window_count >= WINDOW_LIMIT)
-        settle_older_half(sieve, record->phase.end);
+    if (filter->window_count >= WINDOW_LIMIT)
+        flush_older_half(filter, record->phase.end);
 
     uint64_t key = key_of(record->thread, record->phase.kind);
-    windows *all = table_get(&sieve->phases, record->pid, key);
+    windows *all = table_get(&filter->phases, record->pid, key);
     if (!all)
-        table_put(&sieve->phases, record->pid, key, all = allocate(sizeof(*all)));
-    sieve->window_count -= all->count;
-    add_window(all, (struct window){record->time, record->phase.end});
-    sieve->window_count += all->count;
+        table_put(&filter->phases, record->pid, key, all = allocate(sizeof(*all)));
+    filter->window_count -= all->count;
+    add_window(all, (struct span){record->time, record->phase.end});
+    filter->window_count += all->count;
 }

@@ -7,12 +7,12 @@
 #include "analysis/profile/builder.h"
 #include "analysis/profile/profile.h"
 
-struct sieve;
+struct phase_filter;
 
 /* Adds to `profiles`, whose `off_cpu` must be set before the first sample. */
-struct sieve *sieve_new(struct profile profiles[PHASE_COUNT]);
+struct phase_filter *phase_filter_new(struct profile profiles[PHASE_COUNT]);
 /* Sorts what is still held first. */
-void sieve_free(struct sieve *sieve);
+void phase_filter_free(struct phase_filter *filter);
 
-void sieve_add_sample(struct sieve *sieve, const struct stack_sample *sample);
-void sieve_add_phase(struct sieve *sieve, const struct profile_record *record);
+void phase_filter_add_sample(struct phase_filter *filter, const struct stack_sample *sample);
+void phase_filter_add_phase(struct phase_filter *filter, const struct profile_record *record);
