@@ -9,9 +9,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "app/service/recorder.h"
-#include "app/service/rotation.h"
-#include "app/service/status.h"
+#include "app/service/state.h"
 #include "lib/base/log.h"
 #include "lib/base/names.h"
 #include "lib/base/text.h"
@@ -23,29 +21,6 @@
 #define CLOCK_STEP_NS NS_PER_S
 /* A trace may be written this long after its end, when the disk is slow. */
 #define NAMES_KEPT_NS (30 * NS_PER_S)
-
-struct service {
-    struct sink sink;
-    struct settings settings;
-    struct service_hooks hooks;
-
-    struct trace_preamble preamble;
-    struct totals totals;
-    struct triggers *triggers;
-    struct recorder *recorder; /* NULL without an output folder */
-    struct rotation rotation;
-    struct control *control; /* may be NULL */
-
-    struct disk disk;
-    struct write_error metrics_error;
-    char *last_incident;
-    bool config_refused;
-
-    uint64_t start_cpu_ns, watchdog_period_ns;
-    uint64_t metrics_news;                           /* changes when a count does */
-    uint64_t checked, metrics_written, watchdog_fed; /* when */
-    uint64_t clock_offset;                           /* the wall clock less the monotonic one */
-};
 
 /* The user's own links are followed once, here. A link that takes the folder's place later is not. */
 static int resolve_out_dir(struct settings *settings)
