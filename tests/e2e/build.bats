@@ -41,8 +41,8 @@ write() {
 
 @test "the manual is installed with what it links to, and with nothing else" {
     command -v cmark || skip "needs cmark"
-    write ./README.md '[a](docs/a.md#top) [web](https://example.org/x) [here](#top) `f[0](code)`' '```' 'g[0](code)' '```'
-    write docs/a.md '[![p](p.png)](../tests/README.md "title") <img src="two%20words.svg">' '[ref]: ../LICENSE'
+    write ./README.md '# Top' '[a](docs/a.md#top) [web](https://example.org/x) [here](#top) `f[0](code)`' '```' 'g[0](code)' '```'
+    write docs/a.md '# Top' '[![p](p.png)](../tests/README.md "title") <img src="two%20words.svg">' '[ref]: ../LICENSE'
     write docs/zh/unlinked.md '[back](../../README.md) [folder](../../systemd/)'
     write tests/README.md '[deep](deep.txt)'
     write systemd/unit ''

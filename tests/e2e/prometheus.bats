@@ -53,7 +53,7 @@ END
 
     on_robot cat /run/bputraced/bputraced.prom >now.prom
     promtool check metrics <now.prom
-    names=$(grep -ohE 'bputraced_[a-z_]+' "$REPOSITORY"/{systemd/alerts.yml,docs/metrics.md})
+    names=$(grep -ohE 'bputraced_[a-z_]+' "$REPOSITORY"/{systemd/alerts.yml,docs/service.md})
     for name in $names; do
         grep -q "^${name}[ {]" now.prom
     done

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Runs the examples of docs/scripts.md as they stand.
+# Runs the script examples of docs/capture.md as they stand.
 # shellcheck disable=SC2154 # service.bash and `run` set these
 load service
 
@@ -26,7 +26,7 @@ write_script() {
 
 # example HEADING
 example() {
-    sed -n "/^## $1/,/^\`\`\`$/p" "$REPOSITORY/docs/scripts.md" | sed '1,/^```sh$/d; $d' >example.sh
+    sed -n "/^### $1/,/^\`\`\`$/p" "$REPOSITORY/docs/capture.md" | sed '1,/^```sh$/d; $d' >example.sh
     [[ -s example.sh ]] && on_robot sh -e example.sh
 }
 
