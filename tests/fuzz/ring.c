@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     memcpy(&counters, data, sizeof(counters));
 
     uint64_t *words = calloc(CAPACITY, sizeof(*words));
-    struct ring ring = {.head = counters.tail};
+    struct channel_ring ring = {.head = counters.tail};
     struct ring_reader reader = {&ring, words, CAPACITY, .pid = PID};
 
     ring_skip_all(&reader);

@@ -9,8 +9,8 @@
 
 #include <cmocka.h>
 
-#include "capture/agent/door.h"
-#include "capture/agent/link.h"
+#include "capture/agent/connection.h"
+#include "capture/agent/listener.h"
 
 #define ROOM CHANNEL_HEADER_SIZE
 #define CAPACITY (RING_SIZE_LEAST / sizeof(uint64_t))
@@ -20,7 +20,7 @@
 static struct {
     int fd;
     struct channel *channel;
-    struct link *link;
+    struct agent_connection *connection;
     struct stream stream;
     uint64_t events, lost, gaps, hold_ups, last_value, events_before_loss;
 } test;
@@ -50,9 +50,9 @@ static int make_file(size_t size, int seals)
     return fd;
 }
 
-static int sit(struct link **link, int fd, uint64_t tracer)
+static int sit(struct agent_connection **connection, int fd, uint64_t tracer)
 {
-    return link_open(link, getpid(), fd, (struct seat){tracer, RING_SIZE_LEAST});
+    return connection_open(connection, getpid(), fd, (struct tracer_slot){tracer, RING_SIZE_LEAST});
 }
 
 static int set_up(void **state)
@@ -61,15 +61,15 @@ static int set_up(void **state)
     test = (typeof(test)){.fd = make_file(channel_size(ROOM), F_SEAL_SHRINK), .stream.take = count};
     test.channel = mmap(NULL, channel_size(ROOM), PROT_READ | PROT_WRITE, MAP_SHARED, test.fd, 0);
     *test.channel = (struct channel){CHANNEL_MAGIC, .pid = getpid()};
-    assert_int_equal(sit(&test.link, test.fd, 1), 0);
-    link_switch(test.link, true);
+    assert_int_equal(sit(&test.connection, test.fd, 1), 0);
+    connection_switch(test.connection, true);
     return 0;
 }
 
 static int tear_down(void **state)
 {
     (void)state;
-    link_close(test.link);
+    connection_close(test.connection);
     munmap(test.channel, channel_size(ROOM));
     return close(test.fd);
 }
@@ -87,7 +87,7 @@ static uint64_t *put(struct event event)
 }
 
 #define PUT(...) put((struct event){.tid = 1, __VA_ARGS__})
-#define DRAIN(is_last) link_drain(test.link, is_last, &test.stream)
+#define DRAIN(is_last) connection_drain(test.connection, is_last, &test.stream)
 
 static void events_come_through_many_laps(void **state)
 {
@@ -152,35 +152,35 @@ static void reading_goes_on_after_a_wild_head(void **state)
 static void an_agent_that_fell_asleep_is_woken(void **state)
 {
     (void)state;
-    test.channel->seats[0].ring_size = 0;
+    test.channel->slots[0].ring_size = 0;
     DRAIN(false);
-    assert_int_equal(test.channel->seats[0].ring_size, RING_SIZE_LEAST);
+    assert_int_equal(test.channel->slots[0].ring_size, RING_SIZE_LEAST);
     assert_int_equal(test.gaps, 1);
 }
 
-static void only_a_dead_tracer_loses_its_seat(void **state)
+static void only_a_dead_tracer_loses_its_slot(void **state)
 {
-    struct door *living = door_open();
-    struct link *second;
+    struct agent_listener *living = listener_open();
+    struct agent_connection *second;
 
     (void)state;
-    for (int i = 0; i < CHANNEL_SEATS; i++)
-        test.channel->seats[i].tracer = door_number(living);
+    for (int i = 0; i < CHANNEL_SLOTS; i++)
+        test.channel->slots[i].tracer = listener_number(living);
     assert_int_equal(sit(&second, test.fd, 2), -EBUSY);
-    door_close(living);
+    listener_close(living);
     assert_int_equal(sit(&second, test.fd, 2), 0);
-    link_close(second);
-    assert_int_equal(test.channel->seats[0].tracer, 0);
+    connection_close(second);
+    assert_int_equal(test.channel->slots[0].tracer, 0);
 }
 
 static void a_file_that_could_fault_is_refused(void **state)
 {
     int files[] = {make_file(channel_size(ROOM), 0), make_file(CHANNEL_HEADER_SIZE, F_SEAL_SHRINK)};
-    struct link *link;
+    struct agent_connection *connection;
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(files); i++) {
-        assert_int_equal(sit(&link, files[i], 2), -EPROTO);
+        assert_int_equal(sit(&connection, files[i], 2), -EPROTO);
         close(files[i]);
     }
 }
@@ -196,7 +196,7 @@ int main(void)
         TEST(forged_records_count_as_lost),
         TEST(reading_goes_on_after_a_wild_head),
         TEST(an_agent_that_fell_asleep_is_woken),
-        TEST(only_a_dead_tracer_loses_its_seat),
+        TEST(only_a_dead_tracer_loses_its_slot),
         TEST(a_file_that_could_fault_is_refused),
     };
 

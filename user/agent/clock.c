@@ -1,5 +1,3 @@
-#include "agent/clock.h"
-
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -19,7 +17,7 @@ static ino_t inode_of(const char *path)
 {
     struct stat status = {0};
 
-    QUIETLY(newfstatat, AT_FDCWD, path, &status, 0);
+    QUIET_SYSCALL(newfstatat, AT_FDCWD, path, &status, 0);
     return status.st_ino;
 }
 
@@ -35,10 +33,10 @@ bool clock_read_offset(int64_t *offset)
     if (!namespace || namespace != inode_of("/proc/self/ns/time_for_children"))
         return false;
 
-    int fd = QUIETLY(openat, AT_FDCWD, "/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC);
+    int fd = QUIET_SYSCALL(openat, AT_FDCWD, "/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
-    QUIETLY(read, fd, text, sizeof(text) - 1);
-    QUIETLY(close, fd);
+    QUIET_SYSCALL(read, fd, text, sizeof(text) - 1);
+    QUIET_SYSCALL(close, fd);
     return timens_parse_offset(text, offset);
 }

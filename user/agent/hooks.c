@@ -1,84 +1,195 @@
 #include "agent/hooks.h"
 
-#include "agent/outlet.h"
-#include "agent/record.h"
+#include <string.h>
 
-static struct hook hooks[HOOK_LIMIT];
+#include "agent/ring_writer.h"
+#include "agent/rows.h"
+
+#define HOOK_BITS 10
+#define TAIL_CALL_LIMIT 8
+#define SEARCH_LIMIT 64
+
+/*
+ * A function of unknown signature must find the stack as its caller left it, so its hook has no frame in
+ * which to keep the return address. Instead, each pair of a hook and a return address gets a stub to return
+ * to. That leaves no state of a call behind, so longjmp, exceptions and coroutines need no care.
+ */
+struct return_site {
+    uint64_t return_address; /* into the program; the stub's unwind table reads it */
+    uint64_t key;            /* the return address that was replaced, above the hook's number */
+};
+_Static_assert(sizeof(struct return_site) == STUB_SIZE && HOOK_LIMIT == 1 << HOOK_BITS, "layout");
+
+struct hook hooks[HOOK_LIMIT];
+__attribute__((used)) struct return_site return_sites[RETURN_SITE_LIMIT];
 
 uint64_t hook_stub(const struct hook *hook)
 {
     return (uintptr_t)hook_stubs + (hook - hooks) * STUB_SIZE;
 }
 
-bool is_stub(uint64_t address)
+struct hook *hook_at(uint64_t address)
 {
-    return address - (uintptr_t)hook_stubs < HOOK_LIMIT * STUB_SIZE;
+    uint64_t number = (address - (uintptr_t)hook_stubs) / STUB_SIZE;
+
+    return number < HOOK_LIMIT ? &hooks[number] : NULL;
 }
 
-struct hook *hook_new(uint64_t original, const struct probe_row *row)
+struct hook *hook_new(uint64_t function, const struct agent_row *row)
 {
-    for (struct hook *hook = hooks + CALLBACK_HOOKS; hook < hooks + HOOK_LIMIT; hook++) {
-        if (!hook->original) {
-            hook->row = row;
-            hook->anchor = NULL;
-            SHARED_STORE(&hook->original, original);
+    for_each_library_hook(hook)
+    {
+        if (!hook->next) {
+            *hook = (struct hook){.function = function, .row = row};
+            SHARED_STORE(&hook->next, function);
             return hook;
         }
     }
-    outlet_report(TROUBLE_TOO_MANY_HOOKS);
+    ring_writer_report(PROBLEM_TOO_MANY_HOOKS);
     return NULL;
 }
 
-void hooks_free_unless(bool (*is_in_use)(const struct hook *hook))
+struct hook *hook_in_chain(struct hook *hook, const struct agent_row *row)
 {
-    for (struct hook *hook = hooks + CALLBACK_HOOKS; hook < hooks + HOOK_LIMIT; hook++) {
-        if (hook->original && !is_in_use(hook))
-            SHARED_STORE(&hook->original, 0);
+    while (memcmp(&hook->row->spec, &row->spec, sizeof(row->spec)) != 0) {
+        if (hook->next == hook->function) {
+            struct hook *added = hook_new(hook->function, row);
+
+            if (!added)
+                return NULL;
+            added->anchor = hook->anchor;
+            added->anchor_value = hook->anchor_value;
+            SHARED_STORE(&hook->next, hook_stub(added));
+        }
+        hook = hook_at(hook->next);
     }
+    return hook;
 }
 
-/* What the runtime should call instead of `function`. */
-static uint64_t stub_for_callback(uint64_t function, const struct probe_row *row)
+/* What the runtime should call instead of `function`, which the program passes to the hook `setter`. */
+static uint64_t stub_for_callback(uint64_t function, const struct hook *setter)
 {
-    if (!function || is_stub(function))
-        return function;
-    for (struct hook *hook = hooks; hook < hooks + CALLBACK_HOOKS; hook++) {
-        uint64_t original = SHARED_LOAD(&hook->original);
+    for (struct hook *hook = hooks; function && hook < hooks + CALLBACK_HOOKS; hook++) {
+        uint64_t next = SHARED_LOAD(&hook->next);
 
-        if ((!original && SHARED_REPLACE(&hook->original, &original, function)) || original == function) {
-            hook->row = row;
+        if ((!next && SHARED_REPLACE(&hook->next, &next, function)) || next == function ||
+            hook_stub(hook) == function) {
+            SHARED_STORE(&hook->function, SHARED_LOAD(&hook->next));
+            SHARED_STORE(&hook->row, setter->row + 1);
+            __atomic_fetch_or(&hook->wanted_by, SHARED_LOAD(&setter->wanted_by), __ATOMIC_RELAXED);
             return hook_stub(hook);
         }
     }
-    outlet_report(TROUBLE_TOO_MANY_HOOKS);
+    if (function)
+        ring_writer_report(PROBLEM_TOO_MANY_HOOKS);
     return function;
 }
 
-__attribute__((used)) bool call_enter(struct call *call, size_t hook_number, const uint64_t *stack)
+/* A hooked function that ends in a tail call passes on the address of its return stub. */
+static const struct return_site *site_at(uint64_t return_address)
 {
-    call->target = SHARED_LOAD(&hooks[hook_number].original);
+    uint64_t number = (return_address - (uintptr_t)return_stubs) / STUB_SIZE;
 
-    const struct probe_row *row = hooks[hook_number].row;
-    /* A read can block from before a tracer comes until after, and only its return makes an event. */
-    if (!row->before.silent && !outlet_is_awake())
-        return false;
-    call->row = row;
-    call->stack = stack;
-    if (!row->before.silent)
-        record_event(call, &row->before, row->type);
-    if (row->callback)
-        call->registers[row->callback_argument - 1] =
-            stub_for_callback(call->registers[row->callback_argument - 1], row->callback);
-    if (row->place == ON_ENTRY || row->place == BEFORE_CALLS_TO)
-        return false;
-    record_saves(call);
-    return true;
+    return number < RETURN_SITE_LIMIT ? &return_sites[number] : NULL;
 }
 
-__attribute__((used)) void call_leave(struct call *call)
+static const struct return_site *outer_site(const struct return_site *site)
 {
-    const struct probe_row *row = call->row;
+    return site_at(SHARED_LOAD(&site->key) >> HOOK_BITS);
+}
 
-    if (outlet_is_awake())
-        record_event(call, &row->after, row->place == AROUND_CALLS_TO ? row->type : row->type | EVENT_RETURN);
+static size_t count_sites(const struct return_site *site)
+{
+    size_t count = 0;
+
+    for (; site; site = outer_site(site))
+        count++;
+    return count;
+}
+
+/* Returns 0 if there is none left. */
+static uint64_t return_stub_for(size_t hook_number, uint64_t return_address)
+{
+    const struct return_site *outer = site_at(return_address);
+    uint64_t key = return_address << HOOK_BITS | hook_number;
+
+    for (size_t i = 0; i < SEARCH_LIMIT; i++) {
+        size_t number = ((key * 0x9e3779b97f4a7c15ULL >> 32) + i) % RETURN_SITE_LIMIT;
+        struct return_site *site = &return_sites[number];
+        uint64_t found = SHARED_LOAD(&site->key);
+
+        if ((found || !SHARED_REPLACE(&site->key, &found, key)) && found != key)
+            continue;
+        if (!SHARED_LOAD(&site->return_address))
+            SHARED_STORE(&site->return_address, outer ? SHARED_LOAD(&outer->return_address) : return_address);
+        return (uintptr_t)return_stubs + number * STUB_SIZE;
+    }
+    return 0;
+}
+
+static __attribute__((noinline)) int enter_any_signature(struct hooked_call *call)
+{
+    const struct hook_spec *spec = &call->hook->row->spec;
+    uint64_t return_address = call->stack[-1];
+    size_t depth = count_sites(site_at(return_address));
+    uint64_t stub = depth < TAIL_CALL_LIMIT ? return_stub_for(call->hook - hooks, return_address) : 0;
+
+    if (!stub) {
+        ring_writer_report(PROBLEM_TOO_MANY_CALLERS);
+        return JUMP_TO_TARGET;
+    }
+    /* The tracer then sees a tail call as a call inside the one that made it. */
+    call->entry_sp -= depth;
+    record_event(call, &spec->before, spec->type);
+    call->registers[SCRATCH_REGISTER] = call->target;
+    call->target = stub;
+    return JUMP_TO_RETURN_STUB;
+}
+
+__attribute__((used)) int call_enter(struct hooked_call *call, size_t hook_number, const uint64_t *stack)
+{
+    const struct hook *hook = &hooks[hook_number];
+
+    if (__builtin_expect(ring_writer_has_new_rows(), false))
+        call_with_vectors_saved(rows_update);
+    call->target = SHARED_LOAD(&hook->next);
+
+    const struct agent_row *row = SHARED_LOAD(&hook->row);
+    const struct hook_spec *spec = &row->spec;
+    /* A read can block from before a tracer comes until after, and only its return makes an event. */
+    if (!spec->before.silent && !ring_writer_is_awake(SHARED_LOAD(&hook->wanted_by)))
+        return JUMP_TO_TARGET;
+    call->hook = hook;
+    call->stack = stack;
+    call->entry_sp = (uintptr_t)stack;
+    if (has_any_signature(row))
+        return enter_any_signature(call);
+    if (!spec->before.silent)
+        record_event(call, &spec->before, spec->type);
+    if (spec->callback_argument)
+        call->registers[spec->callback_argument - 1] =
+            stub_for_callback(call->registers[spec->callback_argument - 1], hook);
+    if (spec->place == ON_ENTRY || spec->place == BEFORE_CALLS_TO)
+        return JUMP_TO_TARGET;
+    record_saves(call);
+    return CALL_TARGET_IN_FRAME;
+}
+
+__attribute__((used)) void call_leave(struct hooked_call *call)
+{
+    const struct hook_spec *spec = &call->hook->row->spec;
+
+    if (ring_writer_is_awake(SHARED_LOAD(&call->hook->wanted_by)))
+        record_event(call, &spec->after, spec->type | (spec->place == AROUND_CALLS_TO ? 0 : EVENT_RETURN));
+}
+
+__attribute__((used)) void call_return(struct hooked_call *call, const struct return_site *site,
+                                       const uint64_t *stack)
+{
+    call->stack = stack;
+    for (size_t depth = count_sites(site); depth-- > 0; site = outer_site(site)) {
+        call->hook = &hooks[SHARED_LOAD(&site->key) % HOOK_LIMIT];
+        call->entry_sp = (uintptr_t)stack - depth;
+        call_leave(call);
+    }
 }

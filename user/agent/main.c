@@ -3,8 +3,9 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "agent/outlet.h"
-#include "agent/survey.h"
+#include "agent/ring_writer.h"
+#include "agent/rows.h"
+#include "agent/scan_libraries.h"
 #include "agent/thread.h"
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -12,18 +13,39 @@
 /* If a program has several copies of the agent, they all see the first one's. */
 EXPORTED bool bputraced_agent_is_loaded;
 
-static bool is_started, has_runtime;
+static bool is_started, has_hooks, has_runtime;
+
+static void get_rows(void)
+{
+    ring_writer_ask_for_rows();
+    if (ring_writer_has_new_rows())
+        rows_update();
+}
 
 static void hook_new_libraries(void)
 {
-    if (!survey_new_objects() || __atomic_exchange_n(&has_runtime, true, __ATOMIC_RELAXED))
+    if (!scan_is_due())
         return;
-    outlet_report(NEWS_HOOKED_RUNTIME);
-    outlet_announce();
+    get_rows();
+
+    enum object_kind found = scan_libraries();
+    /* An update that could not reach all libraries is confirmed now. */
+    rows_update();
+
+    bool is_first_runtime =
+        (found & OBJECT_RUNTIME) && !__atomic_exchange_n(&has_runtime, true, __ATOMIC_RELAXED);
+    if (is_first_runtime)
+        ring_writer_report(STATUS_HOOKED_RUNTIME);
+    if (is_first_runtime || (found && !__atomic_exchange_n(&has_hooks, true, __ATOMIC_RELAXED)))
+        ring_writer_announce();
+    if (!is_first_runtime)
+        return;
     /* The tracer that injects us cannot answer until we return. */
-    if (!agent_was_injected())
-        outlet_greet();
-    outlet_expect_calls();
+    if (!agent_was_injected()) {
+        ring_writer_offer();
+        get_rows();
+    }
+    ring_writer_expect_calls();
 }
 
 /*
@@ -42,9 +64,11 @@ EXPORTED void __gmon_start__(void)
 static void start_in_child(void)
 {
     thread_forget();
-    outlet_reopen();
-    if (has_runtime)
-        outlet_announce();
+    ring_writer_reopen();
+    rows_reset_in_child();
+    if (has_hooks || has_runtime)
+        ring_writer_announce();
+    ring_writer_ask_for_rows();
 }
 
 __attribute__((constructor)) static void start(void)
@@ -54,7 +78,7 @@ __attribute__((constructor)) static void start(void)
     if (bputraced_agent_is_loaded)
         return;
     bputraced_agent_is_loaded = true;
-    outlet_open(secure_getenv(TRACER_VARIABLE), agent_was_injected());
+    ring_writer_open(secure_getenv(TRACER_VARIABLE), agent_was_injected());
     pthread_atfork(NULL, NULL, start_in_child);
     SHARED_STORE(&is_started, true);
     hook_new_libraries();

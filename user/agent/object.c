@@ -3,10 +3,10 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#include "agent/outlet.h"
+#include "agent/ring_writer.h"
 #include "agent/system.h"
 
-const Elf64_Phdr *object_segment(const struct object *object, uint32_t type)
+const Elf64_Phdr *object_segment(const struct loaded_object *object, uint32_t type)
 {
     for (size_t i = 0; i < object->segment_count; i++) {
         if (object->segments[i].p_type == type)
@@ -15,7 +15,7 @@ const Elf64_Phdr *object_segment(const struct object *object, uint32_t type)
     return NULL;
 }
 
-const Elf64_Phdr *object_segment_at(const struct object *object, uint64_t address)
+const Elf64_Phdr *object_segment_at(const struct loaded_object *object, uint64_t address)
 {
     for (size_t i = 0; i < object->segment_count; i++) {
         const Elf64_Phdr *segment = &object->segments[i];
@@ -26,7 +26,7 @@ const Elf64_Phdr *object_segment_at(const struct object *object, uint64_t addres
     return NULL;
 }
 
-static uint64_t dynamic_value(const struct object *object, int64_t tag)
+static uint64_t dynamic_value(const struct loaded_object *object, int64_t tag)
 {
     const Elf64_Phdr *segment = object_segment(object, PT_DYNAMIC);
 
@@ -40,7 +40,7 @@ static uint64_t dynamic_value(const struct object *object, int64_t tag)
 }
 
 /* The loader adds the base to these, except where the section is read-only, as in the vDSO. */
-static void *dynamic_address(const struct object *object, int64_t tag)
+static void *dynamic_address(const struct loaded_object *object, int64_t tag)
 {
     uint64_t value = dynamic_value(object, tag);
 
@@ -62,16 +62,17 @@ static size_t count_by_gnu_hash(const uint32_t *table)
     return last + 1;
 }
 
-static struct relocations read_relocations(const struct object *object, int64_t tag, int64_t size_tag)
+static struct relocations read_relocations(const struct loaded_object *object, int64_t tag, int64_t size_tag)
 {
     const Elf64_Rela *items = dynamic_address(object, tag);
 
     return (struct relocations){items, items ? dynamic_value(object, size_tag) / sizeof(*items) : 0};
 }
 
-void object_read(struct object *object, const struct dl_phdr_info *info)
+void object_read(struct loaded_object *object, const struct dl_phdr_info *info)
 {
-    *object = (struct object){info->dlpi_addr, info->dlpi_phdr, .segment_count = info->dlpi_phnum};
+    *object = (struct loaded_object){info->dlpi_addr, info->dlpi_phdr, .segment_count = info->dlpi_phnum};
+    object->path = info->dlpi_name;
     object->symbols = dynamic_address(object, DT_SYMTAB);
     object->strings = dynamic_address(object, DT_STRTAB);
     if (!object->symbols || !object->strings)
@@ -83,7 +84,8 @@ void object_read(struct object *object, const struct dl_phdr_info *info)
     object->data = read_relocations(object, DT_RELA, DT_RELASZ);
 }
 
-static int protection_of(const struct object *object, const Elf64_Phdr *segment, uint64_t page, uint64_t mask)
+static int protection_of(const struct loaded_object *object, const Elf64_Phdr *segment, uint64_t page,
+                         uint64_t mask)
 {
     const Elf64_Phdr *relro = object_segment(object, PT_GNU_RELRO);
     uint64_t start = relro ? object->base + relro->p_vaddr : 0;
@@ -94,7 +96,7 @@ static int protection_of(const struct object *object, const Elf64_Phdr *segment,
     return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) | (segment->p_flags & PF_X ? PROT_EXEC : 0);
 }
 
-bool object_edit(const struct object *object, void *place, size_t size,
+bool object_edit(const struct loaded_object *object, void *place, size_t size,
                  void (*change)(void *place, const void *context), const void *context)
 {
     const Elf64_Phdr *segment = object_segment_at(object, (uintptr_t)place);
@@ -106,13 +108,13 @@ bool object_edit(const struct object *object, void *place, size_t size,
 
     /* Asked for even if it should be so: the program may have protected its own data. */
     int protection = protection_of(object, segment, page, mask);
-    if (QUIETLY(mprotect, page, length, protection | PROT_WRITE) != 0) {
-        outlet_report(TROUBLE_READ_ONLY);
+    if (QUIET_SYSCALL(mprotect, page, length, protection | PROT_WRITE) != 0) {
+        ring_writer_report(PROBLEM_READ_ONLY);
         return false;
     }
     change(place, context);
     if (!(protection & PROT_WRITE))
-        QUIETLY(mprotect, page, length, protection);
+        QUIET_SYSCALL(mprotect, page, length, protection);
     return true;
 }
 
@@ -124,7 +126,7 @@ static void exchange(void *word, const void *context)
     SHARED_REPLACE((uint64_t *)word, &old, old_and_new[1]);
 }
 
-bool object_replace(const struct object *object, uint64_t *word, uint64_t old, uint64_t new)
+bool object_replace(const struct loaded_object *object, uint64_t *word, uint64_t old, uint64_t new)
 {
     return object_edit(object, word, sizeof(*word), exchange, (uint64_t[]){old, new});
 }

@@ -10,7 +10,7 @@ struct relocations {
     size_t count;
 };
 
-struct object {
+struct loaded_object {
     uint64_t base;
     const Elf64_Phdr *segments;
     size_t segment_count;
@@ -18,13 +18,15 @@ struct object {
     size_t symbol_count;
     const char *strings;
     struct relocations plt, data;
+    const char *path; /* empty for the program itself */
+    bool has_run;     /* other threads may be in its code, and may hold its functions' addresses */
 };
 
-void object_read(struct object *object, const struct dl_phdr_info *info);
+void object_read(struct loaded_object *object, const struct dl_phdr_info *info);
 
-const Elf64_Phdr *object_segment(const struct object *object, uint32_t type);
+const Elf64_Phdr *object_segment(const struct loaded_object *object, uint32_t type);
 /* The loaded segment around `address`, or NULL. */
-const Elf64_Phdr *object_segment_at(const struct object *object, uint64_t address);
+const Elf64_Phdr *object_segment_at(const struct loaded_object *object, uint64_t address);
 
 static inline bool is_defined_function(const Elf64_Sym *symbol)
 {
@@ -32,7 +34,7 @@ static inline bool is_defined_function(const Elf64_Sym *symbol)
 }
 
 /* Makes the bytes writable for the time of `change`. The loader must be done with the object. */
-bool object_edit(const struct object *object, void *place, size_t size,
+bool object_edit(const struct loaded_object *object, void *place, size_t size,
                  void (*change)(void *place, const void *context), const void *context);
 /* Atomically, unless the word no longer holds `old`. */
-bool object_replace(const struct object *object, uint64_t *word, uint64_t old, uint64_t new);
+bool object_replace(const struct loaded_object *object, uint64_t *word, uint64_t old, uint64_t new);

@@ -26,20 +26,20 @@ static size_t allowed_room(void)
 
 static int create(size_t size)
 {
-    int fd = QUIETLY(memfd_create, CHANNEL_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int fd = QUIET_SYSCALL(memfd_create, CHANNEL_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
     if (fd < 0)
         return -1;
-    if (QUIETLY(ftruncate, fd, size) != 0 ||
-        QUIETLY(fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
-        QUIETLY(close, fd);
+    if (QUIET_SYSCALL(ftruncate, fd, size) != 0 ||
+        QUIET_SYSCALL(fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+        QUIET_SYSCALL(close, fd);
         return -1;
     }
 
-    int high = QUIETLY(fcntl, fd, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
+    int high = QUIET_SYSCALL(fcntl, fd, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
     if (high < 0)
         return fd;
-    QUIETLY(close, fd);
+    QUIET_SYSCALL(close, fd);
     return high;
 }
 
@@ -52,15 +52,15 @@ bool shared_file_open(struct shared_file *file)
     if (fd < 0)
         return false;
 
-    long memory = QUIETLY(mmap, NULL, size, PROT_NONE, MAP_SHARED, fd, 0L);
+    long memory = QUIET_SYSCALL(mmap, NULL, size, PROT_NONE, MAP_SHARED, fd, 0L);
     if (memory < 0) {
-        QUIETLY(close, fd);
+        QUIET_SYSCALL(close, fd);
         return false;
     }
-    QUIETLY(madvise, memory, size, MADV_DONTDUMP);
-    QUIETLY(fstat, fd, &status);
+    QUIET_SYSCALL(madvise, memory, size, MADV_DONTDUMP);
+    QUIET_SYSCALL(fstat, fd, &status);
     *file = (struct shared_file){(void *)memory, room, fd, status.st_dev, status.st_ino};
-    if (QUIETLY(mprotect, memory, sizeof(struct channel), PROT_READ | PROT_WRITE) == 0)
+    if (QUIET_SYSCALL(mprotect, memory, sizeof(struct channel), PROT_READ | PROT_WRITE) == 0)
         return true;
     shared_file_close(file);
     return false;
@@ -70,13 +70,13 @@ int shared_file_descriptor(const struct shared_file *file)
 {
     struct stat status = {0};
 
-    QUIETLY(fstat, file->fd, &status);
+    QUIET_SYSCALL(fstat, file->fd, &status);
     return status.st_dev == file->device && status.st_ino == file->inode ? file->fd : -1;
 }
 
 void shared_file_close(const struct shared_file *file)
 {
-    QUIETLY(munmap, file->memory, channel_size(file->room_for_ring));
+    QUIET_SYSCALL(munmap, file->memory, channel_size(file->room_for_ring));
     if (shared_file_descriptor(file) >= 0)
-        QUIETLY(close, file->fd);
+        QUIET_SYSCALL(close, file->fd);
 }

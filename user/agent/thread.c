@@ -8,21 +8,21 @@
 
 typedef uint64_t loose_word __attribute__((aligned(1), may_alias));
 
-static __thread struct thread current;
+static __thread struct agent_thread current;
 
-static __attribute__((noinline)) void renew(struct thread *thread, uint64_t now)
+static __attribute__((noinline)) void renew(struct agent_thread *thread, uint64_t now)
 {
     thread->good_until = now + MEMORY_SPAN;
     if (!thread->tid)
-        thread->tid = QUIETLY(gettid, 0);
-    QUIETLY(prctl, PR_GET_NAME, thread->name);
+        thread->tid = QUIET_SYSCALL(gettid, 0);
+    QUIET_SYSCALL(prctl, PR_GET_NAME, thread->name);
     for (size_t i = 0; i < KNOWN_PAGES; i++)
         thread->readable_pages[i] = 0;
 }
 
-struct thread *thread_at(uint64_t now)
+struct agent_thread *thread_at(uint64_t now)
 {
-    struct thread *thread = &current;
+    struct agent_thread *thread = &current;
 
     __asm__("" : "+r"(thread)); /* or the compiler asks the dynamic linker for it at every use */
     if (now >= thread->good_until)
@@ -39,14 +39,14 @@ void thread_forget(void)
 /* The boards have no process_vm_readv. This call reads its set before it refuses the operation. */
 static __attribute__((noinline)) bool is_readable(uint64_t page)
 {
-    return page && QUIETLY(rt_sigprocmask, -1, page * SMALL_PAGE, NULL, sizeof(uint64_t)) == -EINVAL;
+    return page && QUIET_SYSCALL(rt_sigprocmask, -1, page * SMALL_PAGE, NULL, sizeof(uint64_t)) == -EINVAL;
 }
 
 /*
  * A page that the program points into is asked about once in a MEMORY_SPAN. One that we only run on into is
  * asked about each time, because a correct program may have unmapped it.
  */
-static bool may_read(struct thread *thread, uint64_t pointer, uint64_t address)
+static bool may_read(struct agent_thread *thread, uint64_t pointer, uint64_t address)
 {
     uint64_t page = address / SMALL_PAGE, *known = &thread->readable_pages[page % KNOWN_PAGES];
 
@@ -58,8 +58,8 @@ static bool may_read(struct thread *thread, uint64_t pointer, uint64_t address)
 }
 
 /* Reading what other threads are writing is this function's job. */
-__attribute__((no_sanitize("thread"))) bool thread_peek(struct thread *thread, uint64_t *to, uint64_t pointer,
-                                                        uint64_t offset, size_t count)
+__attribute__((no_sanitize("thread"))) bool thread_peek(struct agent_thread *thread, uint64_t *to,
+                                                        uint64_t pointer, uint64_t offset, size_t count)
 {
     uint64_t address = pointer + offset, last = address + count * sizeof(*to) - 1;
     size_t readable = count;

@@ -6,14 +6,14 @@
 
 #define KNOWN_PAGES 16
 
-struct thread {
+struct agent_thread {
     uint64_t good_until;
     uint32_t tid;
     char name[EVENT_NAME_SIZE];
     uint64_t readable_pages[KNOWN_PAGES];
 };
 
-struct thread *thread_at(uint64_t now);
+struct agent_thread *thread_at(uint64_t now);
 /* For the child of a fork. */
 void thread_forget(void);
 
@@ -21,4 +21,4 @@ void thread_forget(void);
  * Copies `count` words from the program's `pointer` + `offset`, which may be anything. What cannot be read
  * becomes zeros, and the result false.
  */
-bool thread_peek(struct thread *thread, uint64_t *to, uint64_t pointer, uint64_t offset, size_t count);
+bool thread_peek(struct agent_thread *thread, uint64_t *to, uint64_t pointer, uint64_t offset, size_t count);

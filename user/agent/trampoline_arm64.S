@@ -1,9 +1,8 @@
 /*
- * Stands between a caller and a hooked function. Every register but the linker's x16 and x17 passes through,
- * both ways, and so do two arguments on the stack. The unwind tables let exceptions, cancellation and
- * profilers through too.
+ * Stands between a caller and a hooked function; see call_enter(). Every register but the linker's x16 and
+ * x17 passes through, both ways. The unwind tables let exceptions, cancellation and debuggers through too.
  */
-#include "agent/call.h"
+#include "agent/hooks.h"
 
 /* From the stack pointer up: two arguments, the call, the frame record. */
 #define CALL 16
@@ -45,9 +44,8 @@ hook_stubs:
     .cfi_endproc
     .size hook_stubs, . - hook_stubs
 
-    .type bputraced_hook, %function
-bputraced_hook:
-    .cfi_startproc
+    /* x17 becomes the second argument of the C function. */
+    .macro make_frame
     stp x29, x30, [sp, -16]!
     .cfi_def_cfa_offset 16
     .cfi_offset x29, -16
@@ -59,13 +57,20 @@ bputraced_hook:
     add x0, sp, CALL
     mov x1, x17
     add x2, x29, 16
+    .endm
+
+    .type bputraced_hook, %function
+bputraced_hook:
+    .cfi_startproc
+    make_frame
     bl call_enter
-    tst w0, 0xff
+    cmp w0, CALL_TARGET_IN_FRAME
     each_register ldp
     ldr x16, [sp, CALL + CALL_TARGET]
-    b.ne .Laround
+    b.eq .Laround
     .cfi_remember_state
     drop_frame
+    csel x30, x16, x30, hi /* a return stub finds itself by x30 */
     br x16
     .cfi_restore_state
 
@@ -81,3 +86,68 @@ bputraced_hook:
     ret
     .cfi_endproc
     .size bputraced_hook, . - bputraced_hook
+
+/*
+ * A return stub has no frame. Its CFA is made up, because libgcc tells frames apart by that. The return
+ * address is in its site: with stub = x30 & 0xfffffffffff0, at stub + 12 + the 32 bits there.
+ */
+    .balign STUB_SIZE
+    .globl return_stubs
+    .hidden return_stubs
+    .type return_stubs, %function
+    .cfi_startproc
+    .cfi_def_cfa_offset 8
+    .cfi_val_offset sp, -8
+    .cfi_escape 0x10, 30, 18, 0x8e, 0, 0x0e, 0xf0, 0xff, 0xff, 0xff, 0xff, 0xff, 0, 0, 0x1a, 0x23, 12, 0x12, 0x94, 4, 0x22
+    .skip STUB_SIZE /* an unwinder looks just before a return address */
+return_stubs:
+    .set .Lnumber, 0
+    .rept RETURN_SITE_LIMIT
+    blr x17
+    adr x17, return_sites + .Lnumber * STUB_SIZE
+    b bputraced_return
+    .word return_sites + .Lnumber * STUB_SIZE - .
+    .set .Lnumber, .Lnumber + 1
+    .endr
+    .size return_stubs, . - return_stubs
+
+bputraced_return:
+    ldr x30, [x17]
+    .cfi_def_cfa_offset 0
+    .cfi_restore sp
+    .cfi_restore x30
+    make_frame
+    bl call_return
+    each_register ldp
+    drop_frame
+    ret
+    .cfi_endproc
+
+    .macro each_vector action
+    \action q0, q1, [sp, 16]
+    \action q2, q3, [sp, 48]
+    \action q4, q5, [sp, 80]
+    \action q6, q7, [sp, 112]
+    .endm
+
+    .arch_extension simd
+    .globl call_with_vectors_saved
+    .hidden call_with_vectors_saved
+    .type call_with_vectors_saved, %function
+call_with_vectors_saved:
+    .cfi_startproc
+    stp x29, x30, [sp, -144]!
+    .cfi_def_cfa_offset 144
+    .cfi_offset x29, -144
+    .cfi_offset x30, -136
+    mov x29, sp
+    each_vector stp
+    blr x0
+    each_vector ldp
+    ldp x29, x30, [sp], 144
+    .cfi_def_cfa_offset 0
+    .cfi_restore x29
+    .cfi_restore x30
+    ret
+    .cfi_endproc
+    .size call_with_vectors_saved, . - call_with_vectors_saved

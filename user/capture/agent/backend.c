@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "capture/agent/connections.h"
 #include "capture/agent/find.h"
 #include "capture/agent/image.h"
-#include "capture/agent/links.h"
 #include "capture/inject/inject.h"
 #include "lib/base/log.h"
 #include "lib/base/units.h"
@@ -25,7 +25,7 @@ struct awaited {
 struct agent_backend {
     struct backend backend;
     const struct capture_options *options;
-    struct links links;
+    struct connections connections;
     ARRAY(struct awaited) awaited;
     char *variables[4];
 };
@@ -55,7 +55,7 @@ static void say_why_not(const struct capture_options *options, pid_t pid, int er
         say("no permission to reach into process %d.\n  Run the same command with sudo.", pid);
     else if (error == -EBUSY)
         say("process %d already has %d tracers, which is all that its agent serves.\n  End one of them.", pid,
-            CHANNEL_SEATS);
+            CHANNEL_SLOTS);
     else if (error == -EPROTO)
         say("the agent in process %d is from another version of bputraced, or damaged.\n"
             "  Use that version, or restart the program.",
@@ -68,9 +68,9 @@ static void say_why_not(const struct capture_options *options, pid_t pid, int er
         say("cannot connect to the agent in process %d: %s.", pid, strerror(-error));
 }
 
-static void refuse(struct links *links, pid_t pid, int error)
+static void refuse(struct connections *connections, pid_t pid, int error)
 {
-    struct agent_backend *agent = CONTAINER_OF(links, struct agent_backend, links);
+    struct agent_backend *agent = CONTAINER_OF(connections, struct agent_backend, connections);
     struct missed *missed = &agent->backend.missed;
 
     if (missed_add_if_no_descriptor(missed, pid, error))
@@ -78,7 +78,7 @@ static void refuse(struct links *links, pid_t pid, int error)
     if (error == -ENOSPC) {
         char *reason = format_text("the agent's back end traces at most %d processes at a time.\n"
                                    "  Choose fewer, with --name or --pid.",
-                                   LINK_LIMIT);
+                                   CONNECTION_LIMIT);
 
         missed_add(missed, pid, reason);
         free(reason);
@@ -90,9 +90,9 @@ static void refuse(struct links *links, pid_t pid, int error)
     }
 }
 
-static bool is_wanted(struct links *links, pid_t pid, const char *name)
+static bool is_wanted(struct connections *connections, pid_t pid, const char *name)
 {
-    struct backend *backend = &CONTAINER_OF(links, struct agent_backend, links)->backend;
+    struct backend *backend = &CONTAINER_OF(connections, struct agent_backend, connections)->backend;
 
     return backend->admit(backend->admit_context, pid, name);
 }
@@ -100,20 +100,20 @@ static bool is_wanted(struct links *links, pid_t pid, const char *name)
 /* -EAGAIN counts as success: the agent is there, and only not ready. */
 static bool reach(struct agent_backend *agent, pid_t pid)
 {
-    int error = links_add(&agent->links, pid);
+    int error = connections_add(&agent->connections, pid);
 
     /* A child of system() had its parent's runtime for a moment, and is a shell by now. */
-    if (error == -ENOENT && agent->links.is_on && !agent_look_for(pid).has_runtime)
+    if (error == -ENOENT && agent->connections.is_on && !agent_look_for(pid).has_runtime)
         return false;
     if (error == -ENOENT && agent->options->inject && proc_live_thread(pid)) {
         if (!inject_library(pid, agent_image, agent_image_size()))
             return false;
-        error = links_add(&agent->links, pid);
+        error = connections_add(&agent->connections, pid);
     }
     /* One that has ended may have handed over its channel first. */
     if (!error || error == -EAGAIN || !proc_live_thread(pid))
         return true;
-    refuse(&agent->links, pid, error);
+    refuse(&agent->connections, pid, error);
     return false;
 }
 
@@ -132,7 +132,7 @@ static void leave(struct backend *backend, pid_t pid)
 {
     struct agent_backend *agent = agent_of(backend);
 
-    links_remove(&agent->links, pid);
+    connections_remove(&agent->connections, pid);
     array_for_each(awaited, &agent->awaited)
         awaited->pid = awaited->pid == pid ? 0 : awaited->pid;
 }
@@ -141,9 +141,9 @@ static void enable(struct backend *backend, bool on)
 {
     struct agent_backend *agent = agent_of(backend);
 
-    links_switch(&agent->links, on);
+    connections_switch(&agent->connections, on);
     /* A command's programs find us by their environment. */
-    if (on && !agent->options->command && !links_publish(&agent->links))
+    if (on && !agent->options->command && !connections_publish(&agent->connections))
         say("warning: the first tasks of new programs may be missed, since we cannot listen at any of the "
             "agent's %d public addresses.\n  End another tracer. To list them:  ss -xlp | grep "
             "bputraced-agent",
@@ -155,14 +155,14 @@ static bool is_still_awaited(struct agent_backend *agent, const struct awaited *
 {
     pid_t pid = awaited->pid;
 
-    if (!pid || links_have_hooks(&agent->links, pid))
+    if (!pid || connections_have_hooks(&agent->connections, pid))
         return false;
 
-    int error = links_add(&agent->links, pid);
+    int error = connections_add(&agent->connections, pid);
     if ((!error || error == -EAGAIN) && monotonic_ns() < awaited->until)
         return true;
     if (error != -ENOENT && proc_live_thread(pid))
-        refuse(&agent->links, pid, error);
+        refuse(&agent->connections, pid, error);
     return false;
 }
 
@@ -171,7 +171,7 @@ static void drain(struct backend *backend, struct stream *stream)
     struct agent_backend *agent = agent_of(backend);
     size_t kept = 0;
 
-    links_drain(&agent->links, stream);
+    connections_drain(&agent->connections, stream);
     array_for_each(awaited, &agent->awaited) {
         if (is_still_awaited(agent, awaited))
             agent->awaited.items[kept++] = *awaited;
@@ -184,7 +184,7 @@ static void free_backend(struct backend *backend)
 {
     struct agent_backend *agent = agent_of(backend);
 
-    links_close(&agent->links);
+    connections_close(&agent->connections);
     missed_free(&backend->missed);
     for (char **variable = agent->variables; *variable; variable++)
         free(*variable);
@@ -201,13 +201,13 @@ static char *put_first(const char *name, const char *value)
 
 static bool prepare_for_command(struct agent_backend *agent)
 {
-    struct seat seat = agent->links.seat;
+    struct tracer_slot slot = agent->connections.slot;
     char *path = agent_image_unpack();
 
     if (!path)
         return false;
     agent->variables[0] = put_first("LD_PRELOAD", path);
-    agent->variables[1] = format_text(TRACER_VARIABLE "=%" PRIx64 ":%" PRIx64, seat.tracer, seat.ring_size);
+    agent->variables[1] = format_text(TRACER_VARIABLE "=%" PRIx64 ":%" PRIx64, slot.tracer, slot.ring_size);
     /* A program built with AddressSanitizer would refuse to start after any preloaded library. */
     agent->variables[2] = put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
     agent->backend.child_variables = agent->variables;
@@ -227,11 +227,11 @@ static bool enter_named_early(struct agent_backend *agent)
     return true;
 }
 
-static uint64_t ring_size_for(uint64_t wish)
+static uint64_t ring_size_for(uint64_t wanted)
 {
     uint64_t size = RING_SIZE_LEAST;
 
-    while (size < MIN(wish ? wish : RING_SIZE_USUAL, RING_SIZE_MOST))
+    while (size < MIN(wanted ? wanted : RING_SIZE_USUAL, RING_SIZE_MOST))
         size *= 2;
     return size;
 }
@@ -247,12 +247,12 @@ struct backend *agent_backend_open(const struct capture_options *options)
                                       .enable = enable,
                                       .drain = drain,
                                       .free = free_backend};
-    if (!links_open(&agent->links, ring_size_for(options->buffer_size))) {
+    if (!connections_open(&agent->connections, ring_size_for(options->buffer_size))) {
         say("cannot open a Unix socket for the agent: %m.");
     } else if (options->command ? prepare_for_command(agent) : enter_named_early(agent)) {
-        agent->links.is_wanted = is_wanted;
-        agent->links.on_refusal = refuse;
-        agent->backend.wake_fd = door_descriptor(agent->links.door);
+        agent->connections.is_wanted = is_wanted;
+        agent->connections.on_refusal = refuse;
+        agent->backend.wake_fd = listener_descriptor(agent->connections.listener);
         return &agent->backend;
     }
     free_backend(&agent->backend);

@@ -14,22 +14,22 @@
 
 static void notice(void *context, const struct mapping *mapping)
 {
-    struct sighting *sighting = context;
+    struct agent_presence *presence = context;
 
-    sighting->has_runtime |= has_runtime_file_name(mapping->path);
-    sighting->has_library |= strstr(mapping->path, "libbputraced-agent") != NULL;
+    presence->has_runtime |= has_runtime_file_name(mapping->path);
+    presence->has_library |= strstr(mapping->path, "libbputraced-agent") != NULL;
     if (strcmp(mapping->path, CHANNEL_PATH) == 0 && mapping->offset == 0) {
-        sighting->channel = *mapping;
-        sighting->channel.path = NULL;
+        presence->channel = *mapping;
+        presence->channel.path = NULL;
     }
 }
 
-struct sighting agent_look_for(pid_t pid)
+struct agent_presence agent_look_for(pid_t pid)
 {
-    struct sighting sighting = {0};
+    struct agent_presence presence = {0};
 
-    sighting.error = proc_visit_files(pid, notice, &sighting);
-    return sighting;
+    presence.error = proc_visit_files(pid, notice, &presence);
+    return presence;
 }
 
 /* Without root, the way in is the descriptor that the agent keeps. */
@@ -51,9 +51,9 @@ static int open_by_descriptor(pid_t pid)
     return found;
 }
 
-int agent_open_channel(pid_t pid, const struct sighting *sighting)
+int agent_open_channel(pid_t pid, const struct agent_presence *presence)
 {
-    struct mapping mapping = sighting->channel;
+    struct mapping mapping = presence->channel;
 
     mapping.path = CHANNEL_PATH;
     int readable = proc_open_mapped(pid, &mapping);

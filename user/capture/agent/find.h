@@ -3,20 +3,20 @@
 
 #include "lib/system/proc.h"
 
-struct sighting {
+struct agent_presence {
     int error;              /* a negative errno if the process's mappings cannot be read */
     bool has_runtime;       /* by the names of its files */
     bool has_library;       /* it makes its channel a moment after it is loaded */
     struct mapping channel; /* with no path; the inode is 0 if there is none */
 };
 
-struct sighting agent_look_for(pid_t pid);
+struct agent_presence agent_look_for(pid_t pid);
 /* Opens the channel for writing. Returns a descriptor or a negative errno. */
-int agent_open_channel(pid_t pid, const struct sighting *sighting);
+int agent_open_channel(pid_t pid, const struct agent_presence *presence);
 
 static inline bool agent_is_in(pid_t pid)
 {
-    struct sighting sighting = agent_look_for(pid);
+    struct agent_presence presence = agent_look_for(pid);
 
-    return sighting.has_library || sighting.channel.inode;
+    return presence.has_library || presence.channel.inode;
 }

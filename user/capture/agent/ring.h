@@ -5,7 +5,7 @@
 #include "model/stream.h"
 
 struct ring_reader {
-    struct ring *ring;
+    struct channel_ring *ring;
     const uint64_t *words; /* a shared mapping: a large ring's pages are freed once they are read */
     uint64_t capacity;     /* in words, a power of two */
     uint32_t pid;

@@ -5,7 +5,7 @@
 
 #include "lib/base/common.h"
 
-struct door;
+struct agent_listener;
 
 /* It lasts only for the call. The agent waits until that returns, though not for long. */
 struct handover {
@@ -18,15 +18,15 @@ struct handover {
 typedef void handover_handler(void *context, const struct handover *handover);
 
 /* NULL, with errno set, on failure. */
-struct door *door_open(void);
-void door_close(struct door *door);
+struct agent_listener *listener_open(void);
+void listener_close(struct agent_listener *listener);
 /* Listens at a public address too, and returns its number; 0 if all are taken. */
-uint64_t door_publish(struct door *door);
+uint64_t listener_publish(struct agent_listener *listener);
 
-uint64_t door_number(const struct door *door);
+uint64_t listener_number(const struct agent_listener *listener);
 /* Readable when there is something to answer. */
-int door_descriptor(const struct door *door);
-void door_answer(struct door *door, handover_handler *take, void *context);
+int listener_descriptor(const struct agent_listener *listener);
+void listener_answer(struct agent_listener *listener, handover_handler *take, void *context);
 
 /* Whether the tracer with this number lives. */
-bool door_exists(uint64_t number);
+bool listener_exists(uint64_t number);
