@@ -48,6 +48,15 @@ END
     [[ $output == *"process $app has the BPU runtime, but we saw it start no task"* ]]
 }
 
+@test "top explains an empty run, and no other" {
+    start sleep.log sleep 600
+    run -0 "$BPUTRACED" top -p "$pid" -n 1 -i 100ms
+    [[ $output == *"no task was seen: we found no BPU runtime in process $pid "* ]]
+    start_app dnn1 --rate 100
+    run -0 "$BPUTRACED" top -p "$app" -n 1 -i 500ms
+    [[ $output != *"no task was seen"* ]]
+}
+
 @test "a name that matched nothing gets the names that would" {
     unshare --pid --fork true || skip "needs pid namespaces"
     cp dnn1/app dnn1/a_very_long_program_name

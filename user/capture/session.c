@@ -361,6 +361,11 @@ void session_stop(struct session *session, const char *reason)
                 .value = {order_late_count(session->order)});
 }
 
+bool session_saw_calls(const struct session *session)
+{
+    return session->targets.seen.active;
+}
+
 void session_explain_no_tasks(const struct session *session)
 {
     no_tasks_explain(&session->targets.seen, session->options, targets_inject(&session->targets));

@@ -35,6 +35,8 @@ struct child *session_child(struct session *session);
 
 /* Sends what is left, and NOTE_END. */
 void session_stop(struct session *session, const char *reason);
+/* Whether a chosen process was seen to call the runtime. */
+bool session_saw_calls(const struct session *session);
 /* Says the likely reason, and what to try. */
 void session_explain_no_tasks(const struct session *session);
 /* Removing probes takes time, so finish the outputs first. Takes NULL. */

@@ -143,6 +143,8 @@ static bool show(struct top *top)
     if (!top->functions && loop->end == END_EXIT)
         say("every traced process has ended.");
     screen_close(&top->screen);
+    if (!top->functions && loop->end != END_ERROR && !session_saw_calls(loop->session))
+        session_explain_no_tasks(loop->session);
     return !ferror(stdout);
 }
 
