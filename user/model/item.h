@@ -51,7 +51,7 @@ enum call_kind {
     CALL_WAIT,
     CALL_RELEASE,
     CALL_MODEL_LOAD,
-    CALL_PROBE
+    CALL_KIND_COUNT
 };
 
 struct call {
@@ -60,7 +60,7 @@ struct call {
     uint64_t begin, end;
     int64_t task_id;    /* or NO_TASK */
     const char *error;  /* NULL if it succeeded */
-    const char *detail; /* the model's file, or the probed function; may be NULL */
+    const char *detail; /* the model's file; may be NULL */
 };
 
 /* One FC's time on a core. Runs of one core never overlap. */
@@ -92,11 +92,12 @@ struct track {
 
 enum argument_type {
     ARGUMENT_INTEGER,
-    ARGUMENT_TIME, /* nanoseconds; a trace shows microseconds, so the key must end in "_us" */
+    ARGUMENT_TIME, /* nanoseconds, not negative; a trace has microseconds, so end the key in "_us" */
     ARGUMENT_TEXT,
+    ARGUMENT_FLAG, /* `number` is 0 or 1 */
 };
 
-/* As in: {"bytes", ARGUMENT_INTEGER, .number = 4096}. The keys "frame_id" and "thread" are reserved. */
+/* As in: {"bytes", ARGUMENT_INTEGER, .number = 4096}. The keys frame_id, thread and flow_* are reserved. */
 struct argument {
     const char *key;
     enum argument_type type;
@@ -106,9 +107,10 @@ struct argument {
     };
 };
 
-/* Further arguments are dropped, and a longer name, key or text is cut. */
+/* A longer name, key or text is cut. Arguments beyond their number or the packed size are dropped. */
 #define ANNOTATION_ARGUMENT_LIMIT 8
 #define ANNOTATION_TEXT_LIMIT 1024
+#define ANNOTATION_PACKED_LIMIT 4096
 
 /*
  * A span, an instant or a flow (an arrow from one span to another), from any source. All of its text lasts
@@ -118,7 +120,7 @@ struct annotation {
     enum category category;
     const char *name;
     struct track track;
-    struct track to;     /* flow: it leaves `track` at `begin`, and arrives here at `end` */
+    struct track to;     /* flow: from the thread `track` at `begin`, to this thread at `end` */
     uint64_t begin, end; /* instant: only `begin` */
     uint64_t frame_id;   /* what belongs together has the same; 0 if unknown */
     const struct argument *arguments;
@@ -186,6 +188,7 @@ struct item {
         const struct stack_bar *stack_bar;
         const struct loss *loss;
         const struct process_exit *exit;
+        const void *data; /* any of the pointers */
         uint64_t tick;
         const struct capture_end *end;
     };
@@ -197,6 +200,24 @@ struct sink {
 
 /* As in: sink_send(sink, ITEM_TASK, .task = &task) */
 #define sink_send(sink, ...) ((sink)->take((sink), &(struct item){__VA_ARGS__}))
+
+/* The size of the struct that an item points to; 0 for the start, the end, names, ticks and stack bars. */
+size_t item_size(enum item_kind kind);
+/* When the item ended; 0 for a name or a stack bar. */
+uint64_t item_end(const struct item *item);
+
+static inline bool is_annotation(enum item_kind kind)
+{
+    return kind == ITEM_SPAN || kind == ITEM_INSTANT || kind == ITEM_FLOW;
+}
+
+/* To keep an annotation, copy the struct and pack its name and arguments. Returns their size. */
+size_t annotation_pack(const struct annotation *annotation, char packed[ANNOTATION_PACKED_LIMIT]);
+/* Points the annotation into `packed`. */
+void annotation_unpack(struct annotation *annotation, struct argument arguments[ANNOTATION_ARGUMENT_LIMIT],
+                       const char *packed);
+void annotation_send(struct sink *sink, enum item_kind kind, struct annotation annotation,
+                     const char *packed);
 
 /* A sink that passes each item to several. */
 struct tee {

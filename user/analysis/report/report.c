@@ -206,9 +206,6 @@ static void take(struct sink *sink, const struct item *item)
         take_reading(report, item->counter);
     else if (item->kind == ITEM_TICK && report->options.on_incident)
         detector_catch_up(&report->detector, item->tick);
-    else if (item->kind == ITEM_CALL && item->call->kind == CALL_PROBE &&
-             is_wanted(report, item->call->begin))
-        probes_count(&report->probes, item->call->detail, elapsed(item->call->begin, item->call->end));
     else if (item->kind == ITEM_SPAN && item->annotation->category <= CATEGORY_STAGE &&
              is_wanted(report, item->annotation->begin))
         probes_count(&report->probes, item->annotation->name,

@@ -23,14 +23,14 @@ _Static_assert(sizeof(struct snapshot_result) <= PIPE_BUF, "it must come in one 
 
 struct recorder {
     struct recorder_setup setup;
-    struct ring *ring;
+    struct item_ring *ring;
     struct storms storms;
     uint64_t disk_checked;
 
-    struct batch open;
+    struct alarm_batch open;
     uint64_t opened_at; /* the ring's position */
 
-    struct batch writing;
+    struct alarm_batch writing;
     const char *writing_to;
     pid_t writer;
     int result_fd;
@@ -39,11 +39,11 @@ struct recorder {
 static void add_to_batch(struct recorder *recorder, const struct alarm *alarm)
 {
     const struct settings *settings = recorder->setup.settings;
-    struct batch *batch = &recorder->open;
+    struct alarm_batch *batch = &recorder->open;
 
     if (!batch->count) {
         batch->from = UINT64_MAX;
-        recorder->opened_at = ring_position(recorder->ring);
+        recorder->opened_at = item_ring_position(recorder->ring);
     }
     if (batch->count < MARKED_LIMIT)
         batch->alarms[batch->count] = *alarm;
@@ -68,7 +68,8 @@ uint64_t recorder_raise(struct recorder *recorder, const struct alarm *alarm)
     return recorder->open.number;
 }
 
-static char *journal_line(const struct batch *batch, const struct snapshot_result *result, const char *path)
+static char *journal_line(const struct alarm_batch *batch, const struct snapshot_result *result,
+                          const char *path)
 {
     char *text = alarm_text(&batch->alarms[0]);
 
@@ -86,7 +87,7 @@ static char *journal_line(const struct batch *batch, const struct snapshot_resul
 
 static void conclude(struct recorder *recorder, const struct snapshot_result *result)
 {
-    const struct batch *batch = &recorder->writing;
+    const struct alarm_batch *batch = &recorder->writing;
     struct disk *disk = recorder->setup.disk;
     char *path = result->error ? NULL : format_text("%s/%s", recorder->writing_to, result->name.text);
     char *line = journal_line(batch, result, path);
@@ -162,7 +163,7 @@ static void close_batch(struct recorder *recorder, bool ended)
 {
     recorder->writing = recorder->open;
     recorder->writing_to = recorder->setup.settings->out_dir;
-    recorder->open = (struct batch){.number = recorder->writing.number + 1};
+    recorder->open = (struct alarm_batch){.number = recorder->writing.number + 1};
     storms_close_batch(&recorder->storms, recorder->writing.number, recorder->setup.preamble->now);
 
     int error = fork_writer(recorder, ended);
@@ -174,7 +175,7 @@ static void close_batch(struct recorder *recorder, bool ended)
 static bool is_due(const struct recorder *recorder)
 {
     return recorder->setup.preamble->now >= recorder->open.until ||
-           ring_position(recorder->ring) - recorder->opened_at >= recorder->setup.settings->memory / 4;
+           item_ring_position(recorder->ring) - recorder->opened_at >= recorder->setup.settings->memory / 4;
 }
 
 /* Traces that could not be written must not keep a storm paused once the disk is well again. */
@@ -220,14 +221,14 @@ int recorder_fd(const struct recorder *recorder)
 
 void recorder_take(struct recorder *recorder, const struct item *item)
 {
-    ring_add(recorder->ring, item);
+    item_ring_add(recorder->ring, item);
 }
 
 uint64_t recorder_reach_ns(const struct recorder *recorder)
 {
     const struct trace_preamble *preamble = recorder->setup.preamble;
 
-    return elapsed(MAX(preamble->start.time, ring_complete_since(recorder->ring)), preamble->now);
+    return elapsed(MAX(preamble->start.time, item_ring_complete_since(recorder->ring)), preamble->now);
 }
 
 struct recorder *recorder_new(const struct recorder_setup *setup)
@@ -235,20 +236,20 @@ struct recorder *recorder_new(const struct recorder_setup *setup)
     struct recorder *recorder = allocate(sizeof(*recorder));
 
     recorder->setup = *setup;
-    recorder->ring = ring_new(setup->settings->memory);
+    recorder->ring = item_ring_new(setup->settings->memory);
     recorder->open.number = 1;
     return recorder;
 }
 
 void recorder_reload(struct recorder *recorder)
 {
-    ring_resize(recorder->ring, recorder->setup.settings->memory);
+    item_ring_resize(recorder->ring, recorder->setup.settings->memory);
 }
 
 void recorder_free(struct recorder *recorder)
 {
     if (!recorder)
         return;
-    ring_free(recorder->ring);
+    item_ring_free(recorder->ring);
     free(recorder);
 }

@@ -2,8 +2,6 @@
 
 #include <sys/stat.h>
 
-#include "app/service/ring.h"
-
 #define FLUSH_EVERY_NS (500 * NS_PER_MS)
 #define RETRY_AFTER_NS (2 * NS_PER_S)
 #define ROOM_STEP (1 << 20)
@@ -111,7 +109,7 @@ static void take_tick(struct rotation *rotation)
 static bool is_worth_a_file(const struct item *item)
 {
     return item->kind == ITEM_CALL || item->kind == ITEM_TASK || item->kind == ITEM_STEP ||
-           item->kind == ITEM_LOSS;
+           item->kind == ITEM_LOSS || is_annotation(item->kind);
 }
 
 void rotation_take(struct rotation *rotation, const struct item *item)

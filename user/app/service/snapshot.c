@@ -7,7 +7,6 @@
 #include "analysis/incidents/incidents.h"
 #include "analysis/report/report.h"
 #include "app/service/trace_preamble.h"
-#include "formats/layout/line.h"
 
 /* An overlong trace is halved this many times at most. */
 #define SHORTENINGS 16
@@ -17,16 +16,20 @@ static const struct alarm *first_alarm(const struct snapshot *snapshot)
     return &snapshot->batch->alarms[0];
 }
 
-static void mark_alarms(const struct batch *batch, struct span span, struct output *output)
+static void mark_alarms(const struct alarm_batch *batch, struct span span, struct sink *sink)
 {
     for (size_t i = 0; i < MIN(batch->count, MARKED_LIMIT); i++) {
         const struct alarm *alarm = &batch->alarms[i];
         char *text = alarm_text(alarm);
-        char *to = line_begin(output, "\"ph\":\"i\",\"cat\":\"incident\",\"s\":\"g\"", (struct row){0},
-                              clamp(alarm->due, span.from, span.to));
+        struct annotation instant = {
+            .category = CATEGORY_INCIDENT,
+            .name = trigger_names[alarm->trigger],
+            .begin = clamp(alarm->due, span.from, span.to),
+            .arguments = &(struct argument){"text", ARGUMENT_TEXT, .text = text},
+            .argument_count = 1,
+        };
 
-        to = put_text_member(to, "name", trigger_names[alarm->trigger]);
-        args_end(output, put_text_member(args_begin(to), "text", text));
+        sink_send(sink, ITEM_INSTANT, .annotation = &instant);
         free(text);
     }
 }
@@ -54,7 +57,7 @@ static void send_items(const struct snapshot *snapshot, struct span span, struct
     partial_trace_begin(partial, snapshot->preamble, span.from, sink);
     if (span.to == snapshot->preamble->now)
         cutoff.until = UINT64_MAX;
-    ring_replay(snapshot->ring, span.from, &cutoff.sink);
+    item_ring_replay(snapshot->ring, span.from, &cutoff.sink);
     partial->whole_from = UINT64_MAX;
     if (snapshot->live)
         snapshot->live->show(snapshot->live->context, &partial->sink);
@@ -71,7 +74,7 @@ static int write_trace(const struct snapshot *snapshot, struct span span, int fd
     struct partial_trace partial;
 
     send_items(snapshot, span, &partial, writer);
-    mark_alarms(snapshot->batch, span, output);
+    mark_alarms(snapshot->batch, span, writer);
     partial_trace_end(&partial, span.to, trigger_names[first_alarm(snapshot)->trigger]);
     trace_writer_free(writer);
     *size = output_size(output);
@@ -81,7 +84,7 @@ static int write_trace(const struct snapshot *snapshot, struct span span, int fd
 /* A dry run gives the size, so that room is made first. One trace may take half of the budget. */
 static int choose_span(const struct snapshot *snapshot, struct span *span, uint64_t *size)
 {
-    uint64_t since = MAX(snapshot->preamble->start.time, ring_complete_since(snapshot->ring));
+    uint64_t since = MAX(snapshot->preamble->start.time, item_ring_complete_since(snapshot->ring));
     uint64_t now = snapshot->preamble->now;
 
     *span = (struct span){clamp(snapshot->batch->from, MIN(since, now), now), now};
@@ -121,7 +124,7 @@ static int store(const struct snapshot *snapshot, struct folder *folder, struct 
     return error;
 }
 
-struct search {
+struct culprit_search {
     const struct alarm *alarm;
     struct snapshot_result *result;
 };
@@ -137,7 +140,7 @@ static bool concerns(const struct incident *incident, const struct alarm *alarm)
 
 static void consider(void *context, const struct incident *incident)
 {
-    const struct search *search = context;
+    const struct culprit_search *search = context;
 
     if (incident->culprit.cause == CAUSE_GAP || !concerns(incident, search->alarm))
         return;
@@ -150,7 +153,7 @@ static void consider(void *context, const struct incident *incident)
 /* The task that was late is often not the one to blame. */
 static void find_culprit(const struct snapshot *snapshot, struct span span, struct snapshot_result *result)
 {
-    struct search search = {first_alarm(snapshot), result};
+    struct culprit_search search = {first_alarm(snapshot), result};
     struct report *report = report_new(&(struct report_options){.on_incident = consider, .context = &search});
     struct partial_trace partial;
 

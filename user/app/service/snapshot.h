@@ -2,14 +2,14 @@
 #pragma once
 
 #include "app/service/folder.h"
-#include "app/service/ring.h"
+#include "app/service/item_ring.h"
 #include "app/service/trace_preamble.h"
 #include "app/service/triggers.h"
 
 #define MARKED_LIMIT 32
 
 /* The alarms that share a trace. */
-struct batch {
+struct alarm_batch {
     uint64_t number;
     uint64_t count;                    /* 0: there is none */
     struct alarm alarms[MARKED_LIMIT]; /* the first ones */
@@ -18,8 +18,8 @@ struct batch {
 
 struct snapshot {
     const struct settings *settings;
-    const struct batch *batch;
-    const struct ring *ring;
+    const struct alarm_batch *batch;
+    const struct item_ring *ring;
     struct trace_preamble *preamble;
     const struct live_tasks *live; /* NULL once the capture has ended */
     struct spared spared;

@@ -9,86 +9,18 @@
 #define SLOT_BITS 9
 #define THOUSANDTHS_LIMIT (1LL << 61)
 
-static const struct key {
+#define KEY_ROW(field, text) {text, field},
+
+/* Two keys have a second spelling: Docker's, and UCP's. */
+static const struct json_key {
     const char *text;
     enum field field;
-} keys[] = {
-    {"traceEvents", FIELD_TRACE_EVENTS},
-    {"args", FIELD_ARGS},
-    {"ph", FIELD_PHASE},
-    {"cat", FIELD_CATEGORY},
-    {"name", FIELD_NAME},
-    {"pid", FIELD_PID},
-    {"tid", FIELD_TID},
-    {"ts", FIELD_TIME},
-    {"dur", FIELD_DURATION},
-    {"MESSAGE", FIELD_MESSAGE},
-    {"log", FIELD_MESSAGE},
-    {"__CURSOR", FIELD_JOURNAL_CURSOR},
-    {"name", ARG_NAME},
-    {"pid", ARG_PID},
-    {"task_id", ARG_TASK_ID},
-    {"desc", ARG_DESC},
-    {"priority", ARG_PRIORITY},
-    {"custom_id", ARG_CUSTOM_ID},
-    {"core_id", ARG_CORE_ID},
-    {"thread", ARG_THREAD},
-    {"status", ARG_STATUS},
-    {"pairing", ARG_PAIRING},
-    {"split", ARG_SPLIT},
-    {"start_us", ARG_START},
-    {"latency_us", ARG_LATENCY},
-    {"bpu_us", ARG_BPU},
-    {"cpu_us", ARG_CPU},
-    {"queue_us", ARG_QUEUE},
-    {"pickup_us", ARG_PICKUP},
-    {"schedule_us", ARG_SCHEDULE},
-    {"late_us", ARG_LATE},
-    {"between_us", ARG_BETWEEN},
-    {"between_running_us", ARG_BETWEEN_RUNNING},
-    {"between_waiting_us", ARG_BETWEEN_WAITING},
-    {"cpu_wait_us", ARG_CPU_WAIT},
-    {"cpu_waiter", ARG_CPU_WAITER},
-    {"release_us", ARG_RELEASE},
-    {"steps", ARG_STEPS},
-    {"desc_guessed", ARG_DESC_GUESSED},
-    {"refused", ARG_REFUSED},
-    {"core", ARG_CORE},
-    {"held_us", ARG_HELD},
-    {"read_us", ARG_READ},
-    {"estimate_us", ARG_ESTIMATE},
-    {"unfinished", ARG_UNFINISHED},
-    {"error", ARG_ERROR},
-    {"file", ARG_FILE},
-    {"value", ARG_VALUE},
-    {"tasks", ARG_VALUE},
-    {"FCs", ARG_VALUE},
-    {"own_samples", ARG_VALUE},
-    {"events", ARG_EVENTS},
-    {"processes", ARG_PROCESSES},
-    {"format", ARG_FORMAT},
-    {"layout", ARG_LAYOUT},
-    {"backend", ARG_BACKEND},
-    {"command", ARG_COMMAND},
-    {"host", ARG_HOST},
-    {"wall_clock", ARG_WALL_CLOCK},
-    {"lost_events", ARG_LOST_EVENTS},
-    {"late_events", ARG_LATE_EVENTS},
-    {"reason", ARG_REASON},
-    {"current_fcs_core_id", ARG_DNN1_CORE},
-    {"submit task time", ARG_DNN1_SUBMIT},
-    {"submit fc time", ARG_DNN1_FC_BEGIN},
-    {"execute fc time", ARG_DNN1_FC_END},
-    {"finish task time", ARG_DNN1_FINISH},
-    {"estimate execute time", ARG_VENDOR_ESTIMATE},
-    {"est_exe_time", ARG_VENDOR_ESTIMATE},
-    {"thid", ARG_UCP_THREAD},
-    {"op_type", ARG_UCP_OP_TYPE},
-    {"hw_task_id", ARG_UCP_HANDLE},
-};
+} keys[] = {{"log", FIELD_MESSAGE},
+            {"est_exe_time", ARG_VENDOR_ESTIMATE},
+            EVENT_KEYS(KEY_ROW) ARGUMENT_KEYS(KEY_ROW)};
 
 /* Most of a report's time goes to keys, so they are hashed and compared by their first word. */
-static struct slot {
+static struct key_slot {
     uint64_t head;
     const char *text;
     uint32_t length;
@@ -103,12 +35,12 @@ static inline uint64_t head_of(const char *key, size_t length)
     return length < sizeof(word) ? word & ((1ULL << 8 * length) - 1) : word;
 }
 
-static inline struct slot *find_slot(const char *key, size_t length, bool in_args)
+static inline struct key_slot *find_slot(const char *key, size_t length, bool in_args)
 {
     uint64_t head = head_of(key, length);
 
     for (size_t place = (head + length) * 0x9e3779b97f4a7c15 >> (64 - SLOT_BITS);; place++) {
-        struct slot *slot = &slots[in_args][place % COUNT_OF(slots[0])];
+        struct key_slot *slot = &slots[in_args][place % COUNT_OF(slots[0])];
 
         if (!slot->text || (slot->head == head && slot->length == length &&
                             (length <= sizeof(head) || memcmp(slot->text, key, length) == 0)))
@@ -118,13 +50,13 @@ static inline struct slot *find_slot(const char *key, size_t length, bool in_arg
 
 __attribute__((constructor)) static void fill_slots(void)
 {
-    for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++) {
+    for (const struct json_key *key = keys; key < keys + COUNT_OF(keys); key++) {
         char padded[32] = {0};
         size_t length = strlen(key->text);
 
         memcpy(padded, key->text, length);
         *find_slot(padded, length, key->field >= FIRST_ARG) =
-            (struct slot){head_of(padded, length), key->text, length, key->field};
+            (struct key_slot){head_of(padded, length), key->text, length, key->field};
     }
 }
 
@@ -167,6 +99,16 @@ const char *field_text(const struct fields *fields, enum field field)
 
     char plain[NAME_LENGTH_LIMIT + 8];
     return name_from_bytes(plain, put_string(plain, NAME_LENGTH_LIMIT, text, end) - plain);
+}
+
+const char *field_copy_text(const struct fields *fields, enum field field, char **room)
+{
+    struct token token = has_field(fields, field) ? fields->tokens[field] : (struct token){"", 0};
+    char *text = *room;
+
+    *room = put_string(text, ANNOTATION_TEXT_LIMIT, token.text, token.text + token.length);
+    *(*room)++ = '\0';
+    return text;
 }
 
 static inline bool is_digit(char character)
@@ -250,7 +192,7 @@ enum level {
     LEVEL_IGNORED
 };
 
-struct parser {
+struct json_parser {
     struct fields *fields;
     enum json_result result;
     const char *stop;
@@ -258,7 +200,7 @@ struct parser {
 };
 
 /* The functions below return what follows the thing that they parse, or this NULL. */
-static const char *stop(struct parser *parser, const char *where, enum json_result result)
+static const char *stop(struct json_parser *parser, const char *where, enum json_result result)
 {
     parser->stop = where;
     parser->result = result;
@@ -287,7 +229,7 @@ static inline const char *find_special(const char *text)
     }
 }
 
-static inline const char *parse_string(struct parser *parser, const char *quote, struct token *token)
+static inline const char *parse_string(struct json_parser *parser, const char *quote, struct token *token)
 {
     const char *text = find_special(quote + 1);
 
@@ -307,7 +249,7 @@ static inline bool is_in_word(unsigned char byte)
 }
 
 /* A number, true, false or null. Whoever converts it checks it. */
-static inline const char *parse_word(struct parser *parser, const char *text, struct token *token)
+static inline const char *parse_word(struct json_parser *parser, const char *text, struct token *token)
 {
     const char *end = text;
 
@@ -317,9 +259,9 @@ static inline const char *parse_word(struct parser *parser, const char *text, st
     return end > text ? end : stop(parser, text, JSON_INVALID);
 }
 
-static const char *parse_container(struct parser *parser, const char *text, enum level level);
+static const char *parse_container(struct json_parser *parser, const char *text, enum level level);
 
-static const char *parse_byte_array(struct parser *parser, const char *text)
+static const char *parse_byte_array(struct json_parser *parser, const char *text)
 {
     const char *end = parse_container(parser, text, LEVEL_IGNORED);
     size_t length = 1 + strspn(text + 1, "0123456789, \t\r\n");
@@ -329,7 +271,7 @@ static const char *parse_byte_array(struct parser *parser, const char *text)
     return end;
 }
 
-static inline const char *parse_value(struct parser *parser, const char *text, enum field field,
+static inline const char *parse_value(struct json_parser *parser, const char *text, enum field field,
                                       enum level level)
 {
     struct token *token = &parser->fields->tokens[field];
@@ -342,7 +284,7 @@ static inline const char *parse_value(struct parser *parser, const char *text, e
     return *text == '"' ? parse_string(parser, text, token) : parse_word(parser, text, token);
 }
 
-static inline const char *parse_member(struct parser *parser, const char *text, enum level level)
+static inline const char *parse_member(struct json_parser *parser, const char *text, enum level level)
 {
     struct token key;
 
@@ -357,11 +299,14 @@ static inline const char *parse_member(struct parser *parser, const char *text, 
         level == LEVEL_IGNORED ? FIELD_UNKNOWN : find_slot(key.text, key.length, level == LEVEL_ARGS)->field;
     if (field == FIELD_TRACE_EVENTS)
         return stop(parser, text, JSON_WRAPPER);
-    return parse_value(parser, skip_space(text + 1), field, field == FIELD_ARGS ? LEVEL_ARGS : LEVEL_IGNORED);
+    text = skip_space(text + 1);
+    if (field == FIELD_ARGS)
+        parser->fields->arguments = text;
+    return parse_value(parser, text, field, field == FIELD_ARGS ? LEVEL_ARGS : LEVEL_IGNORED);
 }
 
 /* An array passes its level on, since DNN 1.x's `args` is an array of one object. */
-static const char *parse_container(struct parser *parser, const char *text, enum level level)
+static const char *parse_container(struct json_parser *parser, const char *text, enum level level)
 {
     char closer = *text == '{' ? '}' : ']';
 
@@ -383,11 +328,60 @@ static const char *parse_container(struct parser *parser, const char *text, enum
 
 enum json_result json_parse_event(const char **text, struct fields *fields)
 {
-    struct parser parser = {.fields = fields, .result = JSON_OBJECT};
+    struct json_parser parser = {.fields = fields, .result = JSON_OBJECT};
 
     memset(fields->present, 0, sizeof(fields->present));
+    fields->arguments = NULL;
 
     const char *end = parse_container(&parser, *text, LEVEL_EVENT);
     *text = end ? end : parser.stop;
     return parser.result;
+}
+
+/* `member` has the key as FIELD_NAME and the value as ARG_VALUE. */
+static struct argument argument_from(const struct fields *member, char **room)
+{
+    struct argument argument = {.key = field_copy_text(member, FIELD_NAME, room)};
+    struct token value = member->tokens[ARG_VALUE];
+    bool is_quoted = value.text[-1] == '"';
+
+    if (!is_quoted && (field_is(member, ARG_VALUE, "true") || field_is(member, ARG_VALUE, "false"))) {
+        argument.type = ARGUMENT_FLAG;
+        argument.number = *value.text == 't';
+    } else if (!is_quoted && strspn(value.text, "-0123456789") == value.length) {
+        argument.number = field_integer(member, ARG_VALUE, 0);
+    } else if (!is_quoted && text_ends_with(argument.key, "_us")) {
+        argument.type = ARGUMENT_TIME;
+        argument.number = field_time(member, ARG_VALUE);
+    } else {
+        argument.type = ARGUMENT_TEXT;
+        argument.text = field_copy_text(member, ARG_VALUE, room);
+    }
+    return argument;
+}
+
+size_t field_arguments(const struct fields *fields, struct argument arguments[ANNOTATION_ARGUMENT_LIMIT],
+                       char *room)
+{
+    struct fields member;
+    struct json_parser parser = {.fields = &member};
+    struct token *key = &member.tokens[FIELD_NAME];
+    const char *text = fields->arguments;
+    size_t count = 0;
+
+    /* The object has been parsed once, so it is well formed. */
+    member.present[FIELD_NAME] = true;
+    while (text && (*text == '{' || *text == ',') && *(text = skip_space(text + 1)) == '"' &&
+           count < ANNOTATION_ARGUMENT_LIMIT) {
+        text = skip_space(skip_space(parse_string(&parser, text, key)) + 1);
+        member.present[ARG_VALUE] = false;
+        text = skip_space(parse_value(&parser, text, ARG_VALUE, LEVEL_IGNORED));
+
+        enum field field = find_slot(key->text, key->length, true)->field;
+        for (size_t i = 0; i < COUNT_OF(annotation_fields); i++)
+            member.present[ARG_VALUE] &= field != annotation_fields[i].field;
+        if (has_field(&member, ARG_VALUE))
+            arguments[count++] = argument_from(&member, &room);
+    }
+    return count;
 }

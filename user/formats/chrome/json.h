@@ -5,84 +5,7 @@
  */
 #pragma once
 
-#include <string.h>
-
-#include "lib/base/common.h"
-
-enum field {
-    FIELD_UNKNOWN,
-    FIELD_TRACE_EVENTS,
-    FIELD_ARGS,
-    FIELD_PHASE,
-    FIELD_CATEGORY,
-    FIELD_NAME,
-    FIELD_PID,
-    FIELD_TID,
-    FIELD_TIME,
-    FIELD_DURATION,
-    FIELD_MESSAGE, /* of an entry in the JSON log of journalctl or Docker */
-    FIELD_JOURNAL_CURSOR,
-
-    FIRST_ARG,
-    ARG_NAME = FIRST_ARG,
-    ARG_PID,
-    ARG_TASK_ID,
-    ARG_DESC,
-    ARG_PRIORITY,
-    ARG_CUSTOM_ID,
-    ARG_CORE_ID,
-    ARG_THREAD,
-    ARG_STATUS,
-    ARG_PAIRING,
-    ARG_SPLIT,
-    ARG_START,
-    ARG_LATENCY,
-    ARG_BPU, /* the five parts, in their order */
-    ARG_CPU,
-    ARG_QUEUE,
-    ARG_PICKUP,
-    ARG_SCHEDULE,
-    ARG_LATE,
-    ARG_BETWEEN,
-    ARG_BETWEEN_RUNNING,
-    ARG_BETWEEN_WAITING,
-    ARG_CPU_WAIT,
-    ARG_CPU_WAITER,
-    ARG_RELEASE,
-    ARG_STEPS,
-    ARG_DESC_GUESSED,
-    ARG_REFUSED,
-    ARG_CORE,
-    ARG_HELD,
-    ARG_READ,
-    ARG_ESTIMATE,
-    ARG_UNFINISHED,
-    ARG_ERROR,
-    ARG_FILE,
-    ARG_VALUE, /* a counter's, or a stack's samples */
-    ARG_EVENTS,
-    ARG_PROCESSES,
-    ARG_FORMAT,
-    ARG_LAYOUT,
-    ARG_BACKEND,
-    ARG_COMMAND,
-    ARG_HOST,
-    ARG_WALL_CLOCK,
-    ARG_LOST_EVENTS,
-    ARG_LATE_EVENTS,
-    ARG_REASON,
-
-    ARG_DNN1_CORE,
-    ARG_DNN1_SUBMIT,
-    ARG_DNN1_FC_BEGIN,
-    ARG_DNN1_FC_END,
-    ARG_DNN1_FINISH,
-    ARG_VENDOR_ESTIMATE,
-    ARG_UCP_THREAD,
-    ARG_UCP_OP_TYPE,
-    ARG_UCP_HANDLE,
-    FIELD_COUNT
-};
+#include "formats/fields.h"
 
 struct fields {
     bool present[FIELD_COUNT];
@@ -90,6 +13,7 @@ struct fields {
         const char *text; /* a string's is inside its quotes, and still escaped */
         size_t length;
     } tokens[FIELD_COUNT];
+    const char *arguments; /* the value of `args`, or NULL */
 };
 
 static inline bool has_field(const struct fields *fields, enum field field)
@@ -116,6 +40,13 @@ static inline char event_phase(const struct fields *fields)
 
 /* From base/names.h; NULL if absent or empty. */
 const char *field_text(const struct fields *fields, enum field field);
+/* For text that must not be kept for ever. Writes it to `*room`, at most TEXT_ROOM bytes, and moves that on.
+ */
+#define TEXT_ROOM (ANNOTATION_TEXT_LIMIT + 8)
+const char *field_copy_text(const struct fields *fields, enum field field, char **room);
+/* An annotation's own arguments. `room` must hold a key and a text for each. Returns their number. */
+size_t field_arguments(const struct fields *fields, struct argument arguments[ANNOTATION_ARGUMENT_LIMIT],
+                       char *room);
 /* Writes FIELD_MESSAGE as plain bytes, and returns their end. `to` may be in the same text, before it. */
 char *field_put_message(const struct fields *fields, char *to);
 /* Numbers may be in quotes. */
@@ -138,6 +69,32 @@ static inline uint64_t event_time(const struct fields *fields)
 
     return MAX(time, 1);
 }
+
+ALWAYS_INLINE void read_members(void *item, const struct item_field *table, size_t count,
+                                const struct fields *fields)
+{
+#pragma GCC unroll 32
+    for (size_t i = 0; i < count; i++) {
+        const struct item_field *row = &table[i];
+        int64_t value = row->absent;
+
+        if (has_field(fields, row->field)) {
+            member_set(item, row->when, true);
+            if (row->type == ARGUMENT_INTEGER)
+                value = field_integer(fields, row->field, row->absent);
+            else if (row->type == ARGUMENT_TIME)
+                value = field_time(fields, row->field);
+            else if (row->type == ARGUMENT_TEXT)
+                value = (intptr_t)field_text(fields, row->field);
+            else
+                value = field_is(fields, row->field, "true");
+        }
+        member_set(item, row->value, value);
+    }
+}
+
+/* Fills an item by one of the tables in formats/fields.h. */
+#define READ_MEMBERS(item, table, fields) read_members(item, table, COUNT_OF(table), fields)
 
 #define NESTING_LIMIT 64
 

@@ -37,7 +37,7 @@ struct capture_reader {
 
     struct log_clock clock;
     struct pids pids;
-    struct window window;
+    struct record_window window;
     struct task_builder builder;
     struct log_tasks log;
 };
@@ -90,6 +90,10 @@ static void send_record(void *context, const struct window_entry *entry)
     case RECORD_CALL:
         task_builder_add_call(&reader->builder, &record->call);
         break;
+    case RECORD_ANNOTATION:
+        annotation_send(reader->sink, record->annotation.kind, record->annotation.annotation,
+                        record->annotation.packed);
+        break;
     case RECORD_TASK:
         reader->task_count++;
         task_builder_add_task(&reader->builder, &record->task);
@@ -133,7 +137,8 @@ static void release(struct capture_reader *reader, size_t count)
 
 static bool is_start(const struct fields *fields)
 {
-    return field_is(fields, FIELD_NAME, "capture_start") && has_field(fields, ARG_FORMAT);
+    return field_is(fields, FIELD_NAME, "capture_start") && has_field(fields, ARG_FORMAT) &&
+           annotation_category(fields) == CATEGORY_COUNT;
 }
 
 /* Whether the event is the start of another capture, as in traces joined with cat. */
@@ -145,20 +150,20 @@ static bool reader_is_over(const struct capture_reader *reader, const struct fie
 static void take_meta(struct capture_reader *reader, const struct fields *fields)
 {
     if (is_start(fields)) {
-        const char *wall_clock = field_text(fields, ARG_WALL_CLOCK);
+        struct start_view view = {.start.time = event_time(fields)};
 
+        READ_MEMBERS(&view, start_fields, fields);
         reader->is_ours = reader->has_start = true;
-        reader->format = field_integer(fields, ARG_FORMAT, INT64_MAX);
+        reader->format = view.format;
         reader->log.has_runs = field_is(fields, ARG_LAYOUT, "vendor");
-        reader->start = (struct capture_start){event_time(fields), 0, field_text(fields, ARG_BACKEND),
-                                               field_text(fields, ARG_COMMAND), field_text(fields, ARG_HOST)};
-        if (wall_clock && !parse_wall_clock(wall_clock, &reader->start.wall_clock_ns))
-            say_debug("cannot read the wall clock %s", PRINTABLE(wall_clock));
+        reader->start = view.start;
+        if (view.wall_clock && !parse_wall_clock(view.wall_clock, &reader->start.wall_clock_ns))
+            say_debug("cannot read the wall clock %s", PRINTABLE(view.wall_clock));
     } else if (field_is(fields, FIELD_NAME, "capture_end")) {
+        READ_MEMBERS(&reader->end, end_fields, fields);
         reader->has_end = true;
-        reader->end =
-            (struct capture_end){event_time(fields), 0, MAX(field_integer(fields, ARG_LOST_EVENTS, 0), 0),
-                                 field_integer(fields, ARG_LATE_EVENTS, 0), field_text(fields, ARG_REASON)};
+        reader->end.time = event_time(fields);
+        reader->end.lost_events = MAX((int64_t)reader->end.lost_events, 0);
     }
 }
 
@@ -173,11 +178,14 @@ static void extend_seen(struct capture_reader *reader, const struct fields *fiel
 static void take_timed_event(struct capture_reader *reader, const struct fields *fields, struct token prefix)
 {
     size_t records = reader->window.entries.count;
-    bool is_vendors = false;
+    bool has_category = has_field(fields, FIELD_CATEGORY), is_vendors = false;
+    /* An annotation's arguments may have any key. */
+    bool has_vendor_keys = (has_field(fields, ARG_UCP_THREAD) || is_dnn1_event(fields)) &&
+                           (!has_category || annotation_category(fields) == CATEGORY_COUNT);
 
-    if (has_field(fields, ARG_UCP_THREAD))
+    if (has_vendor_keys && has_field(fields, ARG_UCP_THREAD))
         is_vendors = ucp_read_event(&reader->window, fields);
-    else if (is_dnn1_event(fields) || (!has_field(fields, FIELD_CATEGORY) && event_phase(fields) != 'C'))
+    else if (has_vendor_keys || (!has_category && event_phase(fields) != 'C'))
         is_vendors = dnn1_read_event(&reader->window, fields);
     else if (field_is(fields, FIELD_CATEGORY, "meta"))
         take_meta(reader, fields);
@@ -189,7 +197,7 @@ static void take_timed_event(struct capture_reader *reader, const struct fields 
     reader->is_vendors |= is_vendors;
     if (is_vendors && !reader->started)
         log_clock_learn(&reader->clock, prefix, event_time(fields));
-    if (is_vendors || (reader->window.entries.count > records && has_field(fields, FIELD_CATEGORY)))
+    if (is_vendors || (reader->window.entries.count > records && has_category))
         extend_seen(reader, fields);
 }
 

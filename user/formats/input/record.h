@@ -10,6 +10,7 @@ enum record_kind {
     RECORD_STEP,
     RECORD_QUEUED,
     RECORD_CALL,
+    RECORD_ANNOTATION,
     RECORD_TASK,
     RECORD_RUN,
     RECORD_COUNTER,
@@ -72,11 +73,19 @@ struct placed_task {
     uint32_t row;
 };
 
+/* Only as much of `packed` is stored as is used, and the pointers in `annotation` are stale. */
+struct annotation_record {
+    enum item_kind kind;
+    struct annotation annotation;
+    char packed[ANNOTATION_PACKED_LIMIT];
+};
+
 union record {
     struct naming naming;
     struct log_event log_event;
     struct owned_step step;
     struct call call;
+    struct annotation_record annotation;
     struct placed_task task;
     struct run run;
     struct counter counter;

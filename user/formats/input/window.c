@@ -88,7 +88,7 @@ static size_t cost_of(size_t size)
     return size + MALLOC_OVERHEAD + sizeof(struct window_entry);
 }
 
-void window_add(struct window *window, enum record_kind kind, uint64_t time, uint32_t rank,
+void window_add(struct record_window *window, enum record_kind kind, uint64_t time, uint32_t rank,
                 const void *record, size_t size)
 {
     __auto_type spares = &window->spares[kind];
@@ -124,7 +124,7 @@ static void sort(struct window_entry *entries, size_t count, struct window_entry
         *to++ = right < entries + count && is_before(right, left) ? *right++ : *left++;
 }
 
-static void free_spares(struct window *window)
+static void free_spares(struct record_window *window)
 {
     for (size_t kind = 0; kind < RECORD_KINDS; kind++) {
         array_for_each(spare, &window->spares[kind])
@@ -133,7 +133,7 @@ static void free_spares(struct window *window)
     }
 }
 
-static void sort_entries(struct window *window)
+static void sort_entries(struct record_window *window)
 {
     struct window_entry *spare = reallocate(NULL, window->entries.count / 2 + 1, sizeof(*spare));
 
@@ -141,14 +141,17 @@ static void sort_entries(struct window *window)
     free(spare);
 }
 
-static void recycle(struct window *window, const struct window_entry *entry)
+static void recycle(struct record_window *window, const struct window_entry *entry)
 {
     window->size -= cost_of(entry->size);
     window->loose_events -= entry->kind == RECORD_LOG_EVENT;
-    *array_append(&window->spares[entry->kind]) = entry->record;
+    if (entry->kind == RECORD_ANNOTATION)
+        free(entry->record); /* these differ in size */
+    else
+        *array_append(&window->spares[entry->kind]) = entry->record;
 }
 
-void window_compact(struct window *window)
+void window_compact(struct record_window *window)
 {
     if (window->loose_events < BATCH_EVENTS)
         return;
@@ -171,7 +174,7 @@ void window_compact(struct window *window)
     window->size += sizeof(*batch) + batch->size;
 }
 
-size_t window_count(const struct window *window)
+size_t window_count(const struct record_window *window)
 {
     size_t count = window->entries.count;
 
@@ -187,7 +190,7 @@ static struct window_entry head_of(const struct packed_events *batch)
 }
 
 /* The batch with the earliest event, or NULL. Until `*others_from`, it stays so. */
-static struct packed_events *earliest_batch(const struct window *window, uint64_t *others_from)
+static struct packed_events *earliest_batch(const struct record_window *window, uint64_t *others_from)
 {
     struct packed_events *earliest = NULL;
     struct window_entry first = {.time = UINT64_MAX};
@@ -207,7 +210,7 @@ static struct packed_events *earliest_batch(const struct window *window, uint64_
     return earliest;
 }
 
-static void shrink_batches(struct window *window)
+static void shrink_batches(struct record_window *window)
 {
     size_t kept = 0;
 
@@ -227,7 +230,7 @@ static void shrink_batches(struct window *window)
     window->batches.count = kept;
 }
 
-void window_release(struct window *window, size_t count, record_taker *take, void *context)
+void window_release(struct record_window *window, size_t count, record_taker *take, void *context)
 {
     struct window_entry *entries = window->entries.items;
     size_t taken = 0;
@@ -260,7 +263,7 @@ void window_release(struct window *window, size_t count, record_taker *take, voi
     shrink_batches(window);
 }
 
-void window_free(struct window *window)
+void window_free(struct record_window *window)
 {
     array_for_each(entry, &window->entries)
         free(entry->record);

@@ -18,7 +18,7 @@ struct window_entry {
 };
 
 /* All zeros is an empty one. */
-struct window {
+struct record_window {
     ARRAY(struct window_entry) entries;
     size_t size, loose_events;             /* the log events among `entries` */
     ARRAY(struct packed_events *) batches; /* the other log events, oldest batch first */
@@ -27,19 +27,19 @@ struct window {
 };
 
 /* Copies the member of `union record` that goes with `kind`. */
-void window_add(struct window *window, enum record_kind kind, uint64_t time, uint32_t rank,
+void window_add(struct record_window *window, enum record_kind kind, uint64_t time, uint32_t rank,
                 const void *record, size_t size);
 
 /* Packs the log events among the entries, once they are many. */
-void window_compact(struct window *window);
-size_t window_count(const struct window *window);
+void window_compact(struct record_window *window);
+size_t window_count(const struct record_window *window);
 
-static inline bool window_is_full(const struct window *window)
+static inline bool window_is_full(const struct record_window *window)
 {
     return window->size >= WINDOW_SIZE;
 }
 
 /* Passes on the earliest `count`. */
 typedef void record_taker(void *context, const struct window_entry *entry);
-void window_release(struct window *window, size_t count, record_taker *take, void *context);
-void window_free(struct window *window);
+void window_release(struct record_window *window, size_t count, record_taker *take, void *context);
+void window_free(struct record_window *window);

@@ -52,32 +52,26 @@ static struct thread_row *thread_row(struct rows *rows, uint32_t pid, uint32_t t
     return row;
 }
 
-void rows_name(struct rows *rows, struct row row, const char *name)
+void rows_name(struct rows *rows, struct track row, const char *name)
 {
-    char *to = line_begin(rows->output, "\"ph\":\"M\"", row, 0);
-
-    to = put_text_member(to, "name", row.tid ? "thread_name" : "process_name");
-    args_end(rows->output, put_text_member(args_begin(to), "name", name));
-    if (row.tid && row.tid < BPU_PID) {
-        struct thread_row *thread = thread_row(rows, row.pid, row.tid);
+    rows->encoder->track(rows->encoder, row, name, false);
+    if (row.thread && row.thread < BPU_PID) {
+        struct thread_row *thread = thread_row(rows, row.pid, row.thread);
 
         snprintf(thread->name, sizeof(thread->name), "%s", name);
     }
 }
 
-static void name_numbered_row(struct rows *rows, struct row row, const char *kind, size_t number)
+static void name_numbered_row(struct rows *rows, struct track row, const char *kind, size_t number)
 {
-    char name[40];
+    char name[48];
 
     snprintf(name, sizeof(name), "%s %zu", kind, number);
-    rows_name(rows, row, name);
-    /* Without this, chrome://tracing would put lane 10 before lane 2, and lanes among the threads. */
-    char *to = line_begin(rows->output, "\"ph\":\"M\",\"name\":\"thread_sort_index\"", row, 0);
-    args_end(rows->output, put_integer_member(args_begin(to), "sort_index", row.tid));
+    rows->encoder->track(rows->encoder, row, name, true);
 }
 
-struct row rows_take_lane(struct rows *rows, uint32_t pid, enum lane_kind kind, uint32_t owner, uint64_t from,
-                          uint64_t to)
+struct track rows_take_lane(struct rows *rows, uint32_t pid, enum lane_kind kind, uint32_t owner,
+                            uint64_t from, uint64_t to)
 {
     struct process_rows *process = process_rows(rows, pid);
     struct lane *chosen = NULL;
@@ -94,15 +88,20 @@ struct row rows_take_lane(struct rows *rows, uint32_t pid, enum lane_kind kind, 
             chosen = lane;
     }
     if (!chosen) {
+        char name[24];
+
+        if (kind >= LANE_CATEGORY)
+            snprintf(name, sizeof(name), "%s lane", category_names[kind - LANE_CATEGORY]);
+        else
+            strcpy(name, kind == LANE_TASK ? "tasks" : "spare");
         process->lanes[kind].count %= LANE_LIMIT;
         chosen = array_append(&process->lanes[kind]);
         chosen->tid = FIRST_LANE_TID + rows->lanes_made++ % (STATE_TID_OFFSET - FIRST_LANE_TID);
-        name_numbered_row(rows, (struct row){pid, chosen->tid}, kind == LANE_TASK ? "tasks" : "spare",
-                          process->lanes[kind].count);
+        name_numbered_row(rows, (struct track){pid, chosen->tid}, name, process->lanes[kind].count);
     }
     chosen->owner = owner;
     chosen->free_from = to;
-    return (struct row){pid, chosen->tid};
+    return (struct track){pid, chosen->tid};
 }
 
 static bool crosses(const struct span *span, uint64_t from, uint64_t to)
@@ -111,7 +110,7 @@ static bool crosses(const struct span *span, uint64_t from, uint64_t to)
            (from < span->from && span->from < to && to < span->to);
 }
 
-struct row rows_take_thread(struct rows *rows, uint32_t pid, uint32_t thread, uint64_t from, uint64_t to)
+struct track rows_take_thread(struct rows *rows, uint32_t pid, uint32_t thread, uint64_t from, uint64_t to)
 {
     struct thread_row *row = thread_row(rows, pid, thread);
 
@@ -120,25 +119,25 @@ struct row rows_take_thread(struct rows *rows, uint32_t pid, uint32_t thread, ui
             return rows_take_lane(rows, pid, LANE_SPARE, thread, from, to);
     }
     row->latest[row->count++ % SLICES_REMEMBERED] = (struct span){from, to};
-    return (struct row){pid, thread};
+    return (struct track){pid, thread};
 }
 
-struct row rows_core(struct rows *rows, int core)
+struct track rows_core(struct rows *rows, int core)
 {
-    struct row row = {BPU_PID, FIRST_CORE_TID + core};
+    struct track row = {BPU_PID, FIRST_CORE_TID + core};
     uint32_t bit = 1U << (unsigned)core % CORE_LIMIT;
 
     if (!rows->cores_named)
-        rows_name(rows, (struct row){BPU_PID, 0}, "BPU");
+        rows_name(rows, (struct track){BPU_PID, 0}, "BPU");
     if (!(rows->cores_named & bit))
         name_numbered_row(rows, row, "core", core);
     rows->cores_named |= bit;
     return row;
 }
 
-struct row rows_board(struct rows *rows)
+struct track rows_board(struct rows *rows)
 {
-    struct row row = {BOARD_PID, 0};
+    struct track row = {BOARD_PID, 0};
 
     if (!rows->board_named)
         rows_name(rows, row, "Board");
@@ -146,10 +145,10 @@ struct row rows_board(struct rows *rows)
     return row;
 }
 
-struct row rows_states(struct rows *rows, uint32_t pid, uint32_t thread)
+struct track rows_states(struct rows *rows, uint32_t pid, uint32_t thread)
 {
     struct thread_row *own = thread_row(rows, pid, thread);
-    struct row row = {pid, STATE_TID_OFFSET + thread};
+    struct track row = {pid, STATE_TID_OFFSET + thread};
     char name[64];
 
     if (!own->states_named) {
@@ -160,13 +159,13 @@ struct row rows_states(struct rows *rows, uint32_t pid, uint32_t thread)
     return row;
 }
 
-struct row rows_stacks(struct rows *rows, enum phase phase)
+struct track rows_stacks(struct rows *rows, enum phase phase)
 {
-    struct row row = {STACKS_PID, FIRST_STACKS_TID + phase};
+    struct track row = {STACKS_PID, FIRST_STACKS_TID + phase};
     uint32_t bit = 1U << phase % PHASE_COUNT;
 
     if (!rows->phases_named)
-        rows_name(rows, (struct row){STACKS_PID, 0}, "Stacks (widths are shares, not times)");
+        rows_name(rows, (struct track){STACKS_PID, 0}, "Stacks (widths are shares, not times)");
     if (!(rows->phases_named & bit))
         rows_name(rows, row, phase_words[phase].title);
     rows->phases_named |= bit;

@@ -3,9 +3,10 @@
 
 #include <stdlib.h>
 
-#include "formats/layout/layouts.h"
+#include "formats/layout/tasks.h"
 #include "lib/base/memory.h"
 #include "lib/base/names.h"
+#include "lib/base/put.h"
 #include "lib/base/units.h"
 
 const char *const call_names[] = {
@@ -15,12 +16,18 @@ const char *const call_names[] = {
     [CALL_MODEL_LOAD] = "ModelLoad",
 };
 
-struct writer {
+const char *const thread_state_names[] = {
+    [THREAD_RUNNING] = "Running",
+    [THREAD_WAITING] = "Waiting for a CPU",
+};
+
+static const struct event_style meta_style = {.category = LITERAL("meta")};
+
+struct trace_writer {
     struct sink sink;
-    struct output *output;
+    struct encoder *encoder;
     enum layout layout;
     struct rows rows;
-    uint64_t flows;
 };
 
 bool parse_layout(const char *text, enum layout *layout)
@@ -29,115 +36,159 @@ bool parse_layout(const char *text, enum layout *layout)
     return *layout == LAYOUT_VENDOR || strcmp(text, "lanes") == 0;
 }
 
-static char *meta_begin(struct output *output, const char *name, uint64_t time)
+static const char *cut_to_length(const char *text)
 {
-    char *to = line_begin(output, "\"ph\":\"i\",\"cat\":\"meta\",\"s\":\"g\"", (struct row){0}, time);
-
-    return args_begin(put_text_member(to, "name", name));
+    return text ? name_from(text) : NULL;
 }
 
-static char *put_optional_text(char *to, const char *key, const char *text)
+static void write_start(struct trace_writer *writer, const struct capture_start *start)
 {
-    return text ? put_text_member(to, key, name_from(text)) : to;
+    struct trace_event event = {&meta_style, .time = start->time, .name = "capture_start"};
+    __auto_type wall_clock = format_wall_clock(start->wall_clock_ns);
+    struct start_view view = {
+        .start.backend = cut_to_length(start->backend),
+        .start.command = cut_to_length(start->command),
+        .start.host = cut_to_length(start->host),
+        .format = TRACE_FORMAT,
+        .version = VERSION,
+        .layout = writer->layout == LAYOUT_VENDOR ? "vendor" : "lanes",
+        .wall_clock = start->wall_clock_ns ? wall_clock.text : NULL,
+    };
+
+    ADD_VALUES(event, start_fields, &view);
+    writer->encoder->start(writer->encoder, &event);
 }
 
-static void write_start(struct writer *writer, const struct capture_start *start)
+static void write_end(struct trace_writer *writer, struct capture_end end)
 {
-    output_write(writer->output, "[\n", 2);
+    struct trace_event event = {&meta_style, .time = end.time, .name = "capture_end"};
 
-    char *to =
-        put_integer_member(meta_begin(writer->output, "capture_start", start->time), "format", TRACE_FORMAT);
-    to = put_text_member(to, "version", VERSION);
-    to = put_text_member(to, "layout", writer->layout == LAYOUT_VENDOR ? "vendor" : "lanes");
-    to = put_optional_text(to, "backend", start->backend);
-    to = put_optional_text(to, "command", start->command);
-    to = put_optional_text(to, "host", start->host);
-    if (start->wall_clock_ns)
-        to = put_text_member(to, "wall_clock", format_wall_clock(start->wall_clock_ns).text);
-    args_end(writer->output, to);
+    end.reason = cut_to_length(end.reason);
+    ADD_VALUES(event, end_fields, &end);
+    writer->encoder->finish(writer->encoder, &event);
 }
 
-static void write_end(struct writer *writer, const struct capture_end *end)
+static void write_loss(struct trace_writer *writer, const struct loss *loss)
 {
-    char *to = put_integer_member(meta_begin(writer->output, "capture_end", end->time), "tasks", end->tasks);
+    static const struct event_style style = {LITERAL("loss"), .name = LITERAL("events_lost")};
+    struct trace_event event = {&style, .time = loss->time};
 
-    to = put_integer_member(to, "lost_events", end->lost_events);
-    to = put_integer_member(to, "late_events", end->late_events);
-    to = put_optional_text(to, "reason", end->reason);
-    output_commit(writer->output, put(to, "}}\n]\n"));
+    ADD_VALUES(event, loss_fields, loss);
+    writer->encoder->instant(writer->encoder, &event);
 }
 
-static void write_loss(struct writer *writer, const struct loss *loss)
+static void write_call(struct trace_writer *writer, const struct call *call)
 {
-    char *to =
-        line_begin(writer->output, "\"ph\":\"i\",\"cat\":\"loss\",\"s\":\"g\",\"name\":\"events_lost\"",
-                   (struct row){0}, loss->time);
+    static const struct event_style style = {.category = LITERAL("api")};
+    struct track row = rows_take_thread(&writer->rows, call->pid, call->thread, call->begin, call->end);
+    struct trace_event event = {&style, row, call->begin, .name = call_names[call->kind]};
 
-    to = put_integer_member(args_begin(to), "events", loss->events);
-    args_end(writer->output, loss->processes ? put_integer_member(to, "processes", loss->processes) : to);
+    ADD_VALUES(event, call_fields, call);
+    writer->encoder->slice(writer->encoder, &event, call->end);
 }
 
-static void write_run(struct writer *writer, const struct run *run)
+static void write_run(struct trace_writer *writer, const struct run *run)
 {
-    struct row row = rows_core(&writer->rows, run->core);
-    char *to = slice_begin(writer->output, "\"ph\":\"X\",\"cat\":\"bpu\"", row, run->start,
-                           elapsed(RUN_GAP_NS, run->end));
+    static const struct event_style style = {.category = LITERAL("bpu")};
+    struct trace_event event = {&style, rows_core(&writer->rows, run->core), run->start, .name = run->model};
 
-    to = put_integer_member(args_begin(put_text_member(to, "name", run->model)), "core", run->core);
-    if (run->pid)
-        to = put_integer_member(to, "pid", run->pid);
-    if (run->task_id != NO_TASK)
-        to = put_integer_member(to, "task_id", run->task_id);
-    args_end(writer->output, put_micros_member(to, "queue_us", run->queue_ns));
+    ADD_VALUES(event, run_fields, run);
+    writer->encoder->slice(writer->encoder, &event, elapsed(RUN_GAP_NS, run->end));
 }
 
-static char *put_thousandths(char *to, int64_t thousandths)
+static void write_annotation(struct trace_writer *writer, enum item_kind kind, struct annotation annotation)
 {
-    if (thousandths % 1000 == 0)
-        return put_signed(to, thousandths / 1000);
-    return thousandths < 0 ? put_micros(put(to, "-"), -(uint64_t)thousandths) : put_micros(to, thousandths);
-}
+    struct argument arguments[ANNOTATION_ARGUMENT_LIMIT];
+    char packed[ANNOTATION_PACKED_LIMIT];
+    struct event_style style = {0};
+    struct track row = annotation.track;
 
-static void write_counter(struct writer *writer, const struct counter *counter)
-{
-    struct row row = {counter->owner, 0};
+    /* Packing applies the limits on text. */
+    annotation_pack(&annotation, packed);
+    annotation_unpack(&annotation, arguments, packed);
+    style.category.length =
+        put(style.category.text, category_names[annotation.category]) - style.category.text;
+    if (kind == ITEM_SPAN && row.thread)
+        row = rows_take_thread(&writer->rows, row.pid, row.thread, annotation.begin, annotation.end);
+    else if (kind == ITEM_SPAN)
+        row = rows_take_lane(&writer->rows, row.pid, LANE_CATEGORY + annotation.category, 0, annotation.begin,
+                             annotation.end);
 
-    if (counter->kind == COUNTER_CORE_QUEUE)
-        row.pid = rows_core(&writer->rows, counter->owner).pid;
-    else if (counter->kind == COUNTER_BOARD)
-        row = rows_board(&writer->rows);
-
-    char *to = line_begin(writer->output, "\"ph\":\"C\"", row, counter->time);
-    if (counter->kind == COUNTER_IN_FLIGHT)
-        to = put(to, ",\"name\":\"in flight\",\"args\":{\"tasks\":");
-    else if (counter->kind == COUNTER_CORE_QUEUE)
-        to = put(put_unsigned(put(to, ",\"name\":\"core "), counter->owner), " queue\",\"args\":{\"FCs\":");
+    struct trace_event event = {&style,
+                                row,
+                                annotation.begin,
+                                annotation.name,
+                                .arguments = arguments,
+                                .argument_count = annotation.argument_count};
+    struct annotation_view view = {
+        .frame_id = annotation.frame_id,
+        .flow_ns = elapsed(annotation.begin, annotation.end),
+        .thread = annotation.track.thread,
+        .to = annotation.to,
+        /* Format 1 gives a probed call no arguments. */
+        .has_thread = row.thread != annotation.track.thread && annotation.category != CATEGORY_PROBE,
+        .is_flow = kind == ITEM_FLOW,
+    };
+    ADD_VALUES(event, annotation_fields, &view);
+    if (!event.value_count && !event.argument_count)
+        event.values = NULL;
+    if (kind == ITEM_SPAN)
+        writer->encoder->slice(writer->encoder, &event, annotation.end);
+    else if (kind == ITEM_INSTANT)
+        writer->encoder->instant(writer->encoder, &event);
     else
-        to = put_key(args_begin(put_text_member(to, "name", counter->name)), "value");
-    args_end(writer->output, put_thousandths(to, counter->thousandths));
+        writer->encoder->flow(writer->encoder, &event, annotation.to, annotation.end);
 }
 
-static void write_name(struct writer *writer, const struct naming *naming)
+static void write_thread_state(struct trace_writer *writer, const struct thread_state *state)
+{
+    static const struct event_style style = {.category = LITERAL("thread_state")};
+    struct trace_event event = {&style, rows_states(&writer->rows, state->pid, state->thread), state->from,
+                                thread_state_names[state->kind],
+                                .colour = state->kind == THREAD_RUNNING ? "good" : "bad"};
+
+    writer->encoder->slice(writer->encoder, &event, elapsed(RUN_GAP_NS, state->to));
+}
+
+static void write_stack_bar(struct trace_writer *writer, const struct stack_bar *bar)
+{
+    static const struct event_style style = {.category = LITERAL("stack")};
+    struct trace_event event = {&style, rows_stacks(&writer->rows, bar->phase), bar->from, .name = bar->name};
+
+    ADD_VALUES(event, stack_bar_fields, bar);
+    writer->encoder->slice(writer->encoder, &event, bar->to);
+}
+
+static void write_counter(struct trace_writer *writer, const struct counter *counter)
+{
+    static const struct event_style style;
+    struct trace_event event = {&style, {counter->owner, 0}, counter->time, .name = "in flight"};
+    enum field unit = ARG_TASKS;
+    char name[32];
+
+    if (counter->kind == COUNTER_CORE_QUEUE) {
+        *put(put_unsigned(put(name, "core "), counter->owner), " queue") = '\0';
+        event.track.pid = rows_core(&writer->rows, counter->owner).pid;
+        event.name = name;
+        unit = ARG_FCS;
+    } else if (counter->kind == COUNTER_BOARD) {
+        event.track = rows_board(&writer->rows);
+        event.name = counter->name;
+        unit = ARG_VALUE;
+    }
+    writer->encoder->counter(writer->encoder, &event, unit, counter->thousandths);
+}
+
+static void write_name(struct trace_writer *writer, const struct naming *naming)
 {
     /* The vendor's layout has no rows for threads, and its row numbers could be taken for theirs. */
     if (writer->layout == LAYOUT_LANES || !naming->thread)
-        rows_name(&writer->rows, (struct row){naming->pid, naming->thread}, naming->text);
-}
-
-static void write_span(struct writer *writer, const struct annotation *span)
-{
-    struct row row =
-        rows_take_thread(&writer->rows, span->track.pid, span->track.thread, span->begin, span->end);
-    const char *head = span->category == CATEGORY_PROBE ? "\"ph\":\"X\",\"cat\":\"probe\""
-                                                        : "\"ph\":\"X\",\"cat\":\"stage\"";
-
-    line_end(writer->output, put_text_member(slice_begin(writer->output, head, row, span->begin, span->end),
-                                             "name", span->name));
+        rows_name(&writer->rows, (struct track){naming->pid, naming->thread}, naming->text);
 }
 
 static void take(struct sink *sink, const struct item *item)
 {
-    struct writer *writer = CONTAINER_OF(sink, struct writer, sink);
+    struct trace_writer *writer = CONTAINER_OF(sink, struct trace_writer, sink);
     bool lanes = writer->layout == LAYOUT_LANES;
 
     switch (item->kind) {
@@ -148,12 +199,12 @@ static void take(struct sink *sink, const struct item *item)
         write_name(writer, item->naming);
         break;
     case ITEM_CALL:
-        if (lanes || item->call->kind == CALL_PROBE)
-            lanes_draw_call(&writer->rows, item->call);
+        if (lanes)
+            write_call(writer, item->call);
         break;
     case ITEM_TASK:
         if (lanes)
-            lanes_draw_task(&writer->rows, item->task, &writer->flows);
+            lanes_draw_task(&writer->rows, item->task);
         else
             vendor_draw_task(&writer->rows, item->task);
         break;
@@ -164,17 +215,16 @@ static void take(struct sink *sink, const struct item *item)
         write_run(writer, item->run);
         break;
     case ITEM_SPAN:
-        write_span(writer, item->annotation);
-        break;
     case ITEM_INSTANT:
     case ITEM_FLOW:
+        write_annotation(writer, item->kind, *item->annotation);
         break;
     case ITEM_THREAD_STATE:
         if (lanes)
-            cpu_draw_state(&writer->rows, item->thread_state);
+            write_thread_state(writer, item->thread_state);
         break;
     case ITEM_STACK_BAR:
-        cpu_draw_stack_bar(&writer->rows, item->stack_bar);
+        write_stack_bar(writer, item->stack_bar);
         break;
     case ITEM_COUNTER:
         write_counter(writer, item->counter);
@@ -188,23 +238,26 @@ static void take(struct sink *sink, const struct item *item)
     case ITEM_TICK:
         break;
     case ITEM_END:
-        write_end(writer, item->end);
+        write_end(writer, *item->end);
         break;
     }
 }
 
 struct sink *trace_writer_new(struct output *output, enum layout layout)
 {
-    struct writer *writer = allocate(sizeof(*writer));
+    struct trace_writer *writer = allocate(sizeof(*writer));
 
-    *writer = (struct writer){.sink.take = take, .output = output, .layout = layout, .rows.output = output};
+    writer->sink.take = take;
+    writer->encoder = writer->rows.encoder = chrome_encoder_new(output);
+    writer->layout = layout;
     return &writer->sink;
 }
 
 void trace_writer_free(struct sink *sink)
 {
-    struct writer *writer = CONTAINER_OF(sink, struct writer, sink);
+    struct trace_writer *writer = CONTAINER_OF(sink, struct trace_writer, sink);
 
     rows_free(&writer->rows);
+    free(writer->encoder);
     free(writer);
 }

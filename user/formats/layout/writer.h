@@ -1,4 +1,4 @@
-/* Items, as a Chrome trace. docs/trace-format.md describes the result. */
+/* Lays items out as a trace. docs/trace-format.md describes the result. */
 #pragma once
 
 #include "lib/base/output.h"
@@ -24,7 +24,7 @@ enum layout {
     LAYOUT_VENDOR
 };
 
-extern const char *const call_names[CALL_PROBE];
+extern const char *const call_names[CALL_KIND_COUNT];
 extern const char *const thread_state_names[THREAD_STATE_COUNT];
 
 bool parse_layout(const char *text, enum layout *layout);

@@ -24,7 +24,7 @@ static struct log_event begin_event(const struct fields *fields)
     };
 }
 
-static void add_event(struct window *window, const struct log_event *event)
+static void add_event(struct record_window *window, const struct log_event *event)
 {
     window_add(window, RECORD_LOG_EVENT, event->time, log_event_rank(event), event, sizeof(*event));
 }
@@ -43,7 +43,7 @@ static int dnn1_core(const struct fields *fields)
     return core >= 1 && core <= CORE_LIMIT ? core - 1 : NO_CORE;
 }
 
-static void read_dnn1_slice(struct window *window, const struct fields *fields, struct log_event event)
+static void read_dnn1_slice(struct record_window *window, const struct fields *fields, struct log_event event)
 {
     bool is_fc = field_contains(fields, FIELD_NAME, "ExecuteFC");
     uint64_t fc_end = field_time(fields, ARG_DNN1_FC_END);
@@ -66,7 +66,8 @@ static void read_dnn1_slice(struct window *window, const struct fields *fields, 
 }
 
 /* Even with no ExecuteFC in the log, the release tells when the last FC was handed over and ended. */
-static void read_dnn1_release(struct window *window, const struct fields *fields, struct log_event event)
+static void read_dnn1_release(struct record_window *window, const struct fields *fields,
+                              struct log_event event)
 {
     event.kind = LOG_RELEASE;
     event.phase = 'E';
@@ -80,7 +81,7 @@ static void read_dnn1_release(struct window *window, const struct fields *fields
     }
 }
 
-bool dnn1_read_event(struct window *window, const struct fields *fields)
+bool dnn1_read_event(struct record_window *window, const struct fields *fields)
 {
     struct log_event event = begin_event(fields);
     bool is_submit = field_is(fields, FIELD_NAME, "TaskSubmit");
@@ -132,7 +133,7 @@ static bool classify_ucp(const struct fields *fields, enum log_event_kind *kind)
     return false;
 }
 
-bool ucp_read_event(struct window *window, const struct fields *fields)
+bool ucp_read_event(struct record_window *window, const struct fields *fields)
 {
     struct log_event event = begin_event(fields);
     int64_t core = field_integer(fields, ARG_CORE, NO_CORE);
@@ -155,7 +156,7 @@ bool ucp_read_event(struct window *window, const struct fields *fields)
 
 #define PROCESS_LIMIT 1024
 #define ALIAS_LIMIT 99
-#define EARLY_TASKS 16
+#define FIRST_TASKS 16
 #define DISORDER_NS NS_PER_S
 #define STEP_BACK_NS (20 * NS_PER_MS)
 #define PREFIX_LIMIT 256
@@ -165,7 +166,7 @@ bool ucp_read_event(struct window *window, const struct fields *fields)
 #define DAY_S 86400
 #define LAST_YEAR 2100
 
-struct early_task {
+struct first_task {
     int64_t id;
     uint64_t time;
     const char *model;
@@ -177,7 +178,7 @@ struct logged_process {
     uint32_t pid, alias;
     uint64_t first_time, last_time, openings, steps_back;
     size_t task_count;
-    struct early_task tasks[EARLY_TASKS];
+    struct first_task tasks[FIRST_TASKS];
 };
 
 static struct logged_process *process_for(struct pids *pids, uint32_t pid)
@@ -193,7 +194,7 @@ static struct logged_process *process_for(struct pids *pids, uint32_t pid)
     return pids->latest = process;
 }
 
-static struct early_task *early_task_of(struct logged_process *process, int64_t id)
+static struct first_task *first_task_of(struct logged_process *process, int64_t id)
 {
     for (size_t i = 0; i < process->task_count; i++) {
         if (process->tasks[i].id == id)
@@ -207,7 +208,7 @@ static bool opens_task(const struct log_event *event)
     return event->phase == 'B' && event->kind <= LOG_SUBMIT && !event->is_vague;
 }
 
-static bool starts_again(const struct logged_process *process, const struct early_task *task,
+static bool starts_again(const struct logged_process *process, const struct first_task *task,
                          const struct log_event *event)
 {
     bool is_copy = event->time == task->time && event->model == task->model;
@@ -230,15 +231,15 @@ void pids_assign(struct pids *pids, struct log_event *event)
 
     bool opens = opens_task(event), has_run = event->kind == LOG_DONE || event->kind == LOG_RELEASE ||
                                               (event->kind == LOG_LOAD && !opens);
-    struct early_task *task = opens || has_run ? early_task_of(process, event->id) : NULL;
+    struct first_task *task = opens || has_run ? first_task_of(process, event->id) : NULL;
     if (opens && task && process->alias < ALIAS_LIMIT && starts_again(process, task, event)) {
         *process = (struct logged_process){.pid = process->pid, .alias = process->alias + 1};
         pids->shared_pid = process->pid;
         task = NULL;
     }
-    if (opens && !task && process->task_count < EARLY_TASKS)
+    if (opens && !task && process->task_count < FIRST_TASKS)
         process->tasks[process->task_count++] =
-            (struct early_task){event->id, event->time, event->model, event->kind, false};
+            (struct first_task){event->id, event->time, event->model, event->kind, false};
     else if (has_run && task)
         task->has_run = true;
     if (opens) {

@@ -9,8 +9,8 @@
 /* The vendor's two logs; our `--layout vendor` is read as the first. Each is true if the event is surely the
  * vendor's. */
 bool is_dnn1_event(const struct fields *fields);
-bool dnn1_read_event(struct window *window, const struct fields *fields);
-bool ucp_read_event(struct window *window, const struct fields *fields);
+bool dnn1_read_event(struct record_window *window, const struct fields *fields);
+bool ucp_read_event(struct record_window *window, const struct fields *fields);
 
 /* Added to the pid of each further process. No real pid is as large. */
 #define PID_ALIAS_STEP 10000000

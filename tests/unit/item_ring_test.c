@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "app/service/ring.h"
+#include "app/service/item_ring.h"
 
 #define STEP_LIMIT 3000
 
@@ -53,24 +53,24 @@ static void check(struct sink *sink, const struct item *item)
     checker->last = item->task->id;
 }
 
-static struct checker replay(const struct ring *ring, uint64_t from)
+static struct checker replay(const struct item_ring *ring, uint64_t from)
 {
     struct checker checker = {.sink.take = check};
 
-    ring_replay(ring, from, &checker.sink);
+    item_ring_replay(ring, from, &checker.sink);
     return checker;
 }
 
-static void add(struct ring *ring, int64_t id)
+static void add(struct item_ring *ring, int64_t id)
 {
     struct task task = make_task(id);
 
-    ring_add(ring, &(struct item){ITEM_TASK, .task = &task});
+    item_ring_add(ring, &(struct item){ITEM_TASK, .task = &task});
 }
 
 static void it_gives_back_exactly_the_latest_tasks(void **state)
 {
-    struct ring *ring = ring_new(256 << 10);
+    struct item_ring *ring = item_ring_new(256 << 10);
 
     (void)state;
     for (int64_t id = 1; id <= 5000; id++) {
@@ -80,31 +80,31 @@ static void it_gives_back_exactly_the_latest_tasks(void **state)
 
         struct checker all = replay(ring, 0);
         assert_int_equal(all.last, id);
-        assert_true((uint64_t)all.first <= ring_complete_since(ring) + 1);
+        assert_true((uint64_t)all.first <= item_ring_complete_since(ring) + 1);
         assert_int_equal(replay(ring, id - 30).first, id - 30);
     }
-    assert_true(ring_complete_since(ring) > 3000);
-    ring_free(ring);
+    assert_true(item_ring_complete_since(ring) > 3000);
+    item_ring_free(ring);
 }
 
 static void resizing_keeps_the_latest(void **state)
 {
-    struct ring *ring = ring_new(1 << 20);
+    struct item_ring *ring = item_ring_new(1 << 20);
 
     (void)state;
     for (int64_t id = 1; id <= 1000; id++)
         add(ring, id);
     assert_int_equal(replay(ring, 0).first, 1);
-    ring_resize(ring, 256 << 10);
+    item_ring_resize(ring, 256 << 10);
 
     int64_t first = replay(ring, 0).first;
     assert_in_range(first, 2, 900);
-    ring_resize(ring, 2 << 20);
+    item_ring_resize(ring, 2 << 20);
     for (int64_t id = 1001; id <= 2000; id++)
         add(ring, id);
     assert_int_equal(replay(ring, 0).first, first);
     assert_int_equal(replay(ring, 0).last, 2000);
-    ring_free(ring);
+    item_ring_free(ring);
 }
 
 int main(void)
