@@ -45,6 +45,12 @@ keeps_all() {
     reports '.tasks == 4 and any(.incidents[]; .cause == "error" and .task_id == 10)' "$FIXTURES/format-1-incident.json"
 }
 
+@test "convert keeps the flight recorder's mark of its incident" {
+    "$BPUTRACED" convert "$FIXTURES/format-1-incident.json" -o trace.json
+    mark=$(grep '"cat":"incident"' "$FIXTURES/format-1-incident.json")
+    [[ $(grep '"cat":"incident"' trace.json) == "$mark" ]]
+}
+
 @test "a profile archive gives its stacks" {
     "$BPUTRACED" flame "$FIXTURES/format-1.archive" -o again.folded
     diff "$FIXTURES/format-1.folded" again.folded

@@ -152,6 +152,23 @@ static void a_small_memory_or_budget_still_keeps_the_incident(void **state)
     }
 }
 
+static void annotations_reach_an_incident_and_the_continuous_parts(void **state)
+{
+    (void)state;
+    rig_start("slow = 50ms\ncontinuous = yes");
+    rig_wait(NS_PER_S);
+    for (enum item_kind kind = ITEM_SPAN; kind <= ITEM_FLOW; kind++) {
+        struct track thread = {RIG_PID, RIG_PID};
+        struct annotation mark = {CATEGORY_MARK, "decode", thread, thread, rig.now, rig.now, .frame_id = 9};
+
+        sink_send(service_sink(rig.service), kind, .annotation = &mark);
+    }
+    rig_task("yolo", 90 * MS, PART_QUEUE, STATUS_OK);
+    rig_stop();
+    assert_answer("part slow", KINDS);
+    assert_answer("Xisf Xisf", "jq -r 'map(select(.args.frame_id == 9).ph) | add' traces/* | xargs");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -164,6 +181,7 @@ int main(void)
         RIG_TEST(a_clean_exit_and_a_rhythm_are_no_silence),
         RIG_TEST(a_storm_is_merged_and_counted_and_keeps_its_first_trace),
         RIG_TEST(a_small_memory_or_budget_still_keeps_the_incident),
+        RIG_TEST(annotations_reach_an_incident_and_the_continuous_parts),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
