@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""follow_links.py FOLDER: fails unless each relative link of its pages leads to a file or heading inside it."""
+"""follow_links.py FOLDER: fails unless each relative link of its pages leads to a file or heading in it."""
 import re
 import subprocess
 import sys
@@ -44,5 +44,5 @@ for path, link in links:
     assert target.exists() and target.is_relative_to(root), f"{path} links to {link.path}, which is missing"
     if link.fragment and target in pages:
         anchor = unquote(link.fragment)
-        assert anchor in pages[target].anchors, f"{path} links to {target.name}, which has no heading {anchor}"
+        assert anchor in pages[target].anchors, f"{path} links to {link.path}, which has no heading {anchor}"
 print(f"followed {len(links)} links")
