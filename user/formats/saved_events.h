@@ -1,4 +1,4 @@
-/* Events in a file, so that they can be paired again elsewhere. docs/trace-format.md has the format. */
+/* Events in a file, so that they can be paired again elsewhere. docs/reference.md has the format. */
 #pragma once
 
 #include <zlib.h>

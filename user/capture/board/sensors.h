@@ -1,6 +1,6 @@
 /*
  * The board's clocks, temperatures, BPU loads and driver settings, as files under /sys, or under
- * $BPUTRACED_SYSFS. Read the driver's code before you add a file: docs/board.md says which ones do harm.
+ * $BPUTRACED_SYSFS. Read the driver's code before you add a file: docs/service.md says which ones do harm.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Lays items out as a trace. docs/trace-format.md describes the result. */
+/* Lays items out as a trace. docs/reference.md describes the result. */
 #pragma once
 
 #include "lib/base/output.h"
