@@ -40,7 +40,7 @@ setup_file() {
 @test "an archive without tasks says that it has none" {
     "$BPUTRACED" flame --archive raw -- true
     run -1 "$BPUTRACED" flame raw --during cpu -o p.svg
-    [[ $output == *"tells nothing of tasks"* ]]
+    [[ $output == *"has no information about tasks"* ]]
 }
 
 @test "--stacks puts three working graphs into the HTML report" {
