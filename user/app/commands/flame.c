@@ -5,7 +5,7 @@
 
 #include "analysis/profile/collector.h"
 #include "analysis/profile/formats.h"
-#include "analysis/profile/phases.h"
+#include "analysis/profile/phase_profile.h"
 #include "analysis/profile/sampler.h"
 #include "app/commands/sampling_options.h"
 #include "app/service/settings.h"
