@@ -14,7 +14,7 @@
 #define OFFCPU_HISTORY 128
 
 /* One time that a thread was off the CPU. */
-struct offcpu_period {
+struct offcpu_entry {
     struct span span;
     /* The wait for a CPU with which it ended: all of it, if the thread was preempted. */
     uint64_t likely_wait_ns, longest_wait_ns;
@@ -26,8 +26,8 @@ struct offcpu_sum {
 };
 
 struct watched_thread {
-    uint64_t known_since, running_since;          /* 0 until it has been seen to switch */
-    struct offcpu_period history[OFFCPU_HISTORY]; /* a ring */
+    uint64_t known_since, running_since;         /* 0 until it has been seen to switch */
+    struct offcpu_entry history[OFFCPU_HISTORY]; /* a ring */
     uint64_t period_count;
 };
 
@@ -77,7 +77,7 @@ static void take_probe_hit(struct watched_process *process, const struct event *
 }
 
 static void show_offcpu(const struct watched_thread *thread, const struct event *event,
-                        const struct offcpu_period *period, struct sink *sink)
+                        const struct offcpu_entry *period, struct sink *sink)
 {
     const struct span spans[] = {
         [THREAD_RUNNING] = {thread->running_since, period->span.from},
@@ -97,8 +97,8 @@ static void take_offcpu(struct watched_thread *thread, const struct event *event
     struct span span = {clamp(event->value[0], thread->running_since, event->time), event->time};
     uint64_t length = elapsed(span.from, span.to);
     bool preempted = event->value[1];
-    struct offcpu_period period = {span, preempted ? length : MIN(length, event->value[3]),
-                                   preempted ? length : MIN(length, event->value[2])};
+    struct offcpu_entry period = {span, preempted ? length : MIN(length, event->value[3]),
+                                  preempted ? length : MIN(length, event->value[2])};
 
     show_offcpu(thread, event, &period, sink);
     thread->history[thread->period_count++ % OFFCPU_HISTORY] = period;
@@ -140,7 +140,7 @@ static struct offcpu_sum sum_offcpu(const struct watched_thread *thread, struct 
     struct offcpu_sum sum = {.complete = thread->period_count <= OFFCPU_HISTORY};
 
     for (uint64_t age = 1; age <= MIN(thread->period_count, OFFCPU_HISTORY); age++) {
-        const struct offcpu_period *period = &thread->history[(thread->period_count - age) % OFFCPU_HISTORY];
+        const struct offcpu_entry *period = &thread->history[(thread->period_count - age) % OFFCPU_HISTORY];
         struct span span = period->span;
 
         sum.off_ns += tail_within(span, span.to - span.from, window);
