@@ -70,7 +70,8 @@ struct channel {
     uint32_t rows_version, applied_version;
     /* A bit for each slot. */
     uint32_t slots_with_rows, refused_slots;
-    uint32_t asked_slots; /* the agent asks these tracers for rows whenever it has new libraries */
+    uint32_t asked_slots;     /* the agent asks these tracers for rows whenever it has new libraries */
+    uint64_t update_function; /* its address in the process; --inject calls it to make new rows apply */
     struct tracer_slot slots[CHANNEL_SLOTS] OWN_CACHE_LINE;
     struct channel_ring rings[CHANNEL_SLOTS];
 };

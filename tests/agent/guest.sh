@@ -36,7 +36,7 @@ attach() {
     shift
     /t/bputraced --pid "$app" -o trace.json "$@" >tracer.log 2>&1 &
     tracer=$!
-    await tracer.log '^bputraced: '
+    await tracer.log '^bputraced: [^-]'
     [ "$signal" != 0 ] || echo >input
     [ "$signal" = 0 ] || kill "-$signal" "$app"
     keep_status app wait "$app"
@@ -79,6 +79,18 @@ for habit in wild throw; do
     begin $habit
     keep_status app /t/bputraced -o trace.json -- /t/agent-targets/awkward $habit >tracer.log 2>&1
 done
+
+begin probe
+keep_status app /t/bputraced -o trace.json --probe 'libsignatures:sig_*' -- /t/agent-targets/caller >tracer.log 2>&1
+
+begin probe-inject
+start_app /t/agent-targets/caller wait
+attach 0 --inject --probe 'libsignatures:sig_*'
+
+begin probe-preloaded
+# shellcheck disable=SC2086
+start_app env LD_PRELOAD=/t/libbputraced-agent.so /t/ucp/app $LOAD --wait --linger 300ms
+attach USR1 --probe libhbucp:hbUCPReleaseTask
 
 is_held() {
     while read -r key value; do

@@ -10,7 +10,7 @@ RELINK_symbolic := -Wl,-z,now,-z,relro,-Bsymbolic
 RELINK_functions := -Wl,-z,lazy,-z,norelro,-Bsymbolic-functions,--hash-style=sysv
 
 .PHONY: agent-targets
-agent-targets: $(addprefix $(TARGETS_OUT)/,awkward steady libplugin.so symbolic functions) \
+agent-targets: $(addprefix $(TARGETS_OUT)/,awkward caller steady libplugin.so symbolic functions) \
     $(if $(SYSROOT),,$(TARGETS_OUT)/awkward-tsan $(BUILD)/tsan/libbputraced-agent.so)
 
 $(TARGETS_OUT)/lib%.so: tests/agent/%.cpp tests/agent/runtime.h
@@ -20,6 +20,9 @@ $(TARGETS_OUT)/lib%.so: tests/agent/%.cpp tests/agent/runtime.h
 $(TARGETS_OUT)/libdnn.so: $(TARGETS_OUT)/libhbrt.so $(TARGETS_OUT)/libcnn_intf.so
 
 $(TARGETS_OUT)/steady: tests/agent/steady.cpp $(TARGETS_OUT)/libdnn.so
+	$(TARGETS_LINK)
+
+$(TARGETS_OUT)/caller: tests/agent/caller.cpp $(TARGETS_OUT)/libsignatures.so
 	$(TARGETS_LINK)
 
 $(TARGETS_OUT)/awkward: tests/agent/awkward.cpp | $(TARGETS_OUT)/libdnn.so

@@ -34,3 +34,14 @@ has_whole_tasks() {
 checksum() {
     grep -o 'ok=[0-9]*\|checksum=.*' "$@"
 }
+
+probe_calls() {
+    count ".cat == \"probe\" and .name == \"$1\""
+}
+
+# The trace has the 10 rounds of tests/agent/caller.cpp.
+has_every_signature() {
+    for name in floats vectors long_double many struct varargs tail direct; do
+        [[ $(probe_calls "sig_$name") == 10 ]] || return
+    done
+}

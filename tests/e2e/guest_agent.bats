@@ -54,7 +54,7 @@ look_at() {
     is_true --all-exact
 }
 
-@test "arm64: a borrowed thread goes on undisturbed" {
+@test "arm64: the thread that loaded the agent goes on undisturbed" {
     for habit in read poll epoll sigwait spin; do
         look_at "$habit"
         has_whole_tasks 20
@@ -66,6 +66,16 @@ look_at() {
     has_whole_tasks 20
     look_at throw
     holds 'length == 20 and all(.args.status == "RUN_TASK_FAILED")'
+}
+
+@test "arm64: --probe harms no signature, and reaches a running program" {
+    for way in probe probe-inject; do
+        look_at "$way"
+        has_every_signature
+    done
+    look_at probe-preloaded
+    is_true --all-exact
+    has_whole_tasks "$(probe_calls hbUCPReleaseTask)"
 }
 
 @test "arm64: a tracer that is killed while it holds a thread harms no target" {

@@ -103,7 +103,7 @@ probe_late() {
     run -2 "$BPUTRACED" --pid "$target" --probe stages:
 }
 
-@test "the agent says that it cannot probe" {
+@test "the agent says that it cannot probe a function that is not exported" {
     run -1 "$BPUTRACED" --backend agent -o trace.json --probe stages:preprocess -- ./stages now 1
-    [[ $output == *"--probe needs uprobes"* ]]
+    [[ $output == *"cannot see preprocess in stages"*"not in the dynamic symbol table"* ]]
 }

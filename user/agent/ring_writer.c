@@ -42,6 +42,7 @@ static void open_with(const struct tracer_slot *slots, uint32_t status, uint32_t
     rows_version = 0;
     can_read_rows = false;
     channel->asked_slots = asks;
+    channel->update_function = (uintptr_t)rows_update;
     channel->pid = QUIET_SYSCALL(getpid, 0);
     channel->status = clock_read_offset(&channel->clock_offset) ? status | STATUS_KNOWS_CLOCK
                                                                 : status & ~STATUS_KNOWS_CLOCK;

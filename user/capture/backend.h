@@ -15,7 +15,7 @@ struct backend {
 
     /*
      * The caller's, for `drain` to ask about a process that has just got the runtime and offers itself under
-     * `name`. It may call `enter`.
+     * `name`. With --probe, also about one that has new libraries. It may call `enter` and `hook_functions`.
      */
     bool (*admit)(void *context, pid_t pid, const char *name);
     void *admit_context;
@@ -33,6 +33,8 @@ struct backend {
      */
     bool (*enter)(struct backend *backend, pid_t pid);
     void (*leave)(struct backend *backend, pid_t pid);
+    /* For --probe, by function_key(). It does nothing in a process that the back end has not reached yet. */
+    bool (*hook_functions)(struct backend *backend, pid_t pid, const uint64_t *keys, size_t count);
 
     /* No event is made before this switches them on. */
     void (*enable)(struct backend *backend, bool on);

@@ -131,19 +131,29 @@ static struct probed_file *follow_copy_up(struct process *process, struct files 
     return known;
 }
 
+static void send_name(struct stream *notes, pid_t pid, const struct mapping *mapping, const char *symbol,
+                      uint64_t offset, uint64_t time)
+{
+    uint64_t address = mapping->start + offset - mapping->offset;
+
+    if (address >= mapping->start && address < mapping->end) {
+        char *name = short_function_name(symbol);
+
+        stream_note(notes, name, .type = NOTE_ADDRESS_NAME, .time = time, .pid = pid, .value = {address});
+        free(name);
+    }
+}
+
 static void send_match_names(struct stream *notes, pid_t pid, const struct mapping *mapping,
                              const struct probed_file *file, uint64_t time)
 {
     array_for_each(site, &file->matches.sites) {
-        uint64_t address = mapping->start + site->offset - mapping->offset;
-
-        if (site->is_entry && address >= mapping->start && address < mapping->end) {
-            char *name = short_function_name(site->function);
-
-            stream_note(notes, name, .type = NOTE_ADDRESS_NAME, .time = time, .pid = pid, .value = {address});
-            free(name);
-        }
+        if (site->is_entry)
+            send_name(notes, pid, mapping, site->function, site->offset, time);
     }
+    for (size_t i = 0; file->matches.keys.count && i < file->matches.functions.count; i++)
+        send_name(notes, pid, mapping, file->matches.functions.items[i].symbol,
+                  file->matches.functions.items[i].start, time);
 }
 
 /* A short-lived process may be gone before we hear of its mappings, and its events still need names. */

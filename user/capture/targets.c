@@ -221,6 +221,8 @@ static void enter(struct targets *targets, struct process *process)
     process->runtime_found_at = monotonic_ns();
     process->entered = !backend->enter || backend->enter(backend, process->pid);
     targets->has_failed |= !process->entered;
+    /* Only now can the agent be told the functions of --probe. */
+    process->needs_scan |= backend->hook_functions && targets->files.patterns.all.count;
     no_tasks_note_runtime(&targets->seen, process, targets_inject(targets));
     if (process->entered && targets->options->thread_states != THREAD_STATES_OFF)
         process->switches = switches_new(
@@ -336,7 +338,7 @@ static bool admit(void *context, pid_t pid, const char *name)
         process = add(targets, pid, true, origin);
     if (!process || !process->chosen)
         return false;
-    if (is_alive && !process->runtime_found_at) {
+    if (is_alive && (!process->runtime_found_at || targets->files.patterns.all.count)) {
         process->needs_scan = true;
         update_process(targets, process, monotonic_ns(), false);
     }

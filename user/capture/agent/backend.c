@@ -137,11 +137,35 @@ static void leave(struct backend *backend, pid_t pid)
         awaited->pid = awaited->pid == pid ? 0 : awaited->pid;
 }
 
+static bool hook_functions(struct backend *backend, pid_t pid, const uint64_t *keys, size_t count)
+{
+    bool succeeded = true;
+
+    array_for_each(connection, &agent_of(backend)->connections.open) {
+        if (connection_pid(*connection) == pid)
+            succeeded &= connection_hook_functions(*connection, keys, count);
+    }
+    return succeeded;
+}
+
+/* The agent has no thread, and the program may make no hooked call that would let it take the functions. */
+static void update_by_injection(struct agent_backend *agent)
+{
+    array_for_each(connection, &agent->connections.open) {
+        uint64_t function = connection_pending_update(*connection);
+
+        if (function)
+            inject_call(connection_pid(*connection), function);
+    }
+}
+
 static void enable(struct backend *backend, bool on)
 {
     struct agent_backend *agent = agent_of(backend);
 
     connections_switch(&agent->connections, on);
+    if (on && agent->options->inject)
+        update_by_injection(agent);
     /* A command's programs find us by their environment. */
     if (on && !agent->options->command && !connections_publish(&agent->connections))
         say("warning: the first tasks of new programs may be missed, since we cannot listen at any of the "
@@ -207,7 +231,8 @@ static bool prepare_for_command(struct agent_backend *agent)
     if (!path)
         return false;
     agent->variables[0] = put_first("LD_PRELOAD", path);
-    agent->variables[1] = format_text(TRACER_VARIABLE "=%" PRIx64 ":%" PRIx64, slot.tracer, slot.ring_size);
+    agent->variables[1] = format_text(TRACER_VARIABLE "=%" PRIx64 ":%" PRIx64 ":%d", slot.tracer,
+                                      slot.ring_size, agent->connections.has_probes);
     /* A program built with AddressSanitizer would refuse to start after any preloaded library. */
     agent->variables[2] = put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
     agent->backend.child_variables = agent->variables;
@@ -219,7 +244,8 @@ static bool prepare_for_command(struct agent_backend *agent)
 static bool enter_named_early(struct agent_backend *agent)
 {
     array_for_each(pid, &agent->options->pids) {
-        bool will_have_agent = agent->options->inject || agent_is_in(*pid) || agent_look_for(*pid).error;
+        bool will_have_agent = agent->options->inject || agent->connections.has_probes || agent_is_in(*pid) ||
+                               agent_look_for(*pid).error;
 
         if (will_have_agent && !reach(agent, *pid))
             return false;
@@ -244,9 +270,11 @@ struct backend *agent_backend_open(const struct capture_options *options)
     agent->backend = (struct backend){.name = "agent",
                                       .enter = enter,
                                       .leave = leave,
+                                      .hook_functions = hook_functions,
                                       .enable = enable,
                                       .drain = drain,
                                       .free = free_backend};
+    agent->connections.has_probes = options->probes.count;
     if (!connections_open(&agent->connections, ring_size_for(options->buffer_size))) {
         say("cannot open a Unix socket for the agent: %m.");
     } else if (options->command ? prepare_for_command(agent) : enter_named_early(agent)) {

@@ -17,6 +17,9 @@
 #include "lib/base/memory.h"
 #include "lib/base/time_namespace.h"
 #include "lib/base/units.h"
+#include "lib/system/proc.h"
+
+#define UPDATE_PATIENCE_NS (2 * NS_PER_S)
 
 struct agent_connection {
     struct channel *channel;
@@ -27,7 +30,9 @@ struct agent_connection {
     struct ring_reader reader;
     bool is_on, has_gap, is_in_other_namespace;
     uint32_t status_reported;
-    bool said_refusal;
+    bool said_refusal, said_no_probes;
+    uint32_t functions_version;  /* of the rows, when we last added a function */
+    uint64_t functions_added_at; /* 0 once we have said that they are late */
 
     struct tids tids;
     struct stream translator, *next;
@@ -222,8 +227,57 @@ static bool is_still_ours(const struct agent_connection *connection)
     return connection->slot && SHARED_LOAD(&connection->slot->tracer) == connection->ours.tracer;
 }
 
+void connection_watch_libraries(struct agent_connection *connection)
+{
+    __atomic_fetch_or(&connection->channel->asked_slots, slot_bit(connection), __ATOMIC_ACQ_REL);
+}
+
+bool connection_hook_functions(struct agent_connection *connection, const uint64_t *keys, size_t count)
+{
+    struct slot_rows *rows = connection->rows;
+    uint64_t added = 0;
+    size_t done = 0;
+
+    for (uint64_t *place; rows && done < count && (place = function_place(rows, keys[done])); done++) {
+        added += SHARED_LOAD(place) ? 0 : keys[done];
+        SHARED_STORE(place, keys[done]);
+    }
+    if (added) {
+        __atomic_fetch_add(&rows->function_sum, added, __ATOMIC_ACQ_REL);
+        connection->functions_version = publish_rows(connection->channel);
+        connection->functions_added_at = monotonic_ns();
+    }
+    if (done < count && !connection->said_no_probes)
+        say("--probe cannot hook its functions in process %d: %s.", connection_pid(connection),
+            rows ? "there are too many.\n  Narrow the patterns"
+                 : "its agent is from an older release.\n  Restart it with the libbputraced-agent.so of this "
+                   "version");
+    connection->said_no_probes |= done < count;
+    return done == count;
+}
+
+uint64_t connection_pending_update(const struct agent_connection *connection)
+{
+    uint32_t applied = SHARED_LOAD(&connection->channel->applied_version);
+
+    return (int32_t)(applied - connection->functions_version) < 0
+               ? SHARED_LOAD(&connection->channel->update_function)
+               : 0;
+}
+
+static void report_pending_update(struct agent_connection *connection)
+{
+    if (connection->functions_added_at && connection_pending_update(connection))
+        say("--probe has not started in process %d. Its agent takes new probes only when the program next "
+            "calls the runtime or loads a library.\n  To start at once, add --inject.",
+            connection_pid(connection));
+    connection->functions_added_at = 0;
+}
+
 void connection_close(struct agent_connection *connection)
 {
+    if (connection->functions_added_at && proc_live_thread(connection_pid(connection)))
+        report_pending_update(connection);
     if (is_still_ours(connection))
         free_slot(connection, connection->slot - connection->channel->slots);
     munmap(connection->channel, connection->size);
@@ -325,6 +379,9 @@ void connection_drain(struct agent_connection *connection, bool is_last, struct 
     ring_read(&connection->reader, is_last,
               connection->is_in_other_namespace ? &connection->translator : stream);
     report_status(connection);
+    if (connection->functions_added_at &&
+        monotonic_ns() > connection->functions_added_at + UPDATE_PATIENCE_NS)
+        report_pending_update(connection);
     if (connection->reader.is_held_up)
         stream_note(stream, NULL, .type = NOTE_BEHIND, .time = connection->reader.last_time,
                     .pid = connection_pid(connection));

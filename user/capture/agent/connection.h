@@ -23,6 +23,14 @@ void connection_close(struct agent_connection *connection);
  */
 bool connection_pass_slot(pid_t pid, int fd, uint64_t from, uint64_t to, uint64_t since);
 
+/* From now on the agent waits for us whenever it has new libraries, so that --probe sees their first calls.
+ */
+void connection_watch_libraries(struct agent_connection *connection);
+/* Adds functions of --probe. Says why it fails. */
+bool connection_hook_functions(struct agent_connection *connection, const uint64_t *keys, size_t count);
+/* If the agent has yet to hook some: the address, in its process, of a function that does so. Else 0. */
+uint64_t connection_pending_update(const struct agent_connection *connection);
+
 pid_t connection_pid(const struct agent_connection *connection);
 ino_t connection_inode(const struct agent_connection *connection);
 

@@ -12,7 +12,7 @@
 
 bool connections_open(struct connections *connections, uint64_t ring_size)
 {
-    *connections = (struct connections){.listener = listener_open()};
+    connections->listener = listener_open();
     if (connections->listener)
         connections->slot = (struct tracer_slot){listener_number(connections->listener), ring_size};
     return connections->listener;
@@ -65,9 +65,12 @@ static int add(struct connections *connections, pid_t pid, int fd)
                     ? open_connection(connections, &connection, pid, fd)
                     : -ENOSPC;
 
-    if (!error)
-        *array_append(&connections->open) = connection;
-    return error;
+    if (error)
+        return error;
+    *array_append(&connections->open) = connection;
+    if (connections->has_probes)
+        connection_watch_libraries(connection);
+    return 0;
 }
 
 struct draining {
@@ -104,6 +107,8 @@ static void take_handover(void *context, const struct handover *handover)
         error = fd < 0 ? fd : take_channel(context, pid, fd);
     if (error)
         connections->on_refusal(connections, pid, error);
+    else if (connections->has_probes && !handover->is_public)
+        connections->is_wanted(connections, pid, handover->name); /* it looks at the new libraries */
     /* The agent must not fill a ring that nobody reads. */
     if (fd >= 0 && (error || handover->is_public))
         connection_pass_slot(

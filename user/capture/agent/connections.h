@@ -17,6 +17,7 @@ struct connections {
     uint64_t public_number, published_at; /* 0 unless we listen at a public address */
 
     /* The owner sets these. `is_wanted` may call connections_add(); `error` is one of that function's. */
+    bool has_probes;
     bool (*is_wanted)(struct connections *connections, pid_t pid, const char *name);
     void (*on_refusal)(struct connections *connections, pid_t pid, int error);
 };

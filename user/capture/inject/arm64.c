@@ -11,14 +11,14 @@
 #define BRANCH_TYPE_BITS (3 << 10)
 #define HAS_LONG_VECTORS 1
 
-/* The kernel's rt_sigframe, after the orders. */
+/* The kernel's rt_sigframe, after the arguments. */
 struct stack {
-    struct orders orders;
+    struct stub_arguments arguments;
     siginfo_t signal;
     ucontext_t context;
 };
-_Static_assert(offsetof(struct stack, context.uc_stack) == ORDERS_SIZE + 144 &&
-                   offsetof(struct stack, context.uc_sigmask) == ORDERS_SIZE + 168,
+_Static_assert(offsetof(struct stack, context.uc_stack) == ARGUMENTS_SIZE + 144 &&
+                   offsetof(struct stack, context.uc_sigmask) == ARGUMENTS_SIZE + 168,
                "layout");
 
 const int machine_number = EM_AARCH64;
@@ -67,9 +67,10 @@ static void fill_context(mcontext_t *context, const struct user_regs_struct *now
     memcpy(context->__reserved, &record, sizeof(record));
 }
 
-uint64_t machine_send(const struct tracee *tracee, int memory, uint64_t code, const struct orders *orders)
+uint64_t machine_send(const struct tracee *tracee, int memory, uint64_t code,
+                      const struct stub_arguments *arguments)
 {
-    struct stack stack = {.orders = *orders};
+    struct stack stack = {.arguments = *arguments};
     struct user_fpsimd_struct vectors;
     struct user_regs_struct now;
 

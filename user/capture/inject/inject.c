@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "capture/inject/borrow.h"
 #include "capture/inject/layout.h"
 #include "capture/inject/machine.h"
 #include "lib/base/log.h"
@@ -30,10 +29,11 @@ struct injection {
     pid_t pid;
     const char *bytes;
     size_t size;
+    uint64_t function; /* to call in place of dlopen; or 0 */
 
     int memory;
-    uint64_t code, orders_at;
-    struct orders orders;
+    uint64_t code, arguments_at;
+    struct stub_arguments arguments;
     struct tracee tracee;
     struct stat file; /* the memfd */
     bool is_loaded, succeeded;
@@ -88,6 +88,18 @@ static bool check_threads(const struct injection *injection)
     return !is_stopped || explain(injection, -EINTR);
 }
 
+/* The address is the target's word, and the process may have become another program since. */
+static void accept_function(void *context, const struct mapping *mapping)
+{
+    struct injection *injection = context;
+
+    if (injection->function - mapping->start < mapping->end - mapping->start &&
+        strstr(mapping->path, "libbputraced-agent")) {
+        injection->arguments.dlopen = injection->function;
+        injection->arguments.dlerror = 0;
+    }
+}
+
 static bool prepare(struct injection *injection)
 {
     char path[40];
@@ -99,23 +111,29 @@ static bool prepare(struct injection *injection)
         return explain(injection, errno == ENOENT ? -ESRCH : -errno);
     if (!check_threads(injection))
         return false;
-    if (!layout_find_loader(injection->pid, &injection->orders))
+    if (!layout_find_loader(injection->pid, &injection->arguments))
         return refuse(injection, "it is static, or has no 64-bit glibc",
                       "Only uprobes can trace it:  bputraced doctor");
+    if (injection->function) {
+        proc_visit_code(injection->pid, accept_function, injection);
+        if (injection->arguments.dlopen != injection->function)
+            return refuse(injection, "its agent is not where it should be", OTHER_WAYS);
+    }
     injection->code = layout_find_room(injection->pid);
     return injection->code || refuse(injection, "its code has no padding to spare", OTHER_WAYS);
 }
 
 static int run_to_stage(struct injection *injection, uint64_t stage)
 {
-    struct orders *orders = &injection->orders;
+    struct stub_arguments *arguments = &injection->arguments;
 
-    for (int stops = 0; orders->stage < stage && (stage != STAGE_DONE || stops < STOP_LIMIT); stops++) {
+    for (int stops = 0; arguments->stage < stage && (stage != STAGE_DONE || stops < STOP_LIMIT); stops++) {
         int error = tracee_run_to_system_call(&injection->tracee);
 
         if (error)
             return error;
-        if (pread(injection->memory, orders, sizeof(*orders), injection->orders_at) != sizeof(*orders))
+        if (pread(injection->memory, arguments, sizeof(*arguments), injection->arguments_at) !=
+            sizeof(*arguments))
             return -ESRCH;
     }
     return 0;
@@ -139,8 +157,8 @@ static int open_memfd(pid_t tid, int number)
 
 static int fill_file(struct injection *injection)
 {
-    struct orders *orders = &injection->orders;
-    int fd = orders->fd < 0 ? (int)orders->fd : open_memfd(injection->tracee.tid, orders->fd);
+    struct stub_arguments *arguments = &injection->arguments;
+    int fd = arguments->fd < 0 ? (int)arguments->fd : open_memfd(injection->tracee.tid, arguments->fd);
 
     if (fd < 0)
         return fd;
@@ -149,9 +167,9 @@ static int fill_file(struct injection *injection)
                   write(fd, injection->bytes, injection->size) == (ssize_t)injection->size;
     close(fd);
     /* /proc/self has no descriptors once the main thread has exited. */
-    snprintf(orders->path, sizeof(orders->path), "/proc/thread-self/fd/%d", (int)orders->fd);
-    filled = filled && pwrite(injection->memory, orders->path, sizeof(orders->path),
-                              injection->orders_at + ORDERS_PATH) == sizeof(orders->path);
+    snprintf(arguments->path, sizeof(arguments->path), "/proc/thread-self/fd/%d", (int)arguments->fd);
+    filled = filled && pwrite(injection->memory, arguments->path, sizeof(arguments->path),
+                              injection->arguments_at + ARGUMENTS_PATH) == sizeof(arguments->path);
     return filled ? 0 : -ENOMEM;
 }
 
@@ -163,13 +181,13 @@ static void look_for_file(void *context, const struct mapping *mapping)
         mapping->device == injection->file.st_dev && mapping->inode == injection->file.st_ino;
 }
 
-/* The errand's last deed is to close the file. */
+/* The stub closes the file last. */
 static int let_finish(struct injection *injection)
 {
     struct stat now;
     char path[64];
 
-    snprintf(path, sizeof(path), "/proc/%d/fd/%d", injection->tracee.tid, (int)injection->orders.fd);
+    snprintf(path, sizeof(path), "/proc/%d/fd/%d", injection->tracee.tid, (int)injection->arguments.fd);
     tracee_release(&injection->tracee);
     while (stat(path, &now) == 0 && now.st_dev == injection->file.st_dev &&
            now.st_ino == injection->file.st_ino) {
@@ -180,27 +198,28 @@ static int let_finish(struct injection *injection)
     return proc_visit_code(injection->pid, look_for_file, injection) == 0 ? 0 : -ESRCH;
 }
 
-static int run_errand(struct injection *injection)
+static int run_loader_stub(struct injection *injection)
 {
-    if (pwrite(injection->memory, errand_code, errand_size(), injection->code) != (ssize_t)errand_size())
+    if (pwrite(injection->memory, loader_stub_code, loader_stub_size(), injection->code) !=
+        (ssize_t)loader_stub_size())
         return -EFAULT;
-    injection->orders_at =
-        machine_send(&injection->tracee, injection->memory, injection->code, &injection->orders);
+    injection->arguments_at =
+        machine_send(&injection->tracee, injection->memory, injection->code, &injection->arguments);
 
-    int error = injection->orders_at ? run_to_stage(injection, STAGE_HAS_FILE) : -EFAULT;
+    int error = injection->arguments_at ? run_to_stage(injection, STAGE_HAS_FILE) : -EFAULT;
     error = error ? error : fill_file(injection);
     error = error ? error : run_to_stage(injection, STAGE_DONE);
-    return error || injection->orders.stage == STAGE_DONE ? error : let_finish(injection);
+    return error || injection->arguments.stage == STAGE_DONE ? error : let_finish(injection);
 }
 
 static bool check_result(const struct injection *injection)
 {
     char cause[256] = "dlopen failed";
 
-    if (injection->orders.handle || injection->is_loaded)
+    if (injection->function || injection->arguments.handle || injection->is_loaded)
         return true;
-    if (injection->orders.error &&
-        pread(injection->memory, cause, sizeof(cause) - 1, injection->orders.error) < 0)
+    if (injection->arguments.error &&
+        pread(injection->memory, cause, sizeof(cause) - 1, injection->arguments.error) < 0)
         return explain(injection, -errno);
     return refuse(injection, PRINTABLE(cause), "It needs /proc and glibc 2.31 or later. " OTHER_WAYS);
 }
@@ -208,18 +227,21 @@ static bool check_result(const struct injection *injection)
 static void *inject(void *context)
 {
     struct injection *injection = context;
-    int error = borrow_thread(injection->pid, &injection->tracee);
+    int error = stop_at_safe_point(injection->pid, &injection->tracee);
 
-    error = error ? error : run_errand(injection);
+    error = error ? error : run_loader_stub(injection);
     injection->succeeded = error ? explain(injection, error) : check_result(injection);
     tracee_release(&injection->tracee);
     return NULL;
 }
 
-bool inject_library(pid_t pid, const char *bytes, size_t size)
+static bool run_injection(pid_t pid, const char *bytes, size_t size, uint64_t function)
 {
-    struct injection injection = {pid, bytes, size,
-                                  .orders = {.blocked = UINT64_MAX, .name = "libbputraced-agent.so"},
+    struct injection injection = {pid,
+                                  bytes,
+                                  size,
+                                  function,
+                                  .arguments = {.blocked = UINT64_MAX, .name = "libbputraced-agent.so"},
                                   .tracee.deadline = monotonic_ns() + TIME_LIMIT_NS};
     pthread_t thread;
 
@@ -235,4 +257,14 @@ bool inject_library(pid_t pid, const char *bytes, size_t size)
     if (injection.memory >= 0)
         close(injection.memory);
     return injection.succeeded;
+}
+
+bool inject_library(pid_t pid, const char *bytes, size_t size)
+{
+    return run_injection(pid, bytes, size, 0);
+}
+
+bool inject_call(pid_t pid, uint64_t function)
+{
+    return run_injection(pid, "", 0, function);
 }

@@ -81,21 +81,21 @@ static uint64_t find_function(pid_t pid, const char *name)
     return run((struct search){pid, is_glibc, locate, .name = name});
 }
 
-bool layout_find_loader(pid_t pid, struct orders *orders)
+bool layout_find_loader(pid_t pid, struct stub_arguments *arguments)
 {
     /* Global, so that libraries loaded later find the agent's __gmon_start__. */
-    orders->mode = RTLD_NOW | RTLD_GLOBAL;
-    orders->errno_location = find_function(pid, "__errno_location");
-    orders->dlerror = find_function(pid, "dlerror");
+    arguments->mode = RTLD_NOW | RTLD_GLOBAL;
+    arguments->errno_location = find_function(pid, "__errno_location");
+    arguments->dlerror = find_function(pid, "dlerror");
     /* Before 2.34 dlopen is in libdl, which the program may not have. */
-    orders->dlopen = find_function(pid, orders->dlerror ? "dlopen" : "__libc_dlopen_mode");
-    return orders->errno_location && orders->dlopen;
+    arguments->dlopen = find_function(pid, arguments->dlerror ? "dlopen" : "__libc_dlopen_mode");
+    return arguments->errno_location && arguments->dlopen;
 }
 
 static uint64_t find_padding(const struct search *search, const struct mapping *mapping,
                              struct elf_file *file)
 {
-    uint64_t size = roundup(errand_size(), CODE_ALIGNMENT),
+    uint64_t size = roundup(loader_stub_size(), CODE_ALIGNMENT),
              end = mapping->offset + mapping->end - mapping->start;
     uint64_t ignored;
 

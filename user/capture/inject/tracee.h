@@ -21,3 +21,10 @@ void tracee_release(const struct tracee *tracee);
 /* A set of registers, such as NT_PRSTATUS. */
 bool tracee_get(const struct tracee *tracee, int set, void *registers, size_t size);
 bool tracee_set(const struct tracee *tracee, int set, void *registers, size_t size);
+
+/*
+ * Stops one thread of the process at a point where it can call dlopen, and leaves the others running. Returns
+ * 0, -EAGAIN if no thread came to such a point, or an error of tracee_stop(). `tracee` must have its
+ * deadline.
+ */
+int stop_at_safe_point(pid_t pid, struct tracee *tracee);

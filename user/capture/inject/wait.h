@@ -13,7 +13,7 @@ struct wait {
 /* Best first. */
 enum fitness {
     FIT_UNNOTICED,
-    FIT_MAY_MISS_A_SIGNAL, /* one that comes during the errand is handled, but does not end the wait */
+    FIT_MAY_MISS_A_SIGNAL, /* one that comes during the loader stub is handled, but does not end the wait */
     FIT_TIMEOUT_STARTS_OVER,
     FIT_IF_IN_OWN_CODE, /* it is running */
     UNFIT,

@@ -58,7 +58,8 @@ static void prepare_restart(struct user_regs_struct *now)
     now->orig_rax = -1;
 }
 
-uint64_t machine_send(const struct tracee *tracee, int memory, uint64_t code, const struct orders *orders)
+uint64_t machine_send(const struct tracee *tracee, int memory, uint64_t code,
+                      const struct stub_arguments *arguments)
 {
     struct user_regs_struct now;
 
@@ -67,9 +68,9 @@ uint64_t machine_send(const struct tracee *tracee, int memory, uint64_t code, co
     prepare_restart(&now);
 
     struct {
-        struct orders orders;
+        struct stub_arguments arguments;
         uint64_t registers[17];
-    } stack = {*orders,
+    } stack = {*arguments,
                {now.rax, now.rbx, now.rcx, now.rdx, now.rsi, now.rdi, now.rbp, now.r8, now.r9, now.r10,
                 now.r11, now.r12, now.r13, now.r14, now.r15, now.eflags, now.rip}};
     now.rsp -= RED_ZONE + sizeof(stack);

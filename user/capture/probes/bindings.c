@@ -71,6 +71,10 @@ void bindings_add_matches(struct files *files, struct probed_file *file, pid_t p
 {
     if (!file->matches.functions.count || file->withdrawn)
         return;
+    /* Each time, since the process may have a new agent, or we a new connection to it. */
+    if (files->backend->hook_functions)
+        files->patterns.attach_failed |= !files->backend->hook_functions(
+            files->backend, pid, file->matches.keys.items, file->matches.keys.count);
     array_for_each(binding, &files->bindings) {
         if (binds_matches(binding, file, pid))
             return;

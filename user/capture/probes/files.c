@@ -43,13 +43,7 @@ bool files_init(struct files *files, struct backend *backend, struct stream *not
                             .notes = notes,
                             .plan.no_return_probes = options->no_return_probes || return_probes_can_kill(),
                             .changes = inotify_init1(IN_CLOEXEC | IN_NONBLOCK)};
-    if (options->probes.count && !backend->attach) {
-        say("--probe needs uprobes, which the %s back end does not use.\n"
-            "  To see where the time goes without them:  sudo bputraced flame -p PID\n"
-            "  To enable them:                           bputraced doctor",
-            backend->name);
-        return false;
-    }
+    files->patterns.for_agent = backend->hook_functions;
     array_for_each(text, &options->probes)
         probe_patterns_add(&files->patterns, *text);
     return true;
@@ -64,6 +58,7 @@ static void free_file(struct files *files, struct probed_file *file)
         library_free(file->library);
     free(file->matches.functions.items);
     free(file->matches.sites.items);
+    free(file->matches.keys.items);
     target_file_close(&file->source);
     free(file);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "capture/probes/exported.h"
 #include "lib/base/log.h"
 #include "lib/base/names.h"
 #include "lib/base/text.h"
@@ -38,9 +39,7 @@ static void plan_chosen(struct probe_pattern *pattern, const struct function_lis
 {
     struct disasm disasm;
 
-    pattern->files++;
-    pattern->functions += functions->chosen.count;
-    if (pattern->functions > FUNCTION_LIMIT || !disasm_init(&disasm, functions->image->file))
+    if (!disasm_init(&disasm, functions->image->file))
         return;
     array_for_each(entry, &functions->chosen) {
         struct matched_function function = {name_from(entry->function.name ?: ""), 0};
@@ -61,27 +60,34 @@ struct matches probe_patterns_match(struct probe_patterns *patterns, int fd, con
     struct matches matches = {0};
 
     array_for_each(pattern, &patterns->all) {
-        struct probe_pattern uncounted = {0};
+        struct probe_pattern uncounted = {0}, *counted = is_copy ? &uncounted : pattern;
         struct function_list functions;
 
         if (!pattern_matches_file(&pattern->parsed, path))
             continue;
         if (function_list_open(&functions, dup(fd), path, pid)) {
             function_list_choose(&functions, pattern->parsed.function);
-            plan_chosen(is_copy ? &uncounted : pattern, &functions, &matches);
+            counted->files++;
+            counted->functions += functions.chosen.count;
+            if (counted->functions <= FUNCTION_LIMIT && patterns->for_agent)
+                counted->probed += match_exported(&functions, pattern->text, path, &matches);
+            else if (counted->functions <= FUNCTION_LIMIT)
+                plan_chosen(counted, &functions, &matches);
         }
         function_list_close(&functions);
     }
     return matches;
 }
 
-static char *complaint_about(const struct probe_pattern *pattern, bool is_final)
+static char *complaint_about(const struct probe_pattern *pattern, bool for_agent, bool is_final)
 {
     if (pattern->functions > FUNCTION_LIMIT)
         return format_text("matches %s functions, and the limit is %s. Narrow it",
                            format_count(pattern->functions).text, format_count(FUNCTION_LIMIT).text);
     if (pattern->functions && !pattern->probed)
-        return copy_text("matches only functions with no safe place for a probe. Choose a caller");
+        return copy_text(for_agent
+                             ? "matches no function that the agent can hook"
+                             : "matches only functions with no safe place for a probe. Choose a caller");
     if (!pattern->functions && pattern->files && (is_final || pattern->parsed.library))
         return copy_text("matches no function. Inlined ones, and those of a stripped file, have no symbol");
     if (!pattern->files && is_final)
@@ -94,7 +100,8 @@ bool probe_patterns_check(struct probe_patterns *patterns, bool is_final)
     bool sound = true;
 
     array_for_each(pattern, &patterns->all) {
-        char *complaint = pattern->complained ? NULL : complaint_about(pattern, is_final);
+        char *complaint =
+            pattern->complained ? NULL : complaint_about(pattern, patterns->for_agent, is_final);
 
         if (complaint)
             say("--probe %s %s.\n  To see what there is:  bputraced list (-p PID | FILE) [GLOB]",

@@ -14,6 +14,7 @@ struct probe_pattern {
 /* All zeros is none. */
 struct probe_patterns {
     ARRAY(struct probe_pattern) all;
+    bool for_agent;
     bool attach_failed;
 };
 
@@ -23,8 +24,9 @@ struct matched_function {
 };
 
 struct matches {
-    ARRAY(struct matched_function) functions; /* all, for a back end that hooks functions by symbol */
-    site_array sites;                         /* of those that have a safe place for a uprobe */
+    ARRAY(struct matched_function) functions; /* those that the back end may reach */
+    site_array sites;                         /* for uprobes */
+    ARRAY(uint64_t) keys;                     /* for the agent: see function_key() */
 };
 
 /* `text` must outlive the patterns. */

@@ -128,8 +128,9 @@ static void add_functions(struct elf_file *file, uint32_t type, bool old_version
 
         if (name && old == old_versions && ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC &&
             symbols[i].st_shndx != SHN_UNDEF)
-            *array_append(&file->functions) =
-                (struct elf_function){name, symbols[i].st_value, symbols[i].st_size};
+            *array_append(&file->functions) = (struct elf_function){
+                name, symbols[i].st_value, symbols[i].st_size, type == SHT_DYNSYM,
+                elf_file_machine(file) == EM_AARCH64 && (symbols[i].st_other & STO_AARCH64_VARIANT_PCS)};
     }
 }
 
@@ -213,7 +214,7 @@ static bool unwind_entry_at(struct elf_file *file, uint64_t address, struct elf_
     if (!found[1] || offset > frames.size || frames.size - offset < range_offset + sizeof(size))
         return false;
     memcpy(&size, (const char *)frames.bytes + offset + range_offset, sizeof(size));
-    *function = (struct elf_function){NULL, table.header->sh_addr + found[0], size};
+    *function = (struct elf_function){.address = table.header->sh_addr + found[0], .size = size};
     return address - function->address < function->size;
 }
 

@@ -13,6 +13,8 @@ struct elf_file;
 struct elf_function {
     const char *name; /* lasts as long as the file is open */
     uint64_t address, size;
+    bool is_exported;     /* it is from the dynamic symbol table */
+    bool has_variant_abi; /* on arm64, it takes or keeps more registers than other functions */
 };
 
 /* NULL unless `fd` is a regular little-endian ELF64 file. `fd` must outlive the result. */

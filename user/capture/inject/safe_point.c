@@ -1,4 +1,4 @@
-#include "capture/inject/borrow.h"
+#include "capture/inject/tracee.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -45,7 +45,7 @@ static int try_each(pid_t pid, enum fitness worst, struct tracee *tracee)
     return error;
 }
 
-int borrow_thread(pid_t pid, struct tracee *tracee)
+int stop_at_safe_point(pid_t pid, struct tracee *tracee)
 {
     uint64_t start = monotonic_ns();
 
