@@ -37,21 +37,20 @@ static char *copy_character(char *to, const char **text)
 
 char *put_json_text(char *to, const char *text)
 {
-    *to++ = '"';
-    while (*text) {
-        unsigned char byte = *text;
+    /* Much of a trace passes through here, and a table is the quickest test. */
+    static const bool is_plain[256] = {[' ' ... '!'] = true, ['#' ... '['] = true, [']' ... '~'] = true};
 
+    *to++ = '"';
+    for (unsigned char byte;;) {
+        for (; is_plain[byte = *text]; text++)
+            *to++ = byte;
+        if (!byte)
+            break;
         if (byte >= 0x80) {
             to = copy_character(to, &text);
             continue;
         }
-        if (byte < ' ' || byte == 0x7f) {
-            to += sprintf(to, "\\u%04x", byte);
-        } else {
-            if (byte == '"' || byte == '\\')
-                *to++ = '\\';
-            *to++ = byte;
-        }
+        to += byte == '"' || byte == '\\' ? sprintf(to, "\\%c", byte) : sprintf(to, "\\u%04x", byte);
         text++;
     }
     *to++ = '"';
