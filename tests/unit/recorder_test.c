@@ -169,6 +169,17 @@ static void annotations_reach_an_incident_and_the_continuous_parts(void **state)
     assert_answer("Xisf Xisf", "jq -r 'map(select(.args.frame_id == 9).ph) | add' traces/* | xargs");
 }
 
+static void a_trace_too_large_to_wait_in_memory_is_whole(void **state)
+{
+    (void)state;
+    rig_start("slow = 50ms\nbefore = 400s");
+    rig_run("yolo", 300 * NS_PER_S);
+    rig_task("yolo", 90 * MS, PART_QUEUE, STATUS_OK);
+    rig_stop();
+    assert_answer("1", "find traces -size +4M | wc -l");
+    assert_answer("15001", "jq '" TASK_IDS " | length' traces/*");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -181,6 +192,7 @@ int main(void)
         RIG_TEST(a_clean_exit_and_a_rhythm_are_no_silence),
         RIG_TEST(a_storm_is_merged_and_counted_and_keeps_its_first_trace),
         RIG_TEST(a_small_memory_or_budget_still_keeps_the_incident),
+        RIG_TEST(a_trace_too_large_to_wait_in_memory_is_whole),
         RIG_TEST(annotations_reach_an_incident_and_the_continuous_parts),
     };
 

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "analysis/incidents/incidents.h"
@@ -10,6 +12,9 @@
 
 /* An overlong trace is halved this many times at most. */
 #define SHORTENINGS 16
+/* A trace up to this size waits in memory while room is made for it. A larger one is written a second time.
+ */
+#define IN_MEMORY_LIMIT (4 << 20)
 
 static const struct alarm *first_alarm(const struct snapshot *snapshot)
 {
@@ -63,17 +68,45 @@ static void send_items(const struct snapshot *snapshot, struct span span, struct
         snapshot->live->show(snapshot->live->context, &partial->sink);
 }
 
-/* Closes `fd`. */
-static int write_trace(const struct snapshot *snapshot, struct span span, int fd, uint64_t *size)
+/* Once the trace has passed `limit`, the rest of it is only counted. */
+struct size_guard {
+    struct sink sink, *writer;
+    struct output *output;
+    int fd;
+    uint64_t limit;
+};
+
+static void take_guarded(struct sink *sink, const struct item *item)
 {
+    struct size_guard *guard = CONTAINER_OF(sink, struct size_guard, sink);
+
+    guard->writer->take(guard->writer, item);
+    if (output_size(guard->output) > guard->limit) {
+        int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+        if (null >= 0) {
+            dup2(null, guard->fd);
+            close(null);
+        }
+        guard->limit = UINT64_MAX;
+    }
+}
+
+/* `file` stays open. It is incomplete if `*size` comes out above `limit`. */
+static int write_trace(const struct snapshot *snapshot, struct span span, int file, uint64_t limit,
+                       uint64_t *size)
+{
+    int fd = dup(file);
+
     if (fd < 0)
         return -errno;
 
     struct output *output = output_adopt(fd, NULL);
     struct sink *writer = trace_writer_new(output, snapshot->settings->layout);
+    struct size_guard guard = {{take_guarded}, writer, output, fd, limit};
     struct partial_trace partial;
 
-    send_items(snapshot, span, &partial, writer);
+    send_items(snapshot, span, &partial, &guard.sink);
     mark_alarms(snapshot->batch, span, writer);
     partial_trace_end(&partial, span.to, trigger_names[first_alarm(snapshot)->trigger]);
     trace_writer_free(writer);
@@ -81,8 +114,8 @@ static int write_trace(const struct snapshot *snapshot, struct span span, int fd
     return output_close(output);
 }
 
-/* A dry run gives the size, so that room is made first. One trace may take half of the budget. */
-static int choose_span(const struct snapshot *snapshot, struct span *span, uint64_t *size)
+/* Writes to `memory` for the size, so that room is made first. One trace may take half of the budget. */
+static int choose_span(const struct snapshot *snapshot, struct span *span, int memory, uint64_t *size)
 {
     uint64_t since = MAX(snapshot->preamble->start.time, item_ring_complete_since(snapshot->ring));
     uint64_t now = snapshot->preamble->now;
@@ -91,8 +124,10 @@ static int choose_span(const struct snapshot *snapshot, struct span *span, uint6
 
     uint64_t pivot = clamp(first_alarm(snapshot)->focus, span->from, span->to);
     for (int i = 0;; i++) {
-        int error = write_trace(snapshot, *span, open("/dev/null", O_WRONLY | O_CLOEXEC), size);
+        /* The output cuts the file to nothing before it writes. */
+        lseek(memory, 0, SEEK_SET);
 
+        int error = write_trace(snapshot, *span, memory, IN_MEMORY_LIMIT, size);
         if (error || *size <= snapshot->settings->disk_budget / 2 || i == SHORTENINGS)
             return error;
         span->from += (pivot - span->from) / 2;
@@ -100,18 +135,29 @@ static int choose_span(const struct snapshot *snapshot, struct span *span, uint6
     }
 }
 
-static int store(const struct snapshot *snapshot, struct folder *folder, struct span span,
-                 struct trace_name *name)
+static int copy_trace(int to, int from, off_t size)
+{
+    for (off_t done = 0; done < size;) {
+        ssize_t count = sendfile(to, from, &done, size - done);
+
+        if (count <= 0)
+            return count ? -errno : -EIO;
+    }
+    return 0;
+}
+
+static int store(const struct snapshot *snapshot, struct folder *folder, struct span span, int memory,
+                 uint64_t size, struct trace_name *name)
 {
     const struct alarm *alarm = first_alarm(snapshot);
     int fd = folder_create_draft(folder, name);
-    uint64_t size;
 
     if (fd < 0)
         return fd;
 
+    int error = size <= IN_MEMORY_LIMIT ? copy_trace(fd, memory, size)
+                                        : write_trace(snapshot, span, fd, UINT64_MAX, &size);
     /* The incident may be followed by a loss of power. */
-    int error = write_trace(snapshot, span, dup(fd), &size);
     if (!error && fsync(fd) != 0)
         error = -errno;
     if (!error)
@@ -166,24 +212,26 @@ void snapshot_write(const struct snapshot *snapshot, struct snapshot_result *res
 {
     enum trigger trigger = first_alarm(snapshot)->trigger;
     struct folder folder;
-    struct span span;
+    struct span span = {0};
     uint64_t size = 0;
     int error = folder_open(&folder, snapshot->settings->out_dir);
+    int memory = memfd_create("trace", MFD_CLOEXEC);
 
     *result = (struct snapshot_result){.folder_made = folder.made};
     if (!error)
-        error = choose_span(snapshot, &span, &size);
+        error = memory < 0 ? -errno : choose_span(snapshot, &span, memory, &size);
     if (!error && (trigger == TRIGGER_SLOW || trigger == TRIGGER_STUCK))
         find_culprit(snapshot, span, result);
     if (!error)
         error = folder_make_room(&folder, snapshot->settings, size, &snapshot->spared);
     if (!error) {
         folder_await_space(&folder, size);
-        error = store(snapshot, &folder, span, &result->name);
+        error = store(snapshot, &folder, span, memory, size, &result->name);
     }
     result->error = error;
     result->number = folder.last_number;
     result->size = size;
     result->others_size = folder.used;
     folder_close(&folder);
+    close(memory);
 }
