@@ -13,11 +13,12 @@ struct chrome_encoder {
     struct encoder encoder;
     struct output *output;
     uint64_t flows;
-    /* Most events are on a few tracks, so the text of their ids is kept. */
+    /* Most events are on a few tracks, so the text of their ids and of the latest second is kept. */
     struct track_text {
         struct track track;
+        uint64_t second;
         size_t length;
-        char text[48];
+        char text[64];
     } tracks[64];
 };
 
@@ -39,14 +40,19 @@ ALWAYS_INLINE char *put_optional(char *to, const char *key, const struct literal
 ALWAYS_INLINE char *put_place(struct chrome_encoder *chrome, char *to, struct track track, uint64_t time)
 {
     struct track_text *kept = &chrome->tracks[(track.pid * 17 + track.thread) % COUNT_OF(chrome->tracks)];
+    uint64_t second = time / NS_PER_S;
 
-    if (!kept->length || kept->track.pid != track.pid || kept->track.thread != track.thread) {
+    if (!second || kept->second != second || kept->track.pid != track.pid ||
+        kept->track.thread != track.thread) {
         char *end = put_unsigned(put(kept->text, ",\"pid\":"), track.pid);
 
-        kept->length = put(put_unsigned(put(end, ",\"tid\":"), track.thread), ",\"ts\":") - kept->text;
+        end = put(put_unsigned(put(end, ",\"tid\":"), track.thread), ",\"ts\":");
+        kept->length = (second ? put_unsigned(end, second) : end) - kept->text;
         kept->track = track;
+        kept->second = second;
     }
-    return put_micros((char *)memcpy(to, kept->text, sizeof(kept->text)) + kept->length, time);
+    to = (char *)memcpy(to, kept->text, sizeof(kept->text)) + kept->length;
+    return second ? put_padded_micros(to, time % NS_PER_S) : put_micros(to, time);
 }
 
 /* `phase` is the start of the line, and `scope` and `binding` are further members or "". */

@@ -51,6 +51,16 @@ char *put_micros(char *to, uint64_t ns)
     return put_pair(to, decimals % 100);
 }
 
+char *put_padded_micros(char *to, uint32_t ns)
+{
+    uint32_t micros = ns / 1000, decimals = ns % 1000;
+
+    to = put_four(put_pair(to, micros / 10000), micros % 10000);
+    *to++ = '.';
+    *to++ = '0' + decimals / 100;
+    return put_pair(to, decimals % 100);
+}
+
 char *put_json_integer(char *to, int64_t number)
 {
     const int64_t exact_limit = 1LL << 53;

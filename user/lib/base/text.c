@@ -35,26 +35,47 @@ static char *copy_character(char *to, const char **text)
     return to;
 }
 
-char *put_json_text(char *to, const char *text)
+/* Much of a trace passes through here, and a table is the quickest test. */
+static inline size_t copy_plain_json(char *to, const char *text)
 {
-    /* Much of a trace passes through here, and a table is the quickest test. */
     static const bool is_plain[256] = {[' ' ... '!'] = true, ['#' ... '['] = true, [']' ... '~'] = true};
+    size_t length = 0;
 
-    *to++ = '"';
-    for (unsigned char byte;;) {
-        for (; is_plain[byte = *text]; text++)
-            *to++ = byte;
-        if (!byte)
-            break;
+    for (unsigned char byte; is_plain[byte = text[length]]; length++)
+        to[length] = byte;
+    return length;
+}
+
+/* Apart from put_json_text(), so that plain text does not pay for saving this function's registers. */
+__attribute__((noinline)) static char *finish_json_text(char *to, const char *text)
+{
+    while (*text) {
+        unsigned char byte = *text;
+
         if (byte >= 0x80) {
             to = copy_character(to, &text);
-            continue;
+        } else {
+            to += byte == '"' || byte == '\\' ? sprintf(to, "\\%c", byte) : sprintf(to, "\\u%04x", byte);
+            text++;
         }
-        to += byte == '"' || byte == '\\' ? sprintf(to, "\\%c", byte) : sprintf(to, "\\u%04x", byte);
-        text++;
+
+        size_t length = copy_plain_json(to, text);
+        to += length;
+        text += length;
     }
     *to++ = '"';
     return to;
+}
+
+char *put_json_text(char *to, const char *text)
+{
+    size_t length = copy_plain_json(to + 1, text);
+
+    *to++ = '"';
+    if (text[length])
+        return finish_json_text(to + length, text + length);
+    to[length] = '"';
+    return to + length + 1;
 }
 
 char *text_for_terminal(char *to, size_t size, const char *text)
