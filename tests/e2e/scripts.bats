@@ -79,7 +79,9 @@ start_detector() {
 }
 
 @test "as a gate in CI" {
-    benchmark() { write_script benchmark "exec ucp/app --tasks 30 --delay 500ms $*"; }
+    benchmark() { write_script benchmark "exec ucp/app --tasks 30 $*"; }
+    # Libraries beside the command are probed before it starts.
+    ln -s ucp/lib*.so* .
     benchmark --model yolo=bpu:20ms
     on_robot "$BPUTRACED" -o baseline.json -- ./benchmark
     benchmark --model yolo=bpu:2ms
