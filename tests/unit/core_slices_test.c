@@ -156,6 +156,29 @@ static void ucp_completions_in_the_wrong_order_share_the_time(void **state)
         assert_in_range(runs[i].end - runs[i].start, 500 * NS_PER_US, 1500 * NS_PER_US);
 }
 
+static void submit_for_core(uint32_t tid, uint64_t us, int32_t core_id)
+{
+    struct event head = {
+        .type = EVENT_INFER, .time = at(us), .pid = 100, .tid = tid, .value = {0, 1, 0, 0, 1}};
+    int32_t request[6] = {core_id};
+
+    stream_send(decoder_stream(decoder), &head, request, sizeof(request));
+    stream_note(decoder_stream(decoder), NULL, .type = EVENT_INFER | EVENT_RETURN, .time = at(us + 1),
+                .pid = 100, .tid = tid, .value = {0, tid});
+}
+
+static void an_fc_belongs_to_a_task_that_asked_for_its_core(void **state)
+{
+    (void)state;
+    submit_for_core(110, 0, 2);
+    submit_for_core(111, 10, 1);
+    write_fc(100, 100, 7);
+    read_fc(100, 1200, 7, 1000);
+    end(1);
+    assert_int_equal(runs[0].core, 0);
+    assert_int_equal(runs[0].task_id, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -164,6 +187,7 @@ int main(void)
         cmocka_unit_test_setup(a_delayed_write_leaves_the_next_fc_its_time, begin),
         cmocka_unit_test_setup(ucp_completions_with_one_time_both_have_a_slice, begin),
         cmocka_unit_test_setup(ucp_completions_in_the_wrong_order_share_the_time, begin),
+        cmocka_unit_test_setup(an_fc_belongs_to_a_task_that_asked_for_its_core, begin),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -31,7 +31,7 @@ static bool could_replace(const struct transitions *transitions, struct step_tai
                           struct step_tail replaced)
 {
     return length_of(tail) == 0 ||
-           (!first_of(tail)->continues &&
+           (!first_of(tail)->continues && !is_on_other_core(replaced.task, first_of(tail)) &&
             dnn1_ready_at(replaced.task, replaced.point) <= first_of(tail)->step.begin &&
             transitions_judge(transitions, place_of(replaced.task, replaced.point),
                               first_of(tail)->signature) != UNLIKELY);

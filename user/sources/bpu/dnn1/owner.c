@@ -18,7 +18,7 @@ enum fit {
     FIT_LIKELY,
 };
 
-struct candidate {
+struct owner_candidate {
     struct live_task *task;
     enum fit fit;
     bool is_nearby;
@@ -56,7 +56,7 @@ uint64_t dnn1_done_at(const struct bpu_process *process, const struct live_task 
     return dnn1_ready_at(task, count);
 }
 
-static enum fit fit_of(const struct dnn1 *dnn1, const struct candidate *candidate,
+static enum fit fit_of(const struct dnn1 *dnn1, const struct owner_candidate *candidate,
                        const struct pending_step *step)
 {
     const struct live_task *task = candidate->task;
@@ -68,6 +68,8 @@ static enum fit fit_of(const struct dnn1 *dnn1, const struct candidate *candidat
     if (task->task.start > step->step.begin ||
         (count > 0 && task->steps.items[count - 1]->step.begin > step->step.begin))
         return FIT_NONE;
+    if (is_on_other_core(task, step))
+        return FIT_BUSY;
     if (likelihood == LIKELY)
         return ready ? FIT_LIKELY : FIT_LIKELY_BUT_BUSY;
     if (!ready)
@@ -78,7 +80,7 @@ static enum fit fit_of(const struct dnn1 *dnn1, const struct candidate *candidat
                                                                                    : FIT_UNKNOWN;
 }
 
-static bool is_better(const struct candidate *a, const struct candidate *b)
+static bool is_better(const struct owner_candidate *a, const struct owner_candidate *b)
 {
     const struct task *first = &a->task->task, *second = &b->task->task;
 
@@ -103,14 +105,14 @@ static bool is_better(const struct candidate *a, const struct candidate *b)
 static struct live_task *guess_owner(const struct bpu_process *process, const struct pending_step *step,
                                      int64_t nearby_task, task_filter *filter, const void *context)
 {
-    struct candidate best = {0};
+    struct owner_candidate best = {0};
 
     array_for_each(task, &process->tasks) {
         if (!task_is_working(*task) || (filter && !filter(*task, context)))
             continue;
 
-        struct candidate candidate = {*task, FIT_NONE, (*task)->task.id == nearby_task,
-                                      dnn1_ready_at(*task, (*task)->steps.count)};
+        struct owner_candidate candidate = {*task, FIT_NONE, (*task)->task.id == nearby_task,
+                                            dnn1_ready_at(*task, (*task)->steps.count)};
         candidate.fit = fit_of(process->dnn1, &candidate, step);
         if (candidate.fit != FIT_NONE && (!best.task || is_better(&candidate, &best)))
             best = candidate;

@@ -18,6 +18,12 @@ void dnn1_reassign(struct bpu_process *process, struct live_task *task, size_t f
 /* The steps that it got by its input become guesses. */
 void dnn1_doubt_inputs(struct live_task *task);
 
+/* Whether the step is an FC on one core, and the task asked for another. Requests count cores from 1. */
+static inline bool is_on_other_core(const struct live_task *task, const struct pending_step *step)
+{
+    return step->step.core != NO_CORE && task->task.core_id > 0 && task->task.core_id != step->step.core + 1;
+}
+
 bool dnn1_has_input(const struct live_task *task, uint64_t address);
 
 /* Where it stands in its model if none of its steps was guessed; else 0. */
