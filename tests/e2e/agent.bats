@@ -155,6 +155,33 @@ go_public() {
     is_true --all-exact
 }
 
+@test "a tracer's rows apply in a running program whose agent lacks them" {
+    LC_ALL=C sed 's/hbDNNWaitTaskDone/hbDNNWaitTaskDonX/; s/hbDNNReleaseTask/hbDNNReleaseTasX/' "$AGENT" \
+        >libbputraced-agent.so
+    run -1 cmp "$AGENT" libbputraced-agent.so
+    AGENT=$PWD/libbputraced-agent.so start_preloaded dnn1 --tasks 20 --wait --linger 300ms
+    listen
+    kill -USR1 "$app"
+    wait "$app" "$tracer"
+    is_true
+    has_whole_tasks 20
+}
+
+@test "damaged rows are refused, and the built-in ones serve" {
+    start_preloaded ucp --tasks 20 --wait --linger 300ms
+    listen
+    python3 - "$(find "/proc/$app/fd" -lname '/memfd:bputraced-channel*')" <<'END'
+import os, sys
+fd, rows_size, first_row = os.open(sys.argv[1], os.O_RDWR), 9 << 16, 8 + 64 * 240
+os.pwrite(fd, b"\xff" * 4096, os.fstat(fd).st_size - rows_size + first_row)
+os.pwrite(fd, b"\x40", 24)  # rows_version
+END
+    kill -USR1 "$app"
+    wait "$app" "$tracer"
+    grep 'could not take our list of probes' tracer.log
+    is_true --all-exact
+}
+
 @test "two tracers each get every task" {
     start_preloaded ucp --wait --threads 4 --tasks 200 --linger 100ms
     start_tracer --backend agent --pid "$app" -o first.json

@@ -129,6 +129,9 @@ static uint64_t return_stub_for(size_t hook_number, uint64_t return_address)
 
 static __attribute__((noinline)) int enter_any_signature(struct hooked_call *call)
 {
+    if (!ring_writer_wants(SHARED_LOAD(&call->hook->wanted_by)))
+        return JUMP_TO_TARGET;
+
     const struct hook_spec *spec = &call->hook->row->spec;
     uint64_t return_address = call->stack[-1];
     size_t depth = count_sites(site_at(return_address));
@@ -157,7 +160,7 @@ __attribute__((used)) int call_enter(struct hooked_call *call, size_t hook_numbe
     const struct agent_row *row = SHARED_LOAD(&hook->row);
     const struct hook_spec *spec = &row->spec;
     /* A read can block from before a tracer comes until after, and only its return makes an event. */
-    if (!spec->before.silent && !ring_writer_is_awake(SHARED_LOAD(&hook->wanted_by)))
+    if (!spec->before.silent && !ring_writer_is_awake())
         return JUMP_TO_TARGET;
     call->hook = hook;
     call->stack = stack;
@@ -179,7 +182,7 @@ __attribute__((used)) void call_leave(struct hooked_call *call)
 {
     const struct hook_spec *spec = &call->hook->row->spec;
 
-    if (ring_writer_is_awake(SHARED_LOAD(&call->hook->wanted_by)))
+    if (ring_writer_is_awake())
         record_event(call, &spec->after, spec->type | (spec->place == AROUND_CALLS_TO ? 0 : EVENT_RETURN));
 }
 

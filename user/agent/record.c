@@ -28,7 +28,7 @@ static inline uint64_t fetch(struct agent_thread *thread, const struct hooked_ca
 
     uint64_t word = source_of(call, operand);
     for (size_t i = 0; i < operand->loads && word; i++)
-        thread_peek(thread, &word, word, operand->offset[i], 1);
+        word = thread_peek_word(thread, word, operand->offset[i]);
     return operand->is_int ? (uint32_t)word : word;
 }
 

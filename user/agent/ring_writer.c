@@ -171,14 +171,19 @@ void ring_writer_end_update(const uint32_t wants[CHANNEL_SLOTS], uint32_t versio
         SHARED_STORE(&channel->applied_version, version);
 }
 
-bool ring_writer_is_awake(uint32_t wanted_by)
+bool ring_writer_is_awake(void)
 {
-    uint64_t any = 0;
-
 #pragma GCC unroll 4
-    for (int i = 0; i < CHANNEL_SLOTS; i++)
-        any |= __atomic_load_n(&channel->slots[i].ring_size, __ATOMIC_RELAXED);
-    return any && (wanted_by & __atomic_load_n(&any_slot_wants, __ATOMIC_RELAXED));
+    for (int i = 0; i < CHANNEL_SLOTS; i++) {
+        if (__atomic_load_n(&channel->slots[i].ring_size, __ATOMIC_RELAXED))
+            return true;
+    }
+    return false;
+}
+
+bool ring_writer_wants(uint32_t wanted_by)
+{
+    return wanted_by & SHARED_LOAD(&any_slot_wants);
 }
 
 void ring_writer_report(enum agent_status status)

@@ -29,7 +29,8 @@ void ring_writer_refuse_rows(int slot);
 uint32_t ring_writer_begin_update(void);
 void ring_writer_end_update(const uint32_t wants[CHANNEL_SLOTS], uint32_t version);
 
+bool ring_writer_is_awake(void);
 /* `wanted_by` is the hook's. */
-bool ring_writer_is_awake(uint32_t wanted_by);
+bool ring_writer_wants(uint32_t wanted_by);
 void ring_writer_send(union event_buffer *buffer, uint32_t wanted_by);
 void ring_writer_report(enum agent_status status);

@@ -74,3 +74,15 @@ __attribute__((no_sanitize("thread"))) bool thread_peek(struct agent_thread *thr
         to[i] = 0;
     return readable == count;
 }
+
+__attribute__((no_sanitize("thread"))) uint64_t thread_peek_word(struct agent_thread *thread,
+                                                                 uint64_t pointer, uint64_t offset)
+{
+    uint64_t page = pointer / SMALL_PAGE, word;
+
+    if (page && thread->readable_pages[page % KNOWN_PAGES] == page &&
+        pointer + offset - page * SMALL_PAGE <= SMALL_PAGE - sizeof(word))
+        return *(const loose_word *)(pointer + offset);
+    thread_peek(thread, &word, pointer, offset, 1);
+    return word;
+}

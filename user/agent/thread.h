@@ -17,6 +17,8 @@ struct agent_thread *thread_at(uint64_t now);
 /* For the child of a fork. */
 void thread_forget(void);
 
+/* thread_peek() for one word, which is quicker. */
+uint64_t thread_peek_word(struct agent_thread *thread, uint64_t pointer, uint64_t offset);
 /*
  * Copies `count` words from the program's `pointer` + `offset`, which may be anything. What cannot be read
  * becomes zeros, and the result false.

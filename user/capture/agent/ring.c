@@ -12,6 +12,10 @@
 /* A program that fills chunks faster than this keeps its pages, so that it does not fault on each anew. */
 #define FAST_CHUNK_NS (50 * NS_PER_MS)
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* Linux 5.14; an older kernel just refuses */
+#endif
+
 static bool has_chunks(const struct ring_reader *reader)
 {
     return reader->capacity >= CHUNKS_LEAST * CHUNK_WORDS;
@@ -32,6 +36,12 @@ static void free_chunks(const struct ring_reader *reader, uint64_t count, uint64
 
         madvise((void *)&reader->words[first], CHUNK_WORDS * sizeof(uint64_t), MADV_REMOVE);
     }
+    /* On a fast program's first lap, we allocate the pages that it is about to write, so that it need not. */
+    uint64_t next = reader->released + count * CHUNK_WORDS;
+    if (!is_slow && next < reader->capacity)
+        madvise((void *)&reader->words[next],
+                MIN(2 * count * CHUNK_WORDS, reader->capacity - next) * sizeof(uint64_t),
+                MADV_POPULATE_WRITE);
     /* The pages that stay are the program's, and need not count as our resident memory too. */
     madvise((void *)reader->words, reader->capacity * sizeof(uint64_t), MADV_DONTNEED);
 }
