@@ -87,9 +87,10 @@ begin probe-inject
 start_app /t/agent-targets/caller wait
 attach 0 --inject --probe 'libsignatures:sig_*'
 
+# With one thread, no call can pass while the agent applies the probe.
 begin probe-preloaded
 # shellcheck disable=SC2086
-start_app env LD_PRELOAD=/t/libbputraced-agent.so /t/ucp/app $LOAD --wait --linger 300ms
+start_app env LD_PRELOAD=/t/libbputraced-agent.so /t/ucp/app $LOAD --threads 1 --wait --linger 300ms
 attach USR1 --probe libhbucp:hbUCPReleaseTask
 
 is_held() {

@@ -28,7 +28,7 @@ finish_caller() {
 
 @test "a command's functions are timed whatever their signature, and those out of reach are named" {
     run -0 "$BPUTRACED" --backend agent -o trace.json --probe 'libsignatures:sig_*' -- "$TARGETS/caller"
-    [[ $output == *"all correct"* ]]
+    [[ $output == *"all correct"* && $output != *"started in process"* ]]
     [[ $output == *"cannot see sig_hidden in libsignatures.so."*"not in the dynamic symbol table"* ]]
     [[ $output == *"cannot see the calls of sig_protected in libsignatures.so."*"called directly"* ]]
     has_every_signature
@@ -71,6 +71,7 @@ finish_caller() {
     wait "$app" "$first" "$tracer"
     has_whole_tasks 20
     [[ $(probe_calls hbDNNReleaseTask) == 20 && $(count '.cat == "probe"') == 20 ]]
+    grep "probe has started in process $app" tracer.log
     mv first.json trace.json
     has_whole_tasks 20
     [[ $(probe_calls hbDNNWaitTaskDone) == 20 && $(count '.cat == "probe"') == 20 ]]

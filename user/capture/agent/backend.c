@@ -154,8 +154,8 @@ static void update_by_injection(struct agent_backend *agent)
     array_for_each(connection, &agent->connections.open) {
         uint64_t function = connection_pending_update(*connection);
 
-        if (function)
-            inject_call(connection_pid(*connection), function);
+        if (!function || inject_call(connection_pid(*connection), function))
+            connection_expect_no_delay(*connection);
     }
 }
 

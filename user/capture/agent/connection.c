@@ -32,7 +32,8 @@ struct agent_connection {
     uint32_t status_reported;
     bool said_refusal, said_no_probes;
     uint32_t functions_version;  /* of the rows, when we last added a function */
-    uint64_t functions_added_at; /* 0 once we have said that they are late */
+    uint64_t functions_added_at; /* 0 once the user need not be told when they apply */
+    bool said_pending;
 
     struct tids tids;
     struct stream translator, *next;
@@ -265,19 +266,34 @@ uint64_t connection_pending_update(const struct agent_connection *connection)
                : 0;
 }
 
-static void report_pending_update(struct agent_connection *connection)
+void connection_expect_no_delay(struct agent_connection *connection)
 {
-    if (connection->functions_added_at && connection_pending_update(connection))
+    connection->functions_added_at = 0;
+}
+
+static void report_probe_start(struct agent_connection *connection, uint64_t patience)
+{
+    if (!connection->functions_added_at)
+        return;
+
+    uint64_t waited = monotonic_ns() - connection->functions_added_at;
+    if (!connection_pending_update(connection)) {
+        say("--probe has started in process %d, at a call of the runtime or a load of a library. Calls "
+            "before "
+            "that, in any thread, are not shown.",
+            connection_pid(connection));
+        connection->functions_added_at = 0;
+    } else if (waited >= patience && !connection->said_pending) {
         say("--probe has not started in process %d. Its agent takes new probes only when the program next "
             "calls the runtime or loads a library.\n  To start at once, add --inject.",
             connection_pid(connection));
-    connection->functions_added_at = 0;
+        connection->said_pending = true;
+    }
 }
 
 void connection_close(struct agent_connection *connection)
 {
-    if (connection->functions_added_at && proc_live_thread(connection_pid(connection)))
-        report_pending_update(connection);
+    report_probe_start(connection, 0);
     if (is_still_ours(connection))
         free_slot(connection, connection->slot - connection->channel->slots);
     munmap(connection->channel, connection->size);
@@ -379,9 +395,7 @@ void connection_drain(struct agent_connection *connection, bool is_last, struct 
     ring_read(&connection->reader, is_last,
               connection->is_in_other_namespace ? &connection->translator : stream);
     report_status(connection);
-    if (connection->functions_added_at &&
-        monotonic_ns() > connection->functions_added_at + UPDATE_PATIENCE_NS)
-        report_pending_update(connection);
+    report_probe_start(connection, UPDATE_PATIENCE_NS);
     if (connection->reader.is_held_up)
         stream_note(stream, NULL, .type = NOTE_BEHIND, .time = connection->reader.last_time,
                     .pid = connection_pid(connection));

@@ -30,6 +30,8 @@ void connection_watch_libraries(struct agent_connection *connection);
 bool connection_hook_functions(struct agent_connection *connection, const uint64_t *keys, size_t count);
 /* If the agent has yet to hook some: the address, in its process, of a function that does so. Else 0. */
 uint64_t connection_pending_update(const struct agent_connection *connection);
+/* The functions apply before the program goes on, so there is no delay to tell the user of. */
+void connection_expect_no_delay(struct agent_connection *connection);
 
 pid_t connection_pid(const struct agent_connection *connection);
 ino_t connection_inode(const struct agent_connection *connection);

@@ -109,6 +109,10 @@ static void take_handover(void *context, const struct handover *handover)
         connections->on_refusal(connections, pid, error);
     else if (connections->has_probes && !handover->is_public)
         connections->is_wanted(connections, pid, handover->name); /* it looks at the new libraries */
+    array_for_each(connection, &connections->open) {
+        if (connection_pid(*connection) == pid)
+            connection_expect_no_delay(*connection);
+    }
     /* The agent must not fill a ring that nobody reads. */
     if (fd >= 0 && (error || handover->is_public))
         connection_pass_slot(

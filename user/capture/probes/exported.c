@@ -1,4 +1,5 @@
-#include "capture/probes/exported.h"
+/* Which functions of --probe the agent can hook. It hooks a function by its dynamic symbol. */
+#include "capture/probes/patterns.h"
 
 #include <stdlib.h>
 #include <string.h>

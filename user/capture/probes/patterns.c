@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "capture/probes/exported.h"
 #include "lib/base/log.h"
 #include "lib/base/names.h"
 #include "lib/base/text.h"

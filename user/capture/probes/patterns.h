@@ -47,3 +47,8 @@ struct matches probe_patterns_match(struct probe_patterns *patterns, int fd, con
  * more files will come.
  */
 bool probe_patterns_check(struct probe_patterns *patterns, bool is_final);
+
+/* In exported.c. Appends the chosen functions that the agent can hook, and says why it cannot hook the rest.
+ */
+size_t match_exported(const struct function_list *functions, const char *pattern, const char *path,
+                      struct matches *matches);
