@@ -123,7 +123,7 @@ send() {
     wait "$app"
 }
 
-@test "a thread that waits for a lock is not borrowed" {
+@test "a thread that waits for a lock is not made to load the agent" {
     start_awkward lock
     eventually is_in_state S
     is_refused "none of its threads"

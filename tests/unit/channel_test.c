@@ -50,7 +50,7 @@ static int make_file(size_t size, int seals)
     return fd;
 }
 
-static int sit(struct agent_connection **connection, int fd, uint64_t tracer)
+static int take_slot(struct agent_connection **connection, int fd, uint64_t tracer)
 {
     return connection_open(connection, getpid(), fd, (struct tracer_slot){tracer, RING_SIZE_LEAST});
 }
@@ -61,7 +61,7 @@ static int set_up(void **state)
     test = (typeof(test)){.fd = make_file(channel_size(ROOM), F_SEAL_SHRINK), .stream.take = count};
     test.channel = mmap(NULL, channel_size(ROOM), PROT_READ | PROT_WRITE, MAP_SHARED, test.fd, 0);
     *test.channel = (struct channel){CHANNEL_MAGIC, .pid = getpid()};
-    assert_int_equal(sit(&test.connection, test.fd, 1), 0);
+    assert_int_equal(take_slot(&test.connection, test.fd, 1), 0);
     connection_switch(test.connection, true);
     return 0;
 }
@@ -166,9 +166,9 @@ static void only_a_dead_tracer_loses_its_slot(void **state)
     (void)state;
     for (int i = 0; i < CHANNEL_SLOTS; i++)
         test.channel->slots[i].tracer = listener_number(living);
-    assert_int_equal(sit(&second, test.fd, 2), -EBUSY);
+    assert_int_equal(take_slot(&second, test.fd, 2), -EBUSY);
     listener_close(living);
-    assert_int_equal(sit(&second, test.fd, 2), 0);
+    assert_int_equal(take_slot(&second, test.fd, 2), 0);
     connection_close(second);
     assert_int_equal(test.channel->slots[0].tracer, 0);
 }
@@ -180,7 +180,7 @@ static void a_file_that_could_fault_is_refused(void **state)
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(files); i++) {
-        assert_int_equal(sit(&connection, files[i], 2), -EPROTO);
+        assert_int_equal(take_slot(&connection, files[i], 2), -EPROTO);
         close(files[i]);
     }
 }

@@ -1,4 +1,4 @@
-/* The sockets at which agents knock: to wake the tracer, or to hand over the channel of a new process. */
+/* The sockets that agents connect to: to wake the tracer, or to hand over the channel of a new process. */
 #pragma once
 
 #include <sys/types.h>
