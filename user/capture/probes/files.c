@@ -168,8 +168,14 @@ static void find_matches(struct files *files, struct probed_file *file, const ch
 struct probed_file *files_probe(struct files *files, struct target_file *source, const char *path, pid_t pid,
                                 enum file_use use)
 {
-    struct probed_file *known = use == FILE_COPIED_UP ? NULL : find(files, source), *file = known;
+    struct probed_file *known = use == FILE_COPIED_UP ? NULL : find(files, source);
 
+    /* Another container may have copied the file up, and a callback must be probed in the process's own. */
+    if (known && use == FILE_CALLBACK && !known->library && !known->matches.functions.count &&
+        !files_have_same_ctime(&known->source, source))
+        known = NULL;
+
+    struct probed_file *file = known;
     if (known) {
         target_file_close(source);
     } else {
