@@ -23,6 +23,18 @@ setup() {
     [[ $output == *"no heading same"* ]]
 }
 
+@test "every page that the source names, and every file that the manual names, exists" {
+    # build.bats makes up a manual of its own.
+    pages=$(grep -rIohE --exclude=build.bats --exclude-dir=node_modules '\bdocs/[a-z/-]+\.(md|png|1)' \
+        Makefile bpf examples include packaging scripts systemd tests user)
+    # shellcheck disable=SC2016 # the backquotes are Markdown's
+    files=$(grep -rIohE '`(bpf|docs|examples|include|packaging|scripts|systemd|tests|user)/[A-Za-z0-9_./-]*`' \
+        README*.md docs | tr -d '`')
+    for path in $pages $files; do
+        [[ -e $path ]] || { echo "missing: $path" && false; }
+    done
+}
+
 @test "the README links to every page" {
     for page in docs/*.md docs/zh/*.md; do
         grep -qF "]($page)" README.md || { echo "not linked: $page" && false; }
