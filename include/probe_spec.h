@@ -29,9 +29,9 @@ struct operand {
 /* The contents of one event. Saved values last from a call's entry to its return. */
 struct event_spec {
     struct operand value[EVENT_VALUES], save[SAVED_VALUES], data;
-    enum data_kind data_kind;
     uint16_t data_size;     /* of the bytes, or of one record */
     uint16_t length_offset; /* of the u32 in a record that counts the bytes that follow it; 0 if none do */
+    uint8_t data_kind;      /* an enum data_kind; this size leaves no padding, so specs compare as bytes */
     bool silent;            /* it only saves, and makes no event */
 };
 

@@ -2,7 +2,11 @@
 
 #include <cstdarg>
 
+#if __has_attribute(noipa)
 #define KEPT __attribute__((noipa))
+#else
+#define KEPT __attribute__((noinline))
+#endif
 
 extern "C" {
 KEPT __attribute__((visibility("hidden"))) long sig_hidden(long a)

@@ -6,7 +6,8 @@ from statistics import median
 
 from truth_files import PARTS, Json, TrueTask
 
-# The thresholds of docs/reports.md. The truth need only come near them: its usual values are of the whole run.
+# The thresholds of docs/reports.md.
+# The truth need only come near them: its usual values are of the whole run.
 SLOW_US, QUICK_SLOW_US, GAP_US = 10_000, 5_000, 20_000
 SLOWDOWN_SHARE, SLOWDOWN_TASKS = 0.4, 8
 NEAR = 0.7

@@ -346,7 +346,7 @@ void world_run(struct world *world, size_t tasks)
     for (int step = 0; world->busy_model && world->busy_model[step]; step++) {
         run.models[0].count = step + 1;
         run.models[0].on_bpu[step] = world->busy_model[step] == 'b';
-        run.models[0].operators[step] = world->busy_model[step];
+        run.models[0].operators[step] = (unsigned char)world->busy_model[step];
     }
     for (int i = 0; i < world->threads; i++)
         run.callers[i].due = after_delay();

@@ -84,8 +84,7 @@ static void want(struct hook *first, const struct agent_row *row, uint32_t wante
 /* The first hook of the function. It may have come by another name. */
 static struct hook *export_hook_of(uint64_t address)
 {
-    for_each_library_hook(hook)
-    {
+    for_each_library_hook(hook) {
         if (hook->next && hook->is_first && !hook->is_import && hook->function == address)
             return hook;
     }

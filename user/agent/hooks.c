@@ -37,8 +37,7 @@ struct hook *hook_at(uint64_t address)
 
 struct hook *hook_new(uint64_t function, const struct agent_row *row)
 {
-    for_each_library_hook(hook)
-    {
+    for_each_library_hook(hook) {
         if (!hook->next) {
             *hook = (struct hook){.function = function, .row = row};
             SHARED_STORE(&hook->next, function);

@@ -64,8 +64,10 @@ static inline bool has_any_signature(const struct agent_row *row)
 }
 
 extern struct hook hooks[HOOK_LIMIT];
+/* NOLINTBEGIN(bugprone-macro-parentheses): `hook` is declared */
 #define for_each_library_hook(hook) \
     for (struct hook *hook = hooks + CALLBACK_HOOKS; hook < hooks + HOOK_LIMIT; hook++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 uint64_t hook_stub(const struct hook *hook);
 /* NULL if `address` is no stub. */
@@ -73,8 +75,8 @@ struct hook *hook_at(uint64_t address);
 
 /* These two are for one thread at a time. They return NULL if there is no hook left. */
 struct hook *hook_new(uint64_t function, const struct agent_row *row);
-/* Finds the hook for `row` in the chain that starts at `first`, or adds one. */
-struct hook *hook_in_chain(struct hook *first, const struct agent_row *row);
+/* Finds the hook for `row` in the chain that starts at `hook`, or adds one. */
+struct hook *hook_in_chain(struct hook *hook, const struct agent_row *row);
 
 /* In record.c. */
 void record_saves(struct hooked_call *call);

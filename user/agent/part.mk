@@ -26,6 +26,7 @@ TABLE_SOURCES := user/app/print_agent_table.c user/app/sources.c user/capture/ag
 
 $(AGENT_TABLE): $(TABLE_SOURCES) $(wildcard include/*.h user/model/*.h user/sources/*/*.h)
 	@mkdir -p $(@D)
+	$(call step,GEN)
 	gcc $(SOURCE_FLAGS) $(TABLE_SOURCES) -static -Wl,--unresolved-symbols=ignore-all -o $(@D)/print_agent_table
 	$(@D)/print_agent_table >$@
 

@@ -52,8 +52,7 @@ static int holds_anchor(struct dl_phdr_info *info, size_t size, void *context)
 
 static void free_unloaded_hooks(void)
 {
-    for_each_library_hook(hook)
-    {
+    for_each_library_hook(hook) {
         if (hook->next && !dl_iterate_phdr(holds_anchor, hook))
             SHARED_STORE(&hook->next, 0);
     }
@@ -115,8 +114,7 @@ static int scan_under_lock(struct dl_phdr_info *info, size_t size, void *context
 
     /* Only a scan of everything can tell that a slot's new tracer does not want an old hook. */
     bool is_whole = scan->first == 0 && scan->is_done;
-    for_each_library_hook(hook)
-    {
+    for_each_library_hook(hook) {
         if (is_whole && hook->next)
             hook->found_by = 0;
     }
@@ -124,8 +122,7 @@ static int scan_under_lock(struct dl_phdr_info *info, size_t size, void *context
     visit_range(scan, hook_functions);
     if (fresh.count > 0)
         visit_range(scan, hook_pointers);
-    for_each_library_hook(hook)
-    {
+    for_each_library_hook(hook) {
         if (is_whole && hook->next)
             SHARED_STORE(&hook->wanted_by, hook->found_by);
     }

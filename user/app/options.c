@@ -1,5 +1,6 @@
 #include "app/options.h"
 
+#include <assert.h>
 #include <getopt.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -199,15 +200,17 @@ static int take_option(const struct syntax *syntax, const struct getopt_tables *
 {
     int index = 0;
 
-    while (tables->names[index].val != code && tables->options[index]->letter != code)
+    while (tables->options[index] && tables->names[index].val != code &&
+           tables->options[index]->letter != code)
         index++;
 
     const struct option_spec *option = tables->options[index];
+    assert(option); /* getopt_long() gives only the codes of this table */
     if (option == &help_option)
         print_help(syntax);
     if (option == &version_option)
         puts("bputraced " VERSION);
-    if (!option->type)
+    if (option == &help_option || option == &version_option)
         return EXIT_DONE;
 
     const char *value = option->value_name ? optarg : "yes";

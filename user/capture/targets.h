@@ -20,8 +20,10 @@ struct targets {
     bool announces; /* each process that gets the runtime from now on */
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `process` is declared */
 #define for_each_process(process, targets) \
     for (struct process *process = (targets)->list; process; process = process->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Probes the processes that are there now; says why it fails. `command` is the held child's pid, or 0. */
 bool targets_open(struct targets *targets, const struct capture_options *options, struct backend *backend,

@@ -80,11 +80,13 @@ struct probe_set {
     const char *plugin_setting; /* "NAME=" of an environment variable that lists files in the same way */
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `row` is declared */
 #define for_each_library_row(row, set)                                                                    \
     for (const struct library_row *row = (set)->libraries; row < (set)->libraries + (set)->library_count; \
          row++)
 #define for_each_probe_row(row, set) \
     for (const struct probe_row *row = (set)->rows; row < (set)->rows + (set)->row_count; row++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The rows of all sources. Each row has `roles` here, also one that gave a `file`. */
 extern struct probe_set probe_table;

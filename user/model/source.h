@@ -65,7 +65,9 @@ struct source {
 /* Up to a NULL. app/sources.c lists them. */
 extern const struct source *const sources[];
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `source` is declared */
 #define for_each_source(source) for (const struct source *const *source = sources; *source; source++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline size_t source_index(const struct source *source)
 {

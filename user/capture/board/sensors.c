@@ -192,7 +192,8 @@ static bool retry_if_known(struct board_sensors *sensors, const char *path)
     return false;
 }
 
-static void add(struct board_sensors *sensors, const struct sensor_files *files, const char *path, const char *name)
+static void add(struct board_sensors *sensors, const struct sensor_files *files, const char *path,
+                const char *name)
 {
     struct board_sensor *sensor = sensors->items, *end = sensor + sensors->count;
     bool is_bpu_temperature = text_ends_with(name, "(C)") && strcasestr(name, "bpu") != NULL;
@@ -204,8 +205,8 @@ static void add(struct board_sensors *sensors, const struct sensor_files *files,
         (sensor < end ? sensor->error != ENOENT : sensors->count == BOARD_SENSOR_LIMIT))
         return;
     *sensor = (struct board_sensor){.kind = is_bpu_temperature ? SYSFS_BPU_TEMPERATURE : files->kind,
-                            .core = number_after(path, "/bpu/bpu"),
-                            .per_unit = files->per_unit};
+                                    .core = number_after(path, "/bpu/bpu"),
+                                    .per_unit = files->per_unit};
     snprintf(sensor->path, sizeof(sensor->path), "%s", path);
     snprintf(sensor->name, sizeof(sensor->name), "%s", name);
     sensors->count += sensor == end;

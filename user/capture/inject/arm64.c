@@ -12,13 +12,13 @@
 #define HAS_LONG_VECTORS 1
 
 /* The kernel's rt_sigframe, after the arguments. */
-struct stack {
+struct stub_stack {
     struct stub_arguments arguments;
     siginfo_t signal;
     ucontext_t context;
 };
-_Static_assert(offsetof(struct stack, context.uc_stack) == ARGUMENTS_SIZE + 144 &&
-                   offsetof(struct stack, context.uc_sigmask) == ARGUMENTS_SIZE + 168,
+_Static_assert(offsetof(struct stub_stack, context.uc_stack) == ARGUMENTS_SIZE + 144 &&
+                   offsetof(struct stub_stack, context.uc_sigmask) == ARGUMENTS_SIZE + 168,
                "layout");
 
 const int machine_number = EM_AARCH64;
@@ -70,7 +70,7 @@ static void fill_context(mcontext_t *context, const struct user_regs_struct *now
 uint64_t machine_send(const struct tracee *tracee, int memory, uint64_t code,
                       const struct stub_arguments *arguments)
 {
-    struct stack stack = {.arguments = *arguments};
+    struct stub_stack stack = {.arguments = *arguments};
     struct user_fpsimd_struct vectors;
     struct user_regs_struct now;
 

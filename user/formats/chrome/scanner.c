@@ -269,10 +269,11 @@ static bool take_object(struct scanner *scanner, struct fields *fields)
     enum json_result result = json_parse_event(&stop, fields);
     bool is_event = result == JSON_OBJECT && has_field(fields, FIELD_PHASE);
 
-    if (result == JSON_TOO_DEEP && is_cut_after_opening(scanner, fields, stop)) {
-        skip_damage(scanner, fields, stop);
-    } else if (result == JSON_TOO_DEEP) {
-        refuse_nesting(scanner);
+    if (result == JSON_TOO_DEEP) {
+        if (is_cut_after_opening(scanner, fields, stop))
+            skip_damage(scanner, fields, stop);
+        else
+            refuse_nesting(scanner);
     } else if (result == JSON_OBJECT && !is_event && has_field(fields, FIELD_MESSAGE)) {
         unwrap_entry(scanner, fields, stop);
     } else if (result == JSON_OBJECT && !is_event) {
