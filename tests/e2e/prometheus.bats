@@ -41,7 +41,7 @@ END
     ln -s /run/bputraced/bputraced.prom collector/
     start_service --config "$REPOSITORY/systemd/bputraced.conf" --out-dir traces --metrics-interval 100ms
     start_prometheus
-    start_on_robot app.log ucp/app --model 'yolo "v8"\x5c\xff=bpu:4ms' --rate 50 --plant error%100
+    start_on_robot app.log nice -n -15 ucp/app --model 'yolo "v8"\x5c\xff=bpu:4ms' --rate 50 --plant error%100
     eventually query 'count_over_time(bputraced_tasks_total{model=~"yolo.*"}[1m])' '. > 20'
 
     eventually query 'rate(bputraced_tasks_total{model=~"yolo \"v8\".*"}[5s])' '. > 47.5 and . < 52.5'
