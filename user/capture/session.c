@@ -65,13 +65,16 @@ static const char *function_at(const struct lookup *lookup, uint64_t address)
 static void send_with_member_offset(struct stream *stream, const struct event *event,
                                     const struct probe_row *row, const struct process *process)
 {
-    struct event head = *event;
-
     for (size_t i = 0; i < EVENT_VALUES; i++) {
-        if (row->before.value[i].kind == OPERAND_MEMBER_OFFSET && !head.value[i])
+        if (row->before.value[i].kind == OPERAND_MEMBER_OFFSET && !event->value[i]) {
+            struct event head = *event;
+
             head.value[i] = process_member_offset(process, row);
+            stream_send(stream, &head, event->data, event->data_size);
+            return;
+        }
     }
-    stream_send(stream, &head, event->data, event->data_size);
+    stream->take(stream, event);
 }
 
 /* Lets each source look into the process while that is still there. The notes go before the event. */
