@@ -208,33 +208,38 @@ int probe_call(void *registers)
     return 0;
 }
 
+/*
+ * The mask keeps the unfilled template in bounds, which every verifier checks. Linux 4.14's forgets a number
+ * that is put on the stack, so each use has a hole of its own.
+ */
+#define RECORD_SIZE (((HOLE(data_size) - 1) & (RECORD_SIZE_LIMIT - 1)) + 1)
+
 SEC("uprobe")
 int probe_records(void *registers)
 {
     __u64 buffer[(sizeof(struct event) + RECORD_SIZE_LIMIT) / sizeof(__u64)], data, scratch;
     struct event *event = (struct event *)buffer;
     struct capture_state *capture = begin_event(registers, event, &data);
-    __u64 record_size = HOLE(data_size);
 
-    if (!capture || record_size == 0 || record_size > RECORD_SIZE_LIMIT)
+    if (!capture)
         return 0;
 
     __s64 left = (__s32)event->value[0];
 #pragma unroll
     for (int i = 0; i < RECORD_LIMIT; i++) {
-        if (left < (__s64)record_size)
+        if (left < RECORD_SIZE)
             return 0;
-        if (read_user(event->data, record_size, (void *)data) != 0)
+        if (read_user(event->data, RECORD_SIZE, (void *)data) != 0)
             break;
-        send(registers, capture, event, record_size);
+        send(registers, capture, event, RECORD_SIZE);
 
-        __u64 size = record_size;
+        __u64 size = RECORD_SIZE;
         if (HOLE(length_offset) != 0)
             size += (__u32)load(&scratch, data + HOLE(length_offset));
         data += size;
         left -= size;
     }
-    if (left >= (__s64)record_size)
+    if (left >= RECORD_SIZE)
         __sync_fetch_and_add(&capture->lost, 1);
     return 0;
 }
