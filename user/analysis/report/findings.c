@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/report/steady.h"
 #include "lib/base/units.h"
 
 #define LEAST_TASKS 2
@@ -19,6 +20,52 @@ const char *const limit_names[] = {
     [LIMIT_CPU_OPERATORS] = "cpu_operators",
     [LIMIT_RUNTIME] = "runtime",
 };
+
+const char *const reason_names[] = {
+    [REASON_INPUT] = "input",
+    [REASON_OWN_CODE] = "own_code",
+    [REASON_BLOCKED] = "blocked",
+    [REASON_CPU_CONTENTION] = "cpu_contention",
+    [REASON_CORE_BUSY] = "core_busy",
+    [REASON_STARVED] = "starved",
+    [REASON_BACKLOG] = "backlog",
+    [REASON_THROTTLED] = "throttled",
+    [REASON_IDLE_CORE] = "idle_core",
+    [REASON_UNSEEN_PROCESS] = "unseen_process",
+    [REASON_UNSEEN_WORK] = "unseen_work",
+};
+
+bool finding_has_reason(const struct finding *finding, enum reason reason)
+{
+    for (size_t i = 0; i < finding->reason_count; i++) {
+        if (finding->reasons[i] == reason)
+            return true;
+    }
+    return false;
+}
+
+void finding_add_reason(struct finding *finding, enum reason reason)
+{
+    if (!finding_has_reason(finding, reason))
+        finding->reasons[finding->reason_count++] = reason;
+}
+
+void finding_set_main_reason(struct finding *finding, enum reason reason)
+{
+    finding_add_reason(finding, reason);
+    for (size_t i = finding->reason_count - 1; i > 0; i--) {
+        if (finding->reasons[i] == reason) {
+            finding->reasons[i] = finding->reasons[i - 1];
+            finding->reasons[i - 1] = reason;
+        }
+    }
+}
+
+void finding_set_next(struct finding *finding, char *command)
+{
+    free(finding->next);
+    finding->next = command;
+}
 
 /* Everything here is over the time in which the model was in use, not the whole capture. */
 struct evidence {
@@ -198,6 +245,7 @@ static void explain_bpu(struct finding *finding, const struct evidence *evidence
 {
     const struct model *model = evidence->model;
 
+    finding_add_reason(finding, REASON_CORE_BUSY);
     text_append(&finding->text, " The BPU limits it (%s busy): a task runs there for %s",
                 format_percent(100 * evidence->busy).text, format_time(mean_part(model, PART_BPU)).text);
     if (mean_part(model, PART_QUEUE) >= mean_part(model, PART_BPU) / 10)
@@ -285,6 +333,7 @@ bool finding_make(struct finding *finding, const struct report *report, const st
             format_text("%s runs at %s/s.", model->name, format_figure(report_rate(report, model)).text);
     explain[limit](finding, &evidence);
     add_cpu_wait(finding, model);
+    steady_explain(finding, report, model);
     return true;
 }
 

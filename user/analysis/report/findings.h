@@ -13,8 +13,27 @@ enum bottleneck {
 
 extern const char *const limit_names[LIMIT_COUNT];
 
+enum reason {
+    REASON_INPUT,
+    REASON_OWN_CODE,
+    REASON_BLOCKED,
+    REASON_CPU_CONTENTION,
+    REASON_CORE_BUSY,
+    REASON_STARVED,
+    REASON_BACKLOG,
+    REASON_THROTTLED,
+    REASON_IDLE_CORE,
+    REASON_UNSEEN_PROCESS,
+    REASON_UNSEEN_WORK,
+    REASON_COUNT
+};
+
+extern const char *const reason_names[REASON_COUNT];
+
 struct finding {
     enum bottleneck limit;
+    enum reason reasons[REASON_COUNT]; /* the main one first; none if no reason was measured */
+    size_t reason_count;
     double reachable_rate; /* tasks a second, without that limit; 0 if unknown */
     char *text, *next;
 };
@@ -22,6 +41,14 @@ struct finding {
 /* False if too few of the model's tasks had a result. */
 bool finding_make(struct finding *finding, const struct report *report, const struct model *model);
 void finding_free(struct finding *finding);
+
+bool finding_has_reason(const struct finding *finding, enum reason reason);
+/* Adds it last, unless it is there already. */
+void finding_add_reason(struct finding *finding, enum reason reason);
+/* Adds it first, or moves it there. */
+void finding_set_main_reason(struct finding *finding, enum reason reason);
+/* Takes `command`, which was allocated. */
+void finding_set_next(struct finding *finding, char *command);
 
 /* Sentences on what was guessed or not seen. */
 sentence_list report_notes(const struct report *report);

@@ -150,6 +150,10 @@ static void add_findings(struct json_writer *json, const struct report *report)
         json_open(json, NULL, '{');
         json_text(json, "model", model->name);
         json_text(json, "limit", limit_names[finding.limit]);
+        json_open(json, "reasons", '[');
+        for (size_t i = 0; i < finding.reason_count; i++)
+            json_text(json, NULL, reason_names[finding.reasons[i]]);
+        json_close(json, ']');
         json_text(json, "text", finding.text);
         json_text(json, "next", finding.next);
         if (finding.reachable_rate > 0)

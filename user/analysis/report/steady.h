@@ -1,0 +1,7 @@
+/* Trouble that lasts through a capture, and so makes no incident. */
+#pragma once
+
+#include "analysis/report/findings.h"
+
+/* Runs last on a finding. It may add reasons and sentences, and replace the main reason and the next step. */
+void steady_explain(struct finding *finding, const struct report *report, const struct model *model);
