@@ -125,13 +125,15 @@ static struct delayed_task *find_delayed(const struct incident *incident, const 
     return NULL;
 }
 
-static void add_delayed(struct incidents *incidents, struct incident *incident, const struct past_task *task)
+static void add_delayed(struct incidents *incidents, struct incident *incident, const struct past_task *task,
+                        uint64_t delay_ns, bool is_repeat)
 {
     if (same_task(task, &incident->culprit.task) || find_delayed(incident, task))
         return;
     touch(incidents, incident, task);
     if (incident->delayed_count++ < DELAYED_LIMIT)
-        *array_append(&incident->delayed) = (struct delayed_task){task->model, task->id, task->pid};
+        *array_append(&incident->delayed) =
+            (struct delayed_task){task->model, task->id, task->pid, task->span, delay_ns, is_repeat};
 }
 
 static void blame(struct incidents *incidents, struct incident *incident, const struct anomaly *anomaly)
@@ -175,17 +177,18 @@ static struct span extent_of(const struct anomaly *anomaly)
 
 void incidents_join(struct incidents *incidents, struct incident *incident, const struct anomaly *anomaly)
 {
-    struct past_task delayed = anomaly->task;
+    struct anomaly delayed = *anomaly;
+    bool is_repeat = same_cause(anomaly, &incident->culprit) &&
+                     !same_task(&anomaly->task, &incident->culprit.task) &&
+                     (anomaly->cause == CAUSE_ERROR || is_work(anomaly->cause));
 
-    if (same_cause(anomaly, &incident->culprit) && !same_task(&delayed, &incident->culprit.task) &&
-        (anomaly->cause == CAUSE_ERROR || is_work(anomaly->cause)))
-        incident->repeats++;
+    incident->repeats += is_repeat;
     span_extend(&incident->extent, extent_of(anomaly));
     if (is_likelier_cause(anomaly, &incident->culprit)) {
-        delayed = incident->culprit.task;
+        delayed = incident->culprit;
         blame(incidents, incident, anomaly);
     }
-    add_delayed(incidents, incident, &delayed);
+    add_delayed(incidents, incident, &delayed.task, elapsed(delayed.usual_ns, delayed.value_ns), is_repeat);
 }
 
 bool incidents_offer(struct incidents *incidents, struct incident *incident, const struct past_task *task)
@@ -204,7 +207,7 @@ bool incidents_offer(struct incidents *incidents, struct incident *incident, con
         span_overlap(task->span, incident->extent) < delay / 2)
         return false;
     incident->extent.to = MAX(incident->extent.to, task->span.to);
-    add_delayed(incidents, incident, task);
+    add_delayed(incidents, incident, task, delay, false);
     return true;
 }
 
@@ -225,17 +228,28 @@ static bool is_worse(const struct incident *incident, const struct incident *oth
     return incident->culprit.excess_ns > other->culprit.excess_ns;
 }
 
-static void keep(struct incidents *incidents, struct incident *incident)
+/* Returns the incident that no longer fits, or NULL. */
+static struct incident *insert_by_rank(incident_list *list, size_t limit, struct incident *incident)
 {
-    struct incident **place = array_append(&incidents->kept);
+    struct incident **place = array_append(list);
 
-    for (; place > incidents->kept.items && is_worse(incident, place[-1]); place--)
+    for (; place > list->items && is_worse(incident, place[-1]); place--)
         *place = place[-1];
     *place = incident;
-    if (incidents->kept.count > INCIDENT_LIMIT) {
-        free_incident(incidents->kept.items[--incidents->kept.count]);
-        incidents->left_out++;
-    }
+    return list->count > limit ? list->items[--list->count] : NULL;
+}
+
+static void keep(struct incidents *incidents, struct incident *incident)
+{
+    struct incident *extra = insert_by_rank(&incidents->kept, INCIDENT_LIMIT, incident);
+
+    if (!extra)
+        return;
+    incidents->left_out++;
+    if (extra->culprit.cause != CAUSE_ERROR)
+        extra = insert_by_rank(&incidents->reserve, RESERVE_LIMIT, extra);
+    if (extra)
+        free_incident(extra);
 }
 
 static void close_incident(struct incidents *incidents, size_t index)
@@ -294,10 +308,13 @@ void incidents_retract(struct incidents *incidents, incident_test *is_none, cons
 {
     incidents->open_count = retract_from(incidents->open, incidents->open_count, is_none, context);
     incidents->kept.count = retract_from(incidents->kept.items, incidents->kept.count, is_none, context);
+    incidents->reserve.count =
+        retract_from(incidents->reserve.items, incidents->reserve.count, is_none, context);
 }
 
 void incidents_free(struct incidents *incidents)
 {
     incidents_retract(incidents, NULL, NULL);
     free(incidents->kept.items);
+    free(incidents->reserve.items);
 }

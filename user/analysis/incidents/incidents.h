@@ -5,6 +5,7 @@
 #include "analysis/stats/sensors.h"
 
 #define INCIDENT_LIMIT 1000
+#define RESERVE_LIMIT 20
 #define DELAYED_LIMIT 64
 #define OPEN_INCIDENT_LIMIT 16
 
@@ -12,6 +13,9 @@ struct delayed_task {
     const struct model *model;
     int64_t id;
     uint32_t pid;
+    struct span span;
+    uint64_t delay_ns; /* how much longer than usual it took, or came after the task before it */
+    bool is_repeat;    /* it counts among the incident's `repeats` */
 };
 
 struct incident {
@@ -32,6 +36,8 @@ struct incident {
     struct timeline *timeline; /* from malloc */
 };
 
+typedef ARRAY(struct incident *) incident_list;
+
 struct incidents {
     /* Called once an incident can grow no more; returns whether to keep it. */
     bool (*closing)(struct incidents *incidents, struct incident *incident);
@@ -41,7 +47,9 @@ struct incidents {
 
     struct incident *open[OPEN_INCIDENT_LIMIT];
     size_t open_count;
-    ARRAY(struct incident *) kept; /* the worst INCIDENT_LIMIT, worst first */
+    incident_list kept; /* the worst INCIDENT_LIMIT, worst first */
+    /* The worst of those left out that are not errors, since errors alone can fill `kept`. */
+    incident_list reserve;
     uint64_t opened, left_out;
 };
 
