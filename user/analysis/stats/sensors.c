@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FALL_TO_SHARE 0.9
+#include "analysis/stats/coverage.h"
+
 #define FALL_LOOK_BACK_NS (10 * NS_PER_S)
 /* Sensors are polled, so a fall is stamped a little after it took effect. */
 #define FALL_NOTICED_WITHIN_NS (500 * NS_PER_MS)
@@ -14,17 +15,28 @@ static enum sensor_kind kind_of(const char *name)
         return SENSOR_TEMPERATURE;
     if (!strcasestr(name, "clock") && !strcasestr(name, "freq") && !strcasestr(name, "hz"))
         return SENSOR_OTHER;
+    if (strstr(name, "highest clock"))
+        return SENSOR_HIGHEST_CLOCK;
     if (strcasestr(name, "cpu"))
         return SENSOR_CPU_CLOCK;
     return strcasestr(name, "ddr") ? SENSOR_DDR_CLOCK : SENSOR_BPU_CLOCK;
 }
 
-static struct sensor *sensor_for(struct sensors *sensors, const char *name)
+const struct sensor *sensors_find(const struct sensors *sensors, const char *name)
 {
     array_for_each(known, &sensors->list) {
         if (strcmp((*known)->name, name) == 0)
             return *known;
     }
+    return NULL;
+}
+
+static struct sensor *sensor_for(struct sensors *sensors, const char *name)
+{
+    const struct sensor *known = sensors_find(sensors, name);
+
+    if (known)
+        return sensors->list.items[known->index];
     if (sensors->list.count >= SENSOR_LIMIT)
         return NULL;
 
@@ -99,6 +111,24 @@ struct clock_fall sensors_find_fall(const struct sensors *sensors, struct span s
             find_fall(*sensor, span, &memory);
     }
     return own.sensor ? own : memory;
+}
+
+struct time_below sensor_time_below(const struct sensor *sensor, struct span span, double limit)
+{
+    double known_ns = 0, below_ns = 0, sum = 0;
+
+    for (uint64_t i = elapsed(SENSOR_CHANGES_KEPT, sensor->change_count); i < sensor->change_count; i++) {
+        const struct reading *reading = change_at(sensor, i);
+        uint64_t until = i + 1 < sensor->change_count ? change_at(sensor, i + 1)->time : UINT64_MAX;
+        double ns = span_overlap(span, (struct span){reading->time, until});
+
+        known_ns += ns;
+        if (reading->value < limit) {
+            below_ns += ns;
+            sum += ns * reading->value;
+        }
+    }
+    return below_ns > 0 ? (struct time_below){below_ns / known_ns, sum / below_ns} : (struct time_below){0};
 }
 
 const char *sensor_alias(const char *name)

@@ -6,6 +6,8 @@
 #include "model/item.h"
 
 #define SENSOR_LIMIT 48
+/* A clock counts as low below this share of its highest rate. */
+#define FALL_TO_SHARE 0.9
 #define SENSOR_CHANGES_KEPT 512
 /* A sensor that is on is read more often than this. The BPU's is not read while the BPU is idle. */
 #define SENSOR_READING_LASTS_NS (15 * NS_PER_S)
@@ -15,6 +17,7 @@ enum sensor_kind {
     SENSOR_BPU_CLOCK,
     SENSOR_DDR_CLOCK,
     SENSOR_CPU_CLOCK,
+    SENSOR_HIGHEST_CLOCK, /* what a clock can reach */
     SENSOR_TEMPERATURE,
     SENSOR_OTHER
 };
@@ -53,6 +56,16 @@ struct sensor *sensors_take(struct sensors *sensors, const struct counter *count
 void sensor_select_reading(struct sensor *sensor, uint64_t wall_clock_ns);
 /* The deepest fall, shortly before or during `span`, of the DDR clock and the BPU's or else the CPUs'. */
 struct clock_fall sensors_find_fall(const struct sensors *sensors, struct span span, bool of_bpu);
+/* NULL if there is none of that name. */
+const struct sensor *sensors_find(const struct sensors *sensors, const char *name);
+
+/* The time within a span, as far as it is remembered, in which a sensor was below a value. */
+struct time_below {
+    double share; /* of the time that has readings */
+    double mean;  /* of the sensor in that time */
+};
+
+struct time_below sensor_time_below(const struct sensor *sensor, struct span span, double limit);
 void sensors_free(struct sensors *sensors);
 
 /*

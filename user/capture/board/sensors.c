@@ -42,15 +42,30 @@ void board_sensor_back_off(struct board_sensor *sensor, uint64_t now)
     sensor->bad_reads = MIN(sensor->bad_reads + 1, BOARD_SENSOR_MOST_BAD_READS);
 }
 
+/* Of a list of clock rates. It changes `text`. */
+static bool parse_highest(char *text, int64_t *highest)
+{
+    int64_t rate;
+
+    *highest = 0;
+    for (const char *word; (word = strsep(&text, " "));) {
+        if (parse_integer(word, 0, VALUE_LIMIT, &rate))
+            *highest = MAX(*highest, rate);
+    }
+    return *highest > 0;
+}
+
 void board_sensor_read(struct board_sensor *sensor)
 {
-    char text[32];
+    char text[512];
     int64_t value;
     uint64_t began = monotonic_ns();
     ssize_t length = read_small_file(text, sizeof(text), "%s", sensor->path);
     uint64_t ended = monotonic_ns();
 
-    sensor->is_fresh = length > 0 && parse_integer(text, -VALUE_LIMIT, VALUE_LIMIT, &value);
+    sensor->is_fresh = length > 0 && (sensor->kind == SYSFS_HIGHEST_CLOCK
+                                          ? parse_highest(text, &value)
+                                          : parse_integer(text, -VALUE_LIMIT, VALUE_LIMIT, &value));
     sensor->error = sensor->is_fresh ? 0 : length < 0 ? -length : ENODATA;
     if (sensor->is_fresh)
         sensor->thousandths = value * 1000 / sensor->per_unit;
@@ -106,6 +121,11 @@ static char *name_bpu_clock(const char *path)
     return format_text("BPU %d clock (MHz)", number_after(path, "/bpu"));
 }
 
+static char *name_highest_bpu_clock(const char *path)
+{
+    return format_text("BPU %d highest clock (MHz)", number_after(path, "/bpu"));
+}
+
 static char *name_ddr_clock(const char *path)
 {
     char *real = realpath(path, NULL);
@@ -122,6 +142,11 @@ static char *name_ddr_clock(const char *path)
 static char *name_policy_clock(const char *path)
 {
     return format_text("CPU %d clock (MHz)", number_after(path, "/policy"));
+}
+
+static char *name_highest_policy_clock(const char *path)
+{
+    return format_text("CPU %d highest clock (MHz)", number_after(path, "/policy"));
 }
 
 static char *name_first_cpu_clock(const char *path)
@@ -220,12 +245,18 @@ void board_sensors_find(struct board_sensors *sensors)
         {BPU_FOLDERS "/limit", name_setting, 1, SYSFS_QUEUE_SETTING},
         {BPU_FOLDERS "/hw_prio_en", name_setting, 1, SYSFS_QUEUE_SETTING},
         {BPU_FOLDERS "/devfreq/*/cur_freq", name_bpu_clock, HZ_PER_MHZ, SYSFS_PLAIN},
+        /* The list comes first, since cooling lowers max_freq too. */
+        {BPU_FOLDERS "/devfreq/*/available_frequencies", name_highest_bpu_clock, HZ_PER_MHZ,
+         SYSFS_HIGHEST_CLOCK},
+        {BPU_FOLDERS "/devfreq/*/max_freq", name_highest_bpu_clock, HZ_PER_MHZ, SYSFS_HIGHEST_CLOCK},
         {"class/devfreq/*/cur_freq", name_ddr_clock, HZ_PER_MHZ, SYSFS_PLAIN},
         {"class/thermal/thermal_zone*/temp", name_zone, MILLIDEGREES, SYSFS_PLAIN},
         {"class/hwmon/hwmon*/temp*_input", name_monitor, MILLIDEGREES, SYSFS_PLAIN},
         {"devices/system/cpu/cpufreq/policy[0-7]/scaling_cur_freq", name_policy_clock, KHZ_PER_MHZ,
          SYSFS_PLAIN},
         {"devices/system/cpu/cpu0/cpufreq/scaling_cur_freq", name_first_cpu_clock, KHZ_PER_MHZ, SYSFS_PLAIN},
+        {"devices/system/cpu/cpufreq/policy[0-7]/cpuinfo_max_freq", name_highest_policy_clock, KHZ_PER_MHZ,
+         SYSFS_HIGHEST_CLOCK},
     };
 
     for (const struct sensor_files *files = known; files < known + COUNT_OF(known); files++) {

@@ -23,6 +23,7 @@ enum board_kind {
 enum board_sensor_kind {
     SYSFS_PLAIN,
     SYSFS_BPU_TEMPERATURE, /* may have no power while the BPU is idle */
+    SYSFS_HIGHEST_CLOCK,   /* the highest of a list */
     SYSFS_BPU_LOAD,
     SYSFS_BPU_POWER,
     SYSFS_QUEUE_SETTING, /* unless it is 0, FCs can overtake each other */
