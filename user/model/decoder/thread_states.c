@@ -12,6 +12,7 @@
 #define READER_LIMIT 4
 #define WAITER_LIMIT 8
 #define OFFCPU_HISTORY 128
+#define LONG_WAIT_NS (20 * NS_PER_MS)
 
 /* One time that a thread was off the CPU. */
 struct offcpu_entry {
@@ -29,6 +30,7 @@ struct watched_thread {
     uint64_t known_since, running_since;         /* 0 until it has been seen to switch */
     struct offcpu_entry history[OFFCPU_HISTORY]; /* a ring */
     uint64_t period_count;
+    uint64_t woken_at;
 };
 
 struct watched_process {
@@ -104,6 +106,10 @@ static void take_offcpu(struct watched_thread *thread, const struct event *event
     thread->history[thread->period_count++ % OFFCPU_HISTORY] = period;
     thread->known_since = thread->known_since ? thread->known_since : span.from;
     thread->running_since = span.to;
+    /* The kernel gives only the sum of several waits, so a short one may belong to other sleeps. */
+    if (!preempted)
+        thread->woken_at =
+            period.likely_wait_ns >= MAX(LONG_WAIT_NS, length / 2) ? span.to - period.likely_wait_ns : 0;
 }
 
 void thread_states_take(struct thread_states *states, const struct event *event, struct sink *sink)
@@ -128,6 +134,14 @@ void thread_states_take(struct thread_states *states, const struct event *event,
     process->sees_wakeups = event->value[4];
     if ((thread = table_get(&process->threads, 0, event->tid)))
         take_offcpu(thread, event, sink);
+}
+
+uint64_t thread_states_woken_at(const struct thread_states *states, uint32_t pid, uint32_t id)
+{
+    const struct watched_process *process = table_get(&states->processes, 0, pid);
+    const struct watched_thread *thread = process ? table_get(&process->threads, 0, id) : NULL;
+
+    return thread ? thread->woken_at : 0;
 }
 
 static uint64_t tail_within(struct span span, uint64_t length, struct span window)

@@ -14,5 +14,7 @@ struct thread_states {
 void thread_states_take(struct thread_states *states, const struct event *event, struct sink *sink);
 /* Fills in the task's `states`, if its threads were watched throughout. */
 void thread_states_describe(const struct thread_states *states, struct task *task);
+/* When the thread was woken from its last sleep, if it then waited long for a CPU; else 0. */
+uint64_t thread_states_woken_at(const struct thread_states *states, uint32_t pid, uint32_t id);
 void thread_states_forget(struct thread_states *states, uint32_t pid);
 void thread_states_clear(struct thread_states *states);

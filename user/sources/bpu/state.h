@@ -76,6 +76,7 @@ struct bpu_thread {
     bool runs_operators;
     int64_t last_operator_task; /* until it does something else */
     int completes_core;         /* UCP: whose completions it reports, or NO_CORE */
+    uint64_t last_completion;   /* UCP: when it reported one */
 };
 
 struct bpu_process {

@@ -180,6 +180,22 @@ static void take_unmatched_completion(struct bpu_process *process, struct bpu_th
     step_end(fc, now_of(process));
 }
 
+/*
+ * UCP gives no time for the end of an FC. But that end is what wakes the thread that reports it, so the
+ * thread's wait for a CPU is no part of the FC. Returns 0 if no such wait is known.
+ */
+static uint64_t end_before_cpu_wait(const struct bpu_process *process, const struct bpu_thread *thread,
+                                    const struct step *fc)
+{
+    if (fc->kind != STEP_FC || fc->core == NO_CORE || !thread->base || thread->runs_operators)
+        return 0;
+
+    uint64_t woken_at =
+        thread_states_woken_at(&process->decoder->thread_states, process->base->pid, thread->base->tid);
+    uint64_t start = MAX(fc->begin, core_free_since(&process->device->cores[fc->core]));
+    return woken_at > MAX(start, thread->last_completion) ? woken_at : 0;
+}
+
 static void take_operator_done(struct bpu_process *process, struct bpu_thread *thread, uint64_t address)
 {
     struct pending_step *step = find_running(process, address);
@@ -188,9 +204,15 @@ static void take_operator_done(struct bpu_process *process, struct bpu_thread *t
     if (!step)
         take_unmatched_completion(process, thread, address);
     for (; step; step = find_running(process, address)) {
+        uint64_t end = end_before_cpu_wait(process, thread, &step->step);
+
         thread->completes_core = step->step.core;
-        end_operator(process, step);
+        if (end)
+            step_end(step, end);
+        else
+            end_operator(process, step);
     }
+    thread->last_completion = now_of(process);
 }
 
 static void take_error(struct bpu_process *process, uint64_t address, int32_t error)
