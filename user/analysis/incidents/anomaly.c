@@ -19,7 +19,10 @@
 
 const char *cause_name(enum cause cause)
 {
-    return cause == CAUSE_GAP ? "gap" : cause == CAUSE_ERROR ? "error" : part_names[cause];
+    static const char *const names[] = {
+        [CAUSE_GAP] = "gap", [CAUSE_ERROR] = "error", [CAUSE_DRIFT] = "drift"};
+
+    return cause < CAUSE_GAP ? part_names[cause] : names[cause];
 }
 
 static uint64_t measure_of(const struct past_task *task, int measure)
@@ -175,6 +178,54 @@ static bool begins_lasting_rise(const struct past_task *task, const struct histo
     return false;
 }
 
+/* Fills `earlier` with the BPU times of the model's tasks before the one being checked. */
+static void learn_earlier(struct baseline *earlier, const struct model *model, const struct history *history)
+{
+    uint64_t first = MAX(history_oldest(history), elapsed(LASTING_LOOK_AHEAD, history->checked_count));
+
+    for (uint64_t number = first; number < history->checked_count; number++) {
+        const struct past_task *task = history_task(history, number);
+
+        if (task->model == model && task->has_parts)
+            baseline_add(earlier, PART_BPU, task->part_ns[PART_BPU]);
+    }
+}
+
+/* Whether the model's BPU time is above `limit` from this task on, and in one episode, not in many. */
+static bool rises_once(const struct model *model, const struct history *history, uint64_t limit)
+{
+    uint64_t end = MIN(history->task_count, history->checked_count + LASTING_LOOK_AHEAD);
+    unsigned in_a_row = 0, afterwards = 0;
+    bool fell = false;
+
+    for (uint64_t number = history->checked_count; number < end; number++) {
+        const struct past_task *task = history_task(history, number);
+
+        if (task->model != model || !task->has_parts)
+            continue;
+        fell |= measure_of(task, PART_BPU) <= limit;
+        if (fell && in_a_row < LASTING_TASKS)
+            return false;
+        in_a_row += !fell;
+        afterwards += fell && measure_of(task, PART_BPU) > limit;
+    }
+    return in_a_row >= LASTING_TASKS && afterwards <= in_a_row / 4;
+}
+
+void anomaly_forget_early_rise(const struct past_task *task, const struct history *history)
+{
+    if (!task->has_parts || bpu_time_rose(task))
+        return;
+
+    struct baseline earlier = {0};
+    learn_earlier(&earlier, task->model, history);
+
+    const struct sample_window *window = baseline_get(&earlier, PART_BPU, BASELINE_FRESH);
+    struct slow_rule rule = {.times = 1 + LASTING_RISE, .outlier = true};
+    if (window && rises_once(task->model, history, slow_limit(window, rule)))
+        task->model->baseline.measures[PART_BPU] = *window;
+}
+
 /* The measure that grew most, of those that are slow or of all; -1 if there is none. */
 static int grown_measure(const struct past_task *task, bool any)
 {
@@ -188,6 +239,24 @@ static int grown_measure(const struct past_task *task, bool any)
         parts |= (any || is_slow(task, part)) << part;
     }
     return parts ? baseline_grown_part(&task->model->baseline, part_ns, parts, BASELINE_CACHED) : -1;
+}
+
+/* A BPU time may only seem long, because the thread that reads completions waited for a CPU. */
+static void check_noticed_late(struct anomaly *anomaly, const struct history *history)
+{
+    const struct past_task *task = &anomaly->task;
+    uint64_t elsewhere_ns =
+        measure_of(task, PART_PICKUP) + measure_of(task, PART_SCHEDULE) + measure_of(task, PART_CPU);
+    const struct past_step *step;
+
+    if (anomaly->cause != CAUSE_BPU || !task->states.waiter ||
+        elapsed(elsewhere_ns, task->states.wait_ns) <=
+            MAX(anomaly->excess_ns, elapsed(anomaly->usual_part_ns, anomaly->part_ns)) * 3 / 4)
+        return;
+    for (size_t i = 0; (step = history_step(history, task, i)); i++)
+        anomaly->noticed_late |= !step->name && step->ends_when_noticed;
+    if (anomaly->noticed_late)
+        anomaly->cause = CAUSE_PICKUP;
 }
 
 static bool anomaly_of_latency(struct anomaly *anomaly, const struct past_task *task,
@@ -209,6 +278,7 @@ static bool anomaly_of_latency(struct anomaly *anomaly, const struct past_task *
     anomaly->routine = !over_deadline && baseline_recurs(&task->model->baseline, measure,
                                                          anomaly->usual_part_ns + anomaly->excess_ns / 2);
     locate(anomaly, history);
+    check_noticed_late(anomaly, history);
     return true;
 }
 
@@ -306,7 +376,7 @@ void anomaly_find_core_user(struct anomaly *anomaly, const struct cores *cores, 
     }
 }
 
-void anomaly_blame(struct anomaly *anomaly, const struct past_task *culprit)
+void anomaly_blame(struct anomaly *anomaly, const struct past_task *culprit, const struct history *history)
 {
     struct anomaly victim = *anomaly;
 
@@ -318,4 +388,5 @@ void anomaly_blame(struct anomaly *anomaly, const struct past_task *culprit)
     anomaly->usual_part_ns = median_of(culprit, PART_BPU);
     anomaly->excess_ns = victim.excess_ns;
     anomaly->over_deadline = victim.over_deadline;
+    check_noticed_late(anomaly, history);
 }

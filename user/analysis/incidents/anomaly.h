@@ -14,7 +14,8 @@ enum cause {
     CAUSE_PICKUP = PART_PICKUP,
     CAUSE_SCHEDULE = PART_SCHEDULE,
     CAUSE_GAP,
-    CAUSE_ERROR
+    CAUSE_ERROR,
+    CAUSE_DRIFT
 };
 
 struct anomaly {
@@ -29,8 +30,11 @@ struct anomaly {
     const char *operator_name;
     unsigned segment;          /* from 1; 0 unless there are several */
     struct past_run core_user; /* the longest unusual run that made it or another task wait; or zeros */
+    int drift_value;           /* these two: as in struct drift */
+    uint64_t drift_length_ns;
     bool warm_up, over_deadline;
-    bool routine; /* part of the workload: it may join an incident, but opens none */
+    bool noticed_late; /* what was measured as BPU time is probably a wait for a CPU */
+    bool routine;      /* part of the workload: it may join an incident, but opens none */
 };
 
 const char *cause_name(enum cause cause);
@@ -40,11 +44,17 @@ bool anomaly_of_gap(struct anomaly *anomaly, const struct past_task *task, struc
 bool anomaly_of_task(struct anomaly *anomaly, const struct past_task *task, const struct history *history,
                      uint64_t deadline_ns);
 
+/*
+ * A model's first tasks are compared with those that follow, so a lasting rise among them would hide itself.
+ * If one begins at `task`, the one being checked, only the BPU times before it stay in the baseline.
+ */
+void anomaly_forget_early_rise(const struct past_task *task, const struct history *history);
+
 /* For a wait in the queue: finds who had the core, or that the wait was routine. `seen_ns` is the time
  * captured. */
 void anomaly_find_core_user(struct anomaly *anomaly, const struct cores *cores, uint64_t seen_ns);
 /* Turns a wait in the queue into the anomaly of the task that held the core. */
-void anomaly_blame(struct anomaly *anomaly, const struct past_task *culprit);
+void anomaly_blame(struct anomaly *anomaly, const struct past_task *culprit, const struct history *history);
 bool run_is_regular(const struct past_run *run, uint64_t seen_ns);
 
 /* How far the task's latency, or a part of it, lies above its median; 0 if within the usual spread. */

@@ -105,7 +105,7 @@ static struct incident *blame_core_user(struct detector *detector, const struct 
         return NULL;
 
     struct anomaly anomaly = *wait;
-    anomaly_blame(&anomaly, culprit);
+    anomaly_blame(&anomaly, culprit, &detector->history);
     return open_incident(detector, &anomaly);
 }
 
@@ -192,6 +192,8 @@ static void check_next(struct detector *detector)
     if (task->span.from < caller->latest.from && span_length(task->span) >= LEAST_GAP_EXCESS_NS / 2)
         incidents_retract(&detector->incidents, is_gap_filled_by, task);
     check_arrival(detector, task, caller);
+    if (task->learned)
+        anomaly_forget_early_rise(task, &detector->history);
     check_outcome(detector, task, caller);
     if (detector->incidents.open_count)
         incidents_close_before(&detector->incidents, task->span.from);
@@ -222,6 +224,8 @@ void detector_take_task(struct detector *detector, const struct task *task, stru
         return;
 
     struct past_task *past = history_add(&detector->history, task, model);
+    model->has_priority = task->has_request;
+    model->priority = task->priority;
     past->runs_before = detector->cores->run_count;
     span_extend(&detector->seen, past->span);
     if (task_has_latency(task))

@@ -39,6 +39,7 @@ static void remember_steps(struct history *history, struct past_task *past, cons
             .name = step->kind == STEP_FC ? NULL : step->name,
             .core = step->kind == STEP_FC ? step->core : NO_CORE,
             .finished = step->end,
+            .ends_when_noticed = step->end && step->noticed <= step->end,
         };
     }
 }

@@ -11,6 +11,7 @@ struct past_step {
     const char *name;           /* NULL for a segment */
     int core;
     bool finished;
+    bool ends_when_noticed; /* the driver gave no time, so `end` is when a thread read the completion */
 };
 
 enum outcome {

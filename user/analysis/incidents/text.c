@@ -37,7 +37,7 @@ static void describe_queue(char **text, const struct anomaly *anomaly)
 /* Whether a wait for a CPU makes up most of what went wrong. */
 static bool was_kept_from_cpu(const struct anomaly *anomaly)
 {
-    return anomaly->cause != CAUSE_GAP && anomaly->cause != CAUSE_ERROR && anomaly->task.states.waiter &&
+    return anomaly->cause < CAUSE_GAP && anomaly->task.states.waiter &&
            anomaly->task.states.wait_ns >= anomaly->excess_ns / 2;
 }
 
@@ -68,7 +68,8 @@ static void describe_pickup(char **text, const struct incident *incident)
     const struct anomaly *anomaly = &incident->culprit;
 
     if (was_kept_from_cpu(anomaly)) {
-        add_cpu_wait(text, " finished, but", incident);
+        add_cpu_wait(text, anomaly->noticed_late ? " probably finished on time, but" : " finished, but",
+                     incident);
         return;
     }
     if (incident->thread_name[0])
@@ -106,6 +107,27 @@ static void describe_error(char **text, const struct anomaly *anomaly)
                     anomaly->operator_name ? anomaly->operator_name : core_text(anomaly->core).text);
 }
 
+static void describe_drift(char **text, const struct anomaly *anomaly)
+{
+    static const char *const names[TREND_VALUE_COUNT] = {
+        [PART_BPU] = "its BPU time",
+        [PART_CPU] = "its time in CPU operators",
+        [PART_QUEUE] = "its wait for a core",
+        [PART_PICKUP] = "the time until its caller got the result",
+        [PART_SCHEDULE] = "its wait in the runtime",
+        [TREND_LATENCY] = "its latency",
+        [TREND_OWN_CODE] = "its caller's CPU time between tasks",
+    };
+
+    text_append(text, " grew slower over the %s up to task #%" PRId64 ": %s grew",
+                format_time(anomaly->drift_length_ns).text, anomaly->task.id, names[anomaly->drift_value]);
+    /* A multiple of next to nothing would say nothing. */
+    if (anomaly->usual_part_ns > anomaly->part_ns / 20)
+        text_append(text, " %.1f times,", (double)anomaly->part_ns / anomaly->usual_part_ns);
+    text_append(text, " from %s to %s", format_time(anomaly->usual_part_ns).text,
+                format_time(anomaly->part_ns).text);
+}
+
 static void describe(char **text, const struct incident *incident)
 {
     const struct anomaly *anomaly = &incident->culprit;
@@ -138,6 +160,9 @@ static void describe(char **text, const struct incident *incident)
     case CAUSE_ERROR:
         describe_error(text, anomaly);
         break;
+    case CAUSE_DRIFT:
+        describe_drift(text, anomaly);
+        break;
     }
 }
 
@@ -145,8 +170,10 @@ char *incident_text(const struct incident *incident)
 {
     const struct anomaly *anomaly = &incident->culprit;
     uint64_t only_delayed = elapsed(incident->repeats, incident->delayed_count);
-    char *text = format_text("%s #%" PRId64, anomaly->task.model->name, anomaly->task.id);
+    char *text = copy_text(anomaly->task.model->name);
 
+    if (anomaly->cause != CAUSE_DRIFT)
+        text_append(&text, " #%" PRId64, anomaly->task.id);
     describe(&text, incident);
     if (anomaly->cause != CAUSE_PICKUP && was_kept_from_cpu(anomaly))
         add_cpu_wait(&text, ";", incident);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "analysis/incidents/drift.h"
 #include "analysis/incidents/timeline.h"
 #include "analysis/stats/charts.h"
 #include "lib/base/names.h"
@@ -166,6 +167,9 @@ static void take_end(struct report *report, const struct capture_end *end)
 {
     struct span captured = span_within(report->selected, (struct span){0, end->time});
 
+    /* Those who take incidents as they come look for the cause of one slow task. */
+    for (size_t i = 0; !report->options.on_incident && i < report->models.list.count; i++)
+        detector_check_drift(&report->detector, report->models.list.items[i]);
     detector_finish(&report->detector);
     if (span_length(captured))
         span_extend(&report->extent, captured);
@@ -182,6 +186,8 @@ static void take_end(struct report *report, const struct capture_end *end)
         struct anomaly *culprit = &(*incident)->culprit;
         const struct baseline *baseline = &culprit->task.model->baseline;
 
+        if (culprit->cause == CAUSE_DRIFT)
+            continue;
         culprit->usual_ns = histogram_percentile(
             culprit->cause == CAUSE_GAP ? &baseline->intervals : &baseline->latencies, 50);
     }
@@ -242,7 +248,7 @@ static void note_culprit(struct incidents *incidents, struct incident *incident)
     incident->wall_clock_ns = report_wall_clock(report, culprit->time);
     snprintf(incident->thread_name, sizeof(incident->thread_name), "%s", thread ? thread : "");
     note_waiter(report, incident);
-    if (culprit->cause != CAUSE_ERROR)
+    if (culprit->cause != CAUSE_ERROR && culprit->cause != CAUSE_DRIFT)
         incident->clock_fall = sensors_find_fall(
             &report->sensors, culprit->window, culprit->cause == CAUSE_BPU || culprit->cause == CAUSE_QUEUE);
     if (report->charts) {

@@ -136,6 +136,7 @@ static void count_times(struct model *model, const struct task *task)
     coverage_add(&model->in_flight,
                  (struct span){task->start, elapsed(has_parts ? task->late_ns : 0, task->result)});
     model->by_pairing[task->pairing]++;
+    trend_add(&model->trend, task);
     if (!has_parts)
         return;
     histogram_add(&model->late, task->late_ns);
@@ -153,6 +154,34 @@ static void count_states(struct model *model, const struct task *task)
     }
 }
 
+static void count_steady(struct steady_counts *counts, const struct task *task)
+{
+    uint64_t estimate_ns = 0, done = task->result;
+
+    if (task->refused) {
+        counts->refused_as_full += strstr(task->status, "TASK_NUM") != NULL;
+        return;
+    }
+    for (const struct step *step = task->steps; step < task->steps + task->step_count; step++) {
+        estimate_ns += step->estimate_ns;
+        done = MAX(done, step->end);
+    }
+    if (!task->start)
+        return;
+    if (!done) {
+        counts->unserved++;
+        counts->unserved_ns += elapsed(task->start, task->end);
+    }
+    counts->leaked +=
+        done && !task->release && elapsed(done, task->end) > MAX(LEAKED_AFTER_NS, elapsed(task->start, done));
+    if (estimate_ns && task_has_parts(task)) {
+        counts->estimated++;
+        counts->overlong += task->part_ns[PART_BPU] >= 2 * estimate_ns;
+        counts->estimate_ns += estimate_ns;
+        counts->estimated_bpu_ns += task->part_ns[PART_BPU];
+    }
+}
+
 void models_count_task(struct models *models, struct model *model, const struct task *task)
 {
     counters_add(&model->counters, task, NULL);
@@ -163,6 +192,7 @@ void models_count_task(struct models *models, struct model *model, const struct 
     model->name_guessed += task->model_guessed;
     vote_for_caller(model, task);
     count_states(model, task);
+    count_steady(&model->steady, task);
     if (task->has_between)
         histogram_add(&model->between, task->between_ns);
     if (task_has_latency(task))
@@ -179,6 +209,7 @@ void models_begin_capture(struct models *models)
 
         model->earlier_active_ns = model_time_in_use(model);
         model->active = (struct span){0};
+        trend_clear(&model->trend);
         coverage_restart(&model->in_flight);
     }
 }
@@ -239,6 +270,7 @@ static void free_model(void *value)
     histogram_free(&model->between);
     histogram_free(&model->cpu_wait);
     baseline_free(&model->baseline);
+    trend_clear(&model->trend);
     free(model->steps.items);
     free(model->statuses.items);
     free(model);

@@ -4,6 +4,7 @@
 #include "analysis/stats/baseline.h"
 #include "analysis/stats/counters.h"
 #include "analysis/stats/coverage.h"
+#include "analysis/stats/trend.h"
 #include "lib/base/memory.h"
 #include "lib/base/table.h"
 
@@ -13,6 +14,7 @@
 #define MODEL_STEP_LIMIT 256
 #define ALL_STEPS_LIMIT 2048
 #define BLOCKING_RELEASE_NS NS_PER_MS
+#define LEAKED_AFTER_NS (500 * NS_PER_MS)
 
 struct status_count {
     const char *status;
@@ -26,6 +28,16 @@ struct model_step {
     unsigned occurrence; /* from 1, among the model's steps of that name */
     uint64_t estimate_ns;
     struct histogram time;
+};
+
+/* The evidence for trouble that lasts. */
+struct steady_counts {
+    uint64_t refused_as_full;     /* the runtime had too many tasks */
+    uint64_t leaked;              /* done long before we stopped looking, and not released */
+    uint64_t unserved;            /* submitted, and ended without any work done */
+    double unserved_ns;           /* their time in flight */
+    uint64_t estimated, overlong; /* tasks with an estimate; of those, ones that took twice as long */
+    double estimate_ns, estimated_bpu_ns;
 };
 
 struct model {
@@ -48,7 +60,12 @@ struct model {
     uint32_t pid, thread;       /* the caller that spends most time between tasks */
     int64_t thread_lead;
 
+    struct trend trend; /* in the current capture */
+    struct steady_counts steady;
+
     struct baseline baseline; /* of all its tasks, whatever the report selects */
+    bool has_priority;        /* the same: of its latest task */
+    int32_t priority;
 };
 
 /* All zeros is an empty set. */
