@@ -33,6 +33,7 @@ const char *const reason_names[] = {
     [REASON_IDLE_CORE] = "idle_core",
     [REASON_UNSEEN_PROCESS] = "unseen_process",
     [REASON_UNSEEN_WORK] = "unseen_work",
+    [REASON_LEAK] = "leak",
 };
 
 bool finding_has_reason(const struct finding *finding, enum reason reason)
@@ -317,7 +318,7 @@ bool finding_make(struct finding *finding, const struct report *report, const st
     struct evidence evidence = {.report = report, .model = model};
 
     if (model->counters.latency.count < LEAST_TASKS || model->counters.latency.max == 0)
-        return false;
+        return steady_finding_make(finding, report, model);
     evidence.rate = model_rate_in_use(model);
     measure_cycle(&evidence);
     measure_cores(&evidence);

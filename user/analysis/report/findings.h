@@ -25,6 +25,7 @@ enum reason {
     REASON_IDLE_CORE,
     REASON_UNSEEN_PROCESS,
     REASON_UNSEEN_WORK,
+    REASON_LEAK,
     REASON_COUNT
 };
 
@@ -38,7 +39,7 @@ struct finding {
     char *text, *next;
 };
 
-/* False if too few of the model's tasks had a result. */
+/* False if too few of the model's tasks had a result, and nothing explains that. */
 bool finding_make(struct finding *finding, const struct report *report, const struct model *model);
 void finding_free(struct finding *finding);
 
