@@ -57,6 +57,21 @@ setup() {
     grep 'BOARD .* to 71 C; the BPU clock fell' tracer.log
 }
 
+@test "a clock that was low before the capture is held against its highest rate" {
+    set_sensor "$CLOCK" 500000000
+    set_sensor "${CLOCK%/*}/max_freq" 1000000000
+    "$BPUTRACED" -o trace.json -- dnn1/app --model net=bpu:20ms --threads 2 --tasks 30
+    reports '.findings[0] | (.reasons | any(. == "throttled")) and (.text | test("BPU clock was at 500 of 1000 MHz"))' trace.json
+
+    # Cooling lowers max_freq, but not the list.
+    set_sensor "${CLOCK%/*}/max_freq" 500000000
+    set_sensor "${CLOCK%/*}/available_frequencies" '500000000 996000000'
+    set_sensor devices/system/cpu/cpufreq/policy0/cpuinfo_max_freq 1800000
+    "$BPUTRACED" -o listed.json -- dnn1/app --model net=bpu:20ms --threads 2 --tasks 30
+    reports '(.findings[0].text | test("at 500 of 996 MHz"))
+        and (.board | any(.name == "CPU 0 highest clock (MHz)" and .max == 1800))' listed.json
+}
+
 @test "no command opens the driver's list of users, nor fc_time on X3" {
     set_sensor $BPU/users '*User via BPU Core(0)*\nuser\t\tratio'
     set_sensor "${BPU%/*}/users" '*User via BPU Bus*'

@@ -9,6 +9,7 @@
 #define OWN_CORE_SHARE 0.05
 #define LEAST_TASKS 3
 #define LEAST_LEAKED 4
+#define LOW_CLOCK_SLOWDOWN 5
 #define HOT_CELSIUS 85
 #define CPU_POLICY_LIMIT 8
 #define LEAST_UNSEEN_NS NS_PER_MS
@@ -136,8 +137,9 @@ static bool explain_starved(struct subject *subject)
     double all_waits_ns = queue->sum + model->steady.unserved_ns;
     uint64_t tasks = queue->count + model->steady.unserved;
 
-    if (!model->has_priority || !tasks || subject->busy < FULL ||
-        all_waits_ns < STEADY_SHARE * subject->report->length_ns)
+    /* A model that keeps up with its input gets what it needs. */
+    if (!model->has_priority || finding_has_reason(subject->finding, REASON_INPUT) || !tasks ||
+        subject->busy < FULL || all_waits_ns < STEADY_SHARE * subject->report->length_ns)
         return false;
 
     struct rivals rivals = find_rivals(subject);
@@ -199,7 +201,7 @@ static struct low_clock lowest_bpu_clock(const struct subject *subject)
     for (int core = 0; core < CORE_LIMIT; core++) {
         struct low_clock clock = find_low_clock(subject, "BPU", core);
 
-        if ((subject->cores & 1U << core) && clock.below.share > lowest.below.share)
+        if ((subject->cores & 1U << core) && clock.highest > 0 && clock.below.share >= lowest.below.share)
             lowest = clock;
     }
     return lowest;
@@ -225,10 +227,13 @@ static void add_low_clock(struct subject *subject, const char *part, struct low_
 
 static void explain_bpu_clock(struct subject *subject)
 {
+    const struct finding *finding = subject->finding;
     struct low_clock clock = lowest_bpu_clock(subject);
+    bool has_core =
+        !finding_has_reason(finding, REASON_STARVED) && !finding_has_reason(finding, REASON_UNSEEN_PROCESS);
 
     if (clock.below.share >= STEADY_SHARE && clock.below.mean > 0)
-        add_low_clock(subject, "BPU", clock, subject->finding->limit == LIMIT_BPU);
+        add_low_clock(subject, "BPU", clock, finding->limit == LIMIT_BPU && has_core);
 }
 
 /* A governor slows idle CPUs, so this counts only if work on a CPU is the limit and all CPUs are slow. */
@@ -276,6 +281,9 @@ static bool explain_unseen_process(struct subject *subject)
                 "estimate of %s, and this capture cannot see the work of every process.",
                 format_time(bpu_ns).text, format_figure(bpu_ns / estimate_ns).text,
                 format_time(estimate_ns).text);
+    if (clock.highest == 0 && bpu_ns < LOW_CLOCK_SLOWDOWN * estimate_ns)
+        text_append(&subject->finding->text,
+                    " A low BPU clock would look the same, and the clock was not read.");
     return true;
 }
 
@@ -284,7 +292,9 @@ static void explain_unseen_work(struct subject *subject)
     const struct model *model = subject->model;
     const struct histogram *schedule = &model->counters.parts[PART_SCHEDULE];
     struct finding *finding = subject->finding;
-    double unseen_ns = histogram_mean(schedule) - histogram_mean(&model->cpu_wait);
+    double schedule_ns = histogram_mean(schedule), wait_ns = histogram_mean(&model->cpu_wait);
+    /* Unless a wait for a CPU matters, the figure is the table's. */
+    double unseen_ns = schedule_ns - (wait_ns > schedule_ns / 20 ? wait_ns : 0);
     bool overlaps = model->counters.latency.sum > 1.1 * model->in_flight.total;
 
     /* Work takes its time in every task. Waits for a CPU, or for the thread of an operator, come and go. */
@@ -410,9 +420,10 @@ static void explain_backlog(struct subject *subject)
     finding_set_main_reason(subject->finding, REASON_BACKLOG);
     text_append(text, " It has a backlog: more is submitted than completes.");
     if (overflows)
-        text_append(text, " The runtime refused %s of %s because it had too many tasks.",
+        text_append(text, " The runtime refused %s of %s because it had too many tasks; %s/s completed.",
                     format_count(refused).text,
-                    format_counted(model->counters.tasks, "submit", "submits").text);
+                    format_counted(model->counters.tasks, "submit", "submits").text,
+                    format_figure(model_rate_in_use(model)).text);
     else
         text_append(text, " Tasks come at %s/s and complete at %s/s.",
                     format_figure(rate_over(trend->count, trend->starts)).text,

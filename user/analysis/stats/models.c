@@ -172,8 +172,11 @@ static void count_steady(struct steady_counts *counts, const struct task *task)
         counts->unserved++;
         counts->unserved_ns += elapsed(task->start, task->end);
     }
-    counts->leaked +=
-        done && !task->release && elapsed(done, task->end) > MAX(LEAKED_AFTER_NS, elapsed(task->start, done));
+    /* A program may keep its results for a while, as in a queue to a slow thread. */
+    if (done && task->release)
+        counts->longest_hold_ns = MAX(counts->longest_hold_ns, elapsed(done, task->release));
+    else if (done)
+        counts->leaked += elapsed(done, task->end) > MAX(LEAKED_AFTER_NS, 4 * counts->longest_hold_ns);
     if (estimate_ns && task_has_parts(task)) {
         counts->estimated++;
         counts->overlong += task->part_ns[PART_BPU] >= 2 * estimate_ns;

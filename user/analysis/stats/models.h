@@ -34,6 +34,7 @@ struct model_step {
 struct steady_counts {
     uint64_t refused_as_full;     /* the runtime had too many tasks */
     uint64_t leaked;              /* done long before we stopped looking, and not released */
+    uint64_t longest_hold_ns;     /* from the end of a task's work to its release */
     uint64_t unserved;            /* submitted, and ended without any work done */
     double unserved_ns;           /* their time in flight */
     uint64_t estimated, overlong; /* tasks with an estimate; of those, ones that took twice as long */

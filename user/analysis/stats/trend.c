@@ -8,6 +8,7 @@
 #define SAMPLE_LIMIT 256
 #define PERIODS 8
 #define LEAST_TASKS 40
+#define LEAST_END_TASKS 5
 #define LEAST_LENGTH_NS NS_PER_S
 #define LEAST_GROWTH 0.25
 #define LEAST_BPU_GROWTH_NS NS_PER_MS
@@ -93,15 +94,25 @@ static double gradual_growth(const struct trend *trend, int value)
     return rises >= LEAST_STEPS ? growth : 0;
 }
 
+/* In a short capture, many tasks would reach too far from its ends. */
+static size_t end_tasks(const struct trend *trend)
+{
+    return clamp(trend->count / 32, LEAST_END_TASKS, TREND_END_TASKS);
+}
+
 static double at_start(const struct trend *trend, int value)
 {
-    return MIN(of_period(trend, 0, value).median, quartiles_of(trend->first, TREND_END_TASKS, value).median);
+    return MIN(of_period(trend, 0, value).median, quartiles_of(trend->first, end_tasks(trend), value).median);
 }
 
 static double at_end(const struct trend *trend, int value)
 {
+    struct trend_sample last[TREND_END_TASKS] = {0};
+
+    for (size_t age = 0; age < end_tasks(trend); age++)
+        last[age] = trend->last[(trend->count - 1 - age) % TREND_END_TASKS];
     return MAX(of_period(trend, PERIODS - 1, value).median,
-               quartiles_of(trend->last, TREND_END_TASKS, value).median);
+               quartiles_of(last, end_tasks(trend), value).median);
 }
 
 /* Little's law: the latency divided by the time between submits. */
