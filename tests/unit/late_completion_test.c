@@ -22,14 +22,14 @@ enum {
 static struct {
     struct stream *stream;
     uint64_t now;
-    struct task task;
+    uint64_t run_ns;
 } test;
 
-static void keep_task(struct sink *sink, const struct item *item)
+static void keep_run(struct sink *sink, const struct item *item)
 {
     (void)sink;
-    if (item->kind == ITEM_TASK)
-        test.task = *item->task;
+    if (item->kind == ITEM_RUN)
+        test.run_ns = item->run->end - item->run->start;
 }
 
 #define SEND(thread, what, ...)                                                                   \
@@ -61,7 +61,7 @@ static void run_task(uint64_t bpu_ns, uint64_t wait_ns, bool preempted)
 
 static void decode(uint64_t bpu_ns, uint64_t wait_ns, bool preempted)
 {
-    struct sink sink = {keep_task};
+    struct sink sink = {keep_run};
     struct decoder *decoder = decoder_new(&sink);
 
     test.stream = decoder_stream(decoder);
@@ -74,27 +74,26 @@ static void decode(uint64_t bpu_ns, uint64_t wait_ns, bool preempted)
     decoder_free(decoder);
 }
 
-static void the_wait_of_a_woken_reader_is_pickup(void **state)
+static void the_wait_of_a_woken_reader_is_no_bpu_time(void **state)
 {
     (void)state;
     decode(50 * MS, 600 * MS, false);
-    assert_int_equal(test.task.part_ns[PART_BPU] / MS, 50);
-    assert_int_equal(test.task.part_ns[PART_PICKUP] / MS, 600);
+    assert_int_equal(test.run_ns / MS, 50);
 }
 
 static void an_unsure_wait_changes_nothing(void **state)
 {
     (void)state;
     decode(50 * MS, 600 * MS, true);
-    assert_int_equal(test.task.part_ns[PART_BPU] / MS, 650);
+    assert_int_equal(test.run_ns / MS, 650);
     decode(50 * MS, 5 * MS, false);
-    assert_int_equal(test.task.part_ns[PART_BPU] / MS, 55);
+    assert_int_equal(test.run_ns / MS, 55);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_wait_of_a_woken_reader_is_pickup),
+        cmocka_unit_test(the_wait_of_a_woken_reader_is_no_bpu_time),
         cmocka_unit_test(an_unsure_wait_changes_nothing),
     };
 
