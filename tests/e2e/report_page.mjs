@@ -16,11 +16,11 @@ await withPage(async (page, errors) => {
   assert.ok(await page.locator('.histogram rect').count() >= 2);
   assert.equal(await page.locator('.incident .timeline').count(), 4);
 
-  const charts = await page.locator('.plot svg').all();
+  const charts = await page.locator('.plot > svg').all();
   const boxes = await Promise.all(charts.map((chart) => chart.boundingBox()));
   assert.equal(new Set(boxes.map(({x, width}) => `${x} ${width}`)).size, 1, 'one time axis');
   await charts[3].hover();
-  assert.equal(await page.locator('#readout').textContent(), 'BPU 0 clock (MHz): 1000');
+  assert.match(await page.locator('#readout').textContent(), /^14:02:02\.\d{3} to 14:02:02\.\d{3}\nBPU 0 clock \(MHz\): 1000 MHz/);
 
   const culprit = page.locator('#incident-4 .run.culprit');
   assert.ok(!await culprit.isVisible());

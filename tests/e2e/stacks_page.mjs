@@ -13,5 +13,15 @@ await withPage(async (page, errors) => {
     const [percent] = (await graph.locator('.matched').textContent()).match(/[\d.]+/);
     assert.ok(Number(percent) > 70, `${name} has ${percent}% of ${phase}`);
   }
+
+  // The keys go to the graph that has the focus, and its text keeps its size on a phone.
+  await page.setViewportSize({width: 390, height: 800});
+  await page.reload();
+  await page.locator('#stacks-cpu input').focus();
+  for (const key of ['Tab', 'ArrowUp', 'Enter']) await page.keyboard.press(key);
+  assert.equal(await page.locator('.reset:enabled').count(), 1);
+  assert.ok(await page.locator('#stacks-cpu .reset').isEnabled());
+  assert.ok((await page.locator('#stacks-cpu .frame text').first().boundingBox()).height >= 12);
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
   assert.deepEqual(errors, []);
 });

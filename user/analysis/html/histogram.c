@@ -5,7 +5,7 @@
 #include "lib/base/units.h"
 
 #define COLUMNS 48
-#define WIDTH 400
+#define WIDTH 360
 #define MARGIN 28
 #define TOP 26
 #define HEIGHT 100
@@ -77,7 +77,8 @@ void write_histogram(const struct histogram *histogram, struct output *output)
     axis.low = low / sqrt(axis.ratio / ratio);
     output_printf(output,
                   "<figure class=histogram><figcaption><b>Latency</b>, tasks on a log scale</figcaption>\n"
-                  "<svg viewBox='0 0 %d %d'>\n<path class=grid d='M%d %dH%d'/>\n",
+                  "<svg viewBox='0 0 %d %d' role=img aria-label='A histogram of the latency'>\n<path "
+                  "class=grid d='M%d %dH%d'/>\n",
                   WIDTH, TOP + HEIGHT + 18, MARGIN, TOP + HEIGHT, WIDTH - MARGIN);
     write_columns(histogram, axis, output);
     write_percentile(histogram, axis, 50, 0, output);

@@ -21,6 +21,13 @@ double round_step(double range, unsigned steps)
     return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
 }
 
+const char *tick_class(int64_t index, double spacing, size_t characters)
+{
+    int64_t stride = (int64_t)ceil(CHARACTER_WIDTH * (characters + 1) / (NARROW_WIDTH * spacing / 100));
+
+    return index % MAX(stride, 1) ? "middle wide" : "middle";
+}
+
 size_t colour_of(const struct report *report, const char *name)
 {
     size_t place = 0;
@@ -87,13 +94,21 @@ static void write_findings(const struct report *report, struct output *output)
 
 static void write_cores_and_board(const struct report *report, struct output *output)
 {
+    bool has_cores = false;
+
     output_printf(output, "<section id=cores>\n");
     for (int core = 0; core < CORE_LIMIT; core++) {
         if (!report->cores.use[core].seen)
             continue;
         output_printf(output, "<p><b>Core %d</b> ", core);
         write_and_free(output, "", summary_of_core(report, core), "</p>\n");
+        has_cores = true;
     }
+    if (has_cores && report->tasks)
+        output_printf(output,
+                      "<p class=hint>These are shares of all %s. A finding counts only the time when its "
+                      "model was in use.</p>\n",
+                      format_time(report->length_ns).text);
     write_and_free(output, "<p><b>Board</b> ", summary_of_board(report), "</p>\n");
     output_printf(output, "</section>\n");
 }
@@ -113,6 +128,7 @@ void html_write_report(const struct report *report, struct output *output)
         page_style);
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         sections[i](report, output);
-    output_printf(output, "</main>\n<div id=readout hidden></div>\n<script>\n%s</script>\n</html>\n",
+    output_printf(output,
+                  "</main>\n<div id=readout role=status hidden></div>\n<script>\n%s</script>\n</html>\n",
                   page_script);
 }

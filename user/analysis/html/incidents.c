@@ -1,146 +1,155 @@
+/* The list of incidents, each with the tasks that it delayed. */
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "analysis/html/incident_list.h"
 #include "analysis/html/sections.h"
-#include "analysis/incidents/timeline.h"
-#include "analysis/report/state.h"
-#include "lib/base/columns.h"
 #include "lib/base/units.h"
 
 /* Beyond these a page would be slow to load; the rest are listed. */
 #define TIMELINES_DRAWN 100
-#define TIMELINES_OPEN 3
+#define STALLS_OPEN 3
+#define VICTIMS_IN_SUMMARY 3
 
-#define ROW_HEIGHT 17
-#define AXIS_HEIGHT 16
-#define CHARACTER_WIDTH 6.5
-
-struct picture {
-    const struct report *report;
-    const struct timeline *timeline;
-    struct output *output;
-    size_t core_rows[CORE_LIMIT], first_lane_row;
-};
-
-static double x_of(const struct timeline *timeline, uint64_t time)
+static int by_delay(const void *left, const void *right)
 {
-    return PLOT_LEFT +
-           PLOT_WIDTH * MIN(1, (double)elapsed(timeline->span.from, time) / span_length(timeline->span));
+    const struct delayed_task *task = left, *other = right;
+
+    return (task->delay_ns < other->delay_ns) - (task->delay_ns > other->delay_ns);
 }
 
-static char *name_of(const struct bar *bar)
+/* The same count as in the incident's sentence. */
+static uint64_t victim_count(const struct incident *incident)
 {
-    return bar->task_id == NO_TASK ? copy_text(bar->name)
-                                   : format_text("%s #%" PRId64, bar->name, bar->task_id);
+    return elapsed(incident->repeats, incident->delayed_count);
 }
 
-static void write_bar(const struct picture *picture, const struct bar *bar)
+/* Those from place `from` to before place `to`, with the longest delay first. */
+static void write_victims(const struct incident *incident, size_t from, size_t to, struct output *output)
 {
-    static const char *const classes[] = {
-        [BAR_RUN] = "run", [BAR_TASK] = "task", [BAR_QUEUE] = "queue", [BAR_BPU] = "bpu", [BAR_CPU] = "cpu"};
-    double x = x_of(picture->timeline, bar->span.from), width = x_of(picture->timeline, bar->span.to) - x;
-    size_t y = ROW_HEIGHT *
-               (bar->kind == BAR_RUN ? picture->core_rows[bar->row] : picture->first_lane_row + bar->row);
-    size_t inset = bar->kind > BAR_TASK ? 3 : 1;
-    char *name = name_of(bar);
+    struct delayed_task tasks[DELAYED_LIMIT];
+    size_t count = 0, known = victim_count(incident);
 
-    output_printf(picture->output, "<rect class='%s c%zu%s' x=%.1f y=%zu width=%.1f height=%zu>",
-                  classes[bar->kind], colour_of(picture->report, bar->name),
-                  bar->is_culprit ? " culprit" : "", x, y + inset, MAX(width, bar->is_culprit ? 2 : 0.3),
-                  ROW_HEIGHT - 2 * inset);
-    write_marked_up(picture->output, "<title>", name, "");
-    output_printf(picture->output, ": %s, %s</title></rect>\n", classes[bar->kind],
-                  format_time(span_length(bar->span)).text);
-    if ((bar->kind == BAR_RUN || bar->kind == BAR_CPU) &&
-        width > CHARACTER_WIDTH * (printed_width(name) + 1)) {
-        output_printf(picture->output, "<text class=label x=%.1f y=%zu>", x + 4, y + ROW_HEIGHT - 5);
-        write_marked_up(picture->output, "", name, "</text>\n");
+    array_for_each(task, &incident->delayed) {
+        if (!task->is_repeat)
+            tasks[count++] = *task;
     }
-    free(name);
-}
-
-static void write_row_name(struct output *output, size_t row, const char *name)
-{
-    output_printf(output, "<text class=end x=%d y=%zu>%s</text>\n", PLOT_LEFT - 6, ROW_HEIGHT * (row + 1) - 5,
-                  name);
-}
-
-/* From the incident's own time. */
-static void write_axis(const struct picture *picture, uint64_t zero, size_t height)
-{
-    const struct timeline *timeline = picture->timeline;
-    uint64_t step = MAX(1, (uint64_t)round_step(span_length(timeline->span), 8));
-
-    for (uint64_t time = zero - elapsed(timeline->span.from, zero) / step * step; time <= timeline->span.to;
-         time += step) {
-        double x = x_of(timeline, time);
-
-        output_printf(picture->output,
-                      "<path class=grid d='M%.1f 0v%zu'/><text class=%s x=%.1f y=%zu>%g ms</text>\n", x,
-                      height, x > PICTURE_WIDTH - 30 ? "end" : "middle", x, height + AXIS_HEIGHT - 4,
-                      (double)(int64_t)(time - zero) / NS_PER_MS);
+    known = MIN(known, count);
+    to = MIN(to, known);
+    if (from >= to)
+        return;
+    qsort(tasks, count, sizeof(*tasks), by_delay);
+    output_printf(output, " <span class=victims>%s: ", from ? "Also delayed" : "Delayed");
+    for (size_t i = from; i < to; i++) {
+        write_marked_up(output, i > from ? ", " : "", tasks[i].model->name, "");
+        output_printf(output, " #%" PRId64, tasks[i].id);
+        if (tasks[i].delay_ns)
+            output_printf(output, " by %s", format_time(tasks[i].delay_ns).text);
     }
+    if (to < victim_count(incident))
+        output_printf(output, ", and %s more", format_count(victim_count(incident) - to).text);
+    output_printf(output, "</span>");
 }
 
-static void write_timeline(const struct report *report, const struct incident *incident,
+static void write_sentence(const struct report *report, const struct listed_incident *listed,
                            struct output *output)
 {
-    const struct timeline *timeline = incident->timeline;
-    struct picture picture = {.report = report, .timeline = timeline, .output = output};
-    char name[24];
-
-    for (int core = 0; core < CORE_LIMIT; core++) {
-        picture.core_rows[core] = picture.first_lane_row;
-        picture.first_lane_row += report->cores.use[core].seen;
-    }
-
-    size_t height = ROW_HEIGHT * (picture.first_lane_row + timeline->lane_count);
-    output_printf(output, "<svg class=timeline viewBox='0 0 %d %zu'>\n", PICTURE_WIDTH, height + AXIS_HEIGHT);
-    write_axis(&picture, incident->culprit.time, height);
-    for (int core = 0; core < CORE_LIMIT; core++) {
-        snprintf(name, sizeof(name), "core %d", core);
-        if (report->cores.use[core].seen)
-            write_row_name(output, picture.core_rows[core], name);
-    }
-    write_row_name(output, picture.first_lane_row, "this task");
-    if (timeline->lane_count > 1)
-        write_row_name(output, picture.first_lane_row + 1, "others");
-    for (size_t i = 0; i < timeline->bar_count; i++)
-        write_bar(&picture, &timeline->bars[i]);
-    output_printf(output, "</svg>\n");
-}
-
-static void write_incident(const struct report *report, size_t index, struct output *output)
-{
-    const struct incident *incident = report->detector.incidents.kept.items[index];
-    bool drawn = index < TIMELINES_DRAWN;
+    const struct incident *incident = listed->incident;
     char *text = incident_text(incident);
 
-    output_printf(output, "<%s class=incident id=incident-%zu%s>%s<time>%s</time> <b>%s</b> ",
-                  drawn ? "details" : "p", index + 1, index < TIMELINES_OPEN ? " open" : "",
-                  drawn ? "<summary>" : "", incident_time(report, incident).text,
-                  cause_name(incident->culprit.cause));
-    write_marked_up(output, "", text, drawn ? "</summary>\n" : "</p>\n");
+    output_printf(output, "<span class=number>%zu.</span> <time>%s</time> <b>%s</b> ", listed->number,
+                  incident_time(report, incident).text, cause_name(incident->culprit.cause));
+    write_marked_up(output, "", text, "");
+    write_victims(incident, 0, VICTIMS_IN_SUMMARY, output);
     free(text);
-    if (!drawn)
-        return;
-    write_timeline(report, incident, output);
-    output_printf(output, "</details>\n");
+}
+
+struct like_errors {
+    uint64_t count, tasks;
+    const struct incident *first, *last;
+};
+
+static struct like_errors count_like(const listed_incidents *list, const struct listed_incident *head)
+{
+    struct like_errors like = {.first = head->incident, .last = head->incident};
+
+    array_for_each(listed, list) {
+        const struct incident *incident = listed->incident;
+
+        if (listed->entry != head->number)
+            continue;
+        like.count++;
+        like.tasks += 1 + incident->repeats;
+        like.first = incident->place < like.first->place ? incident : like.first;
+        like.last = incident->place > like.last->place ? incident : like.last;
+    }
+    return like;
+}
+
+static bool errors_were_left_out(const struct incidents *incidents)
+{
+    return incidents->left_out > incidents->reserve.count && incidents->kept.count &&
+           incidents->kept.items[incidents->kept.count - 1]->culprit.cause == CAUSE_ERROR;
+}
+
+static void write_count(const struct report *report, const struct like_errors *like, struct output *output)
+{
+    output_printf(output, " <span class=count>This happened <b>%s%s times</b> from %s to %s",
+                  errors_were_left_out(&report->detector.incidents) ? "at least " : "",
+                  format_count(like->count).text, incident_time(report, like->first).text,
+                  incident_time(report, like->last).text);
+    if (like->tasks > like->count)
+        output_printf(output, ", to %s tasks", format_count(like->tasks).text);
+    output_printf(output, "</span>");
+}
+
+static void write_entry(const struct report *report, const listed_incidents *list,
+                        const struct listed_incident *head, struct output *output)
+{
+    const struct incident *incident = head->incident;
+    struct like_errors like = count_like(list, head);
+    bool drawn = head->rank < TIMELINES_DRAWN, folds = drawn || like.count > 1;
+    bool open = incident->culprit.cause != CAUSE_ERROR && head->rank < STALLS_OPEN;
+
+    output_printf(output, "<%s class=incident id=incident-%zu%s>%s", folds ? "details" : "p", head->number,
+                  open ? " open" : "", folds ? "<summary>" : "");
+    write_sentence(report, head, output);
+    if (like.count > 1)
+        write_count(report, &like, output);
+    output_printf(output, "</%s>\n", folds ? "summary" : "p");
+    if (drawn) {
+        write_timeline(report, incident, output);
+        write_victims(incident, VICTIMS_IN_SUMMARY, DELAYED_LIMIT, output);
+    }
+    array_for_each(listed, list) {
+        if (listed == head || listed->entry != head->number)
+            continue;
+        output_printf(output, "<p class=like id=incident-%zu>", listed->number);
+        write_sentence(report, listed, output);
+        output_printf(output, "</p>\n");
+    }
+    if (folds)
+        output_printf(output, "</details>\n");
 }
 
 void write_incidents(const struct report *report, struct output *output)
 {
-    const struct incidents *incidents = &report->detector.incidents;
+    listed_incidents list = list_incidents(report);
+    uint64_t more = elapsed(list.count, incidents_count(&report->detector.incidents));
 
-    output_printf(output, "<section id=incidents><h2>Incidents %s</h2>\n",
-                  incidents->kept.count
-                      ? "<span>worst first <span class='key task'>in flight</span> "
-                        "<span class='key queue'>queued</span> <span class='key bpu'>on the BPU"
-                        "</span> <span class='key cpu'>CPU operator</span></span>"
-                      : "<span>none</span>");
-    for (size_t i = 0; i < incidents->kept.count; i++)
-        write_incident(report, i, output);
-    if (incidents->left_out)
-        output_printf(output, "<p>and %s more</p>\n", format_count(incidents->left_out).text);
+    output_printf(output, "<section id=incidents><h2>Incidents %s\n",
+                  list.count ? "<span>worst first <span class='key task'>in flight</span> "
+                               "<span class='key queue'>queued</span> <span class='key bpu'>on the BPU"
+                               "</span> <span class='key cpu'>CPU operator</span></span></h2>\n"
+                               "<p class=hint>\"Usual\" is the median of the model's tasks around that time. "
+                               "A delay is the time above it.</p>"
+                             : "<span>none</span></h2>");
+    array_for_each(listed, &list) {
+        if (heads_entry(listed))
+            write_entry(report, &list, listed, output);
+    }
+    if (more)
+        output_printf(output, "<p>and %s more</p>\n", format_count(more).text);
     output_printf(output, "</section>\n");
+    free(list.items);
 }

@@ -28,7 +28,8 @@ void write_models_table(const struct report *report, struct output *output)
     if (!report->tasks)
         return;
     output_printf(output,
-                  "<section id=models><table>\n<tr class=group><th colspan=3><th colspan=3>latency, ms"
+                  "<section id=models class=scrolls tabindex=0><table>\n<tr class=group><th colspan=3><th "
+                  "colspan=3>latency, ms"
                   "<th colspan=5>its parts, mean ms<th>\n<tr><th>model<th>tasks<th>/s<th>p50<th>p99<th>max");
     for (size_t i = 0; i < PART_COUNT; i++)
         output_printf(output, "<th><span class='key %s'>%s</span>", part_names[parts_in_time[i]],
@@ -76,9 +77,10 @@ void write_model_details(const struct report *report, struct output *output)
         write_marked_up(output, "<h2>", model->name, "</h2>\n");
         write_marked_up(output, "<p>", summary, "</p>\n");
         free(summary);
-        output_printf(output, "<div><table>\n<tr><th>ms<th>min<th>mean<th>p50<th>p99<th>max<th>estimate\n");
+        output_printf(output, "<div><div class=scrolls tabindex=0><table>\n"
+                              "<tr><th>ms<th>min<th>mean<th>p50<th>p99<th>max<th>estimate\n");
         model_visit_rows(model, write_spread, output);
-        output_printf(output, "</table>\n");
+        output_printf(output, "</table></div>\n");
         write_histogram(&model->counters.latency, output);
         output_printf(output, "</div></section>\n");
     }
@@ -88,8 +90,9 @@ void write_probes(const struct report *report, struct output *output)
 {
     if (!report->probes.list.count)
         return;
-    output_printf(output, "<section id=probes><h2>Probed functions</h2><table>\n"
-                          "<tr><th>function<th>calls<th>total, ms<th>mean<th>p50<th>p99<th>max\n");
+    output_printf(output,
+                  "<section id=probes><h2>Probed functions</h2><div class=scrolls tabindex=0><table>\n"
+                  "<tr><th>function<th>calls<th>total, ms<th>mean<th>p50<th>p99<th>max\n");
     array_for_each(function, &report->probes.list) {
         const struct histogram *time = &(*function)->time;
         const double figures[] = {time->sum, histogram_mean(time), histogram_percentile(time, 50),
@@ -101,7 +104,7 @@ void write_probes(const struct report *report, struct output *output)
             write_milliseconds(output, true, figures[i]);
         output_printf(output, "\n");
     }
-    output_printf(output, "</table></section>\n");
+    output_printf(output, "</table></div></section>\n");
 }
 
 void write_stacks(const struct report *report, struct output *output)

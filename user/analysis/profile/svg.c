@@ -6,7 +6,7 @@
 #include "lib/base/markup.h"
 #include "lib/base/text.h"
 
-/* svg.js reads these from the picture. */
+/* Without its script. svg.js fits it to the window, and reads the other sizes from the picture. */
 #define WIDTH 1200
 #define MARGIN 10
 #define ROW_HEIGHT 17
@@ -18,8 +18,11 @@
 /* Narrower frames, a twentieth of a pixel, would only swell the file. */
 #define SMALLEST_SHARE (1.0 / 24000)
 
-extern const char svg_script[];
-__asm__(".pushsection .rodata\nsvg_script: .incbin \"user/analysis/profile/svg.js\"\n.byte 0\n.popsection");
+extern const char svg_style[], svg_script[];
+__asm__(".pushsection .rodata\n"
+        "svg_style: .incbin \"user/analysis/profile/svg.css\"\n.byte 0\n"
+        "svg_script: .incbin \"user/analysis/profile/svg.js\"\n.byte 0\n"
+        ".popsection");
 
 struct flame_drawing {
     const struct profile *profile;
@@ -128,21 +131,10 @@ static void write_opening(struct output *output, size_t height)
 {
     output_printf(output,
                   "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"flame\" viewBox=\"0 0 %d %zu\" "
-                  "data-layout=\"%d %d %.1f %d\">\n"
-                  "<style>\n"
-                  "svg.flame { width: 100%%; height: auto; font: 12px monospace; fill: #111 }\n"
-                  ".flame .heading { font: bold 16px sans-serif }\n"
-                  ".flame .frame, .flame .button { cursor: pointer }\n"
-                  ".flame .frame:hover rect { stroke: #111; stroke-width: 0.6 }\n"
-                  ".flame .frame text { pointer-events: none }\n"
-                  ".flame .button { fill: #0645ad; text-anchor: end }\n"
-                  ".flame .matched { text-anchor: end }\n"
-                  ".flame .match rect { fill: #e879f9 }\n"
-                  ".flame .ancestor { opacity: 0.55 }\n"
-                  ".flame .hidden { display: none }\n"
-                  "</style>\n"
-                  "<rect width=\"%d\" height=\"%zu\" fill=\"#fff\"/>\n",
-                  WIDTH, height, WIDTH, MARGIN, CHARACTER_WIDTH, LABEL_INSET, WIDTH, height);
+                  "data-layout=\"%d %.1f %d %d %d\">\n"
+                  "<style>\n%s</style>\n<rect class=\"paper\" width=\"%d\" height=\"%zu\" fill=\"#fff\"/>\n",
+                  WIDTH, height, MARGIN, CHARACTER_WIDTH, LABEL_INSET, HEADER_HEIGHT, FOOTER_HEIGHT,
+                  svg_style, WIDTH, height);
 }
 
 void svg_write(struct profile *profile, struct output *output)
@@ -155,8 +147,6 @@ void svg_write(struct profile *profile, struct output *output)
     write_text(output, "heading", MARGIN, 24, profile->title);
     write_text(output, "subtitle", MARGIN, 46, profile->subtitle);
     write_text(output, "details", MARGIN, height - 10, profile->root.total ? "" : "No samples.");
-    write_text(output, "matched", WIDTH - MARGIN, 46, "");
-    write_text(output, "button reset hidden", WIDTH - MARGIN - 220, 24, "Reset zoom");
     profile_walk(profile, draw_frame, &drawing);
     output_printf(output, "<script><![CDATA[\n%s]]></script>\n</svg>\n", svg_script);
 }
