@@ -156,7 +156,7 @@ static bool has_reason(const char *model, enum reason reason)
 
 static void assert_says(const char *text, const char *words)
 {
-    if (!strstr(text, words))
+    if (!text || !strstr(text, words))
         fail_msg("'%s' is not in '%s'", words, text);
 }
 

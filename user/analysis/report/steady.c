@@ -145,7 +145,7 @@ static bool explain_starved(struct subject *subject)
     struct rivals rivals = find_rivals(subject);
     double wait_ns = all_waits_ns / tasks;
     /* Without priorities, it would wait about as long as the others take. */
-    if (rivals.share < 0.5 ||
+    if (!rivals.largest || rivals.share < 0.5 ||
         wait_ns < 2 * MAX(subject->bpu_ns, histogram_mean(&rivals.largest->baseline.latencies)))
         return false;
 
@@ -323,7 +323,7 @@ static void explain_unseen_work(struct subject *subject)
                 format_time(unseen_ns).text);
     if (is_main && subject->busy > 0)
         add_reach(subject, "Without that",
-                  MIN(1 / subject->busy, subject->cycle_ns / (subject->cycle_ns - unseen_ns)));
+                  MIN(1 / subject->busy, subject->cycle_ns / MAX(subject->cycle_ns - unseen_ns, 1)));
 }
 
 /* A core is known from its runs, or from the driver's load, which also counts what we do not trace. */
