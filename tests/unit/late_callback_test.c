@@ -79,9 +79,34 @@ static void a_released_tasks_callback_does_not_end_the_next(void **state)
     assert_int_equal(test.tasks[1].result, test.callback_at);
 }
 
+static void the_time_between_tasks_ends_at_the_submit(void **state)
+{
+    struct sink sink = {keep_task};
+    struct decoder *decoder = decoder_new(&sink);
+
+    (void)state;
+    test.count = 0;
+    test.stream = decoder_stream(decoder);
+    SEND(0, NOTE_START, 0);
+    SEND(0, NOTE_PROCESS, true, true);
+    for (int i = 0; i < 2; i++) {
+        build_and_submit();
+        SEND(READER, EVENT_UCP_TASK_DONE, TASK);
+        wake_and_release();
+    }
+    SEND(0, NOTE_END, 0);
+    decoder_free(decoder);
+
+    assert_true(test.tasks[1].begin < test.tasks[1].start);
+    assert_int_equal(test.tasks[1].between_ns, test.tasks[1].start - test.tasks[0].result);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_released_tasks_callback_does_not_end_the_next)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_released_tasks_callback_does_not_end_the_next),
+        cmocka_unit_test(the_time_between_tasks_ends_at_the_submit),
+    };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

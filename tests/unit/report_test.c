@@ -118,7 +118,7 @@ static void the_summary_names_the_limit_the_incident_and_the_guess(void **state)
     report_print_text(report, to);
     fclose(to);
     assert_non_null(strstr(text, "1 process, 100 tasks, 0 events lost"));
-    assert_non_null(strstr(text, "Your code limits it"));
+    assert_non_null(strstr(text, "The time between tasks limits it"));
     assert_non_null(strstr(text, "net #40 held core 0 for 200 ms (usual 8.0 ms)"));
     assert_non_null(strstr(text, "paired by order"));
     free(text);

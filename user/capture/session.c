@@ -10,6 +10,8 @@
 #include "capture/lifecycle.h"
 #include "capture/probes/bindings.h"
 #include "capture/probes/preattach.h"
+#include "lib/base/names.h"
+#include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "model/order.h"
 
@@ -203,6 +205,34 @@ static void describe_command(const struct capture_options *options, char *text, 
     }
 }
 
+static void append_shell_word(char **text, const char *word)
+{
+    if (*word && !word[strspn(word, SHELL_PLAIN_CHARACTERS)]) {
+        text_append(text, " %s", word);
+        return;
+    }
+    text_append(text, " '");
+    for (size_t length; word[length = strcspn(word, "'")]; word += length + 1)
+        text_append(text, "%.*s'\\''", (int)length, word);
+    text_append(text, "%s'", word);
+}
+
+/* A command that was cut short would do something else, so one that does not fit is left out. */
+static char *put_launch(char *to, const char *end, const struct capture_options *options)
+{
+    char *text = copy_text(options->user ? "--user" : "");
+
+    if (options->user)
+        append_shell_word(&text, options->user);
+    text_append(&text, options->user ? " --" : "--");
+    for (char **word = options->command; *word; word++)
+        append_shell_word(&text, *word);
+    if (strlen(text) < (size_t)MIN(end - to, NAME_LENGTH_LIMIT))
+        to = put_field(to, end, text);
+    free(text);
+    return to;
+}
+
 static void send_start(struct session *session)
 {
     char data[NOTE_DATA_LIMIT], command[NOTE_DATA_LIMIT / 2], *to = data;
@@ -213,6 +243,8 @@ static void send_start(struct session *session)
     to = put_field(to, data + sizeof(data), session->backend->name);
     to = put_field(to, data + sizeof(data), command);
     to = put_field(to, data + sizeof(data), system.nodename);
+    if (session->options->command)
+        to = put_launch(to, data + sizeof(data), session->options);
     session->started_at = session->drained_at = session->needed_at = monotonic_ns();
     stream_send(session->stream,
                 &(struct event){.type = NOTE_START, .time = session->started_at, .value = {wall_clock_ns()}},

@@ -44,6 +44,8 @@
     KEY(ARG_BETWEEN_RUNNING, "between_running_us") \
     KEY(ARG_BETWEEN_WAITING, "between_waiting_us") \
     KEY(ARG_CPU_WAIT, "cpu_wait_us")               \
+    KEY(ARG_LATE_RUNNING, "late_running_us") \
+    KEY(ARG_LATE_WAITING, "late_waiting_us") \
     KEY(ARG_CPU_WAITER, "cpu_waiter")              \
     KEY(ARG_RELEASE, "release_us")                 \
     KEY(ARG_STEPS, "steps")                        \
@@ -71,6 +73,7 @@
     KEY(ARG_LAYOUT, "layout")                      \
     KEY(ARG_BACKEND, "backend")                    \
     KEY(ARG_COMMAND, "command")                    \
+    KEY(ARG_LAUNCH, "launch") \
     KEY(ARG_HOST, "host")                          \
     KEY(ARG_WALL_CLOCK, "wall_clock")              \
     KEY(ARG_LOST_EVENTS, "lost_events")            \
@@ -161,6 +164,8 @@ static const struct item_field task_fields[] = {
     WITH(ARG_BETWEEN, TIME, task.between_ns, task.has_between),
     WITH(ARG_BETWEEN_RUNNING, TIME, task.states.between_running_ns, task.states.has_between),
     WITH(ARG_BETWEEN_WAITING, TIME, task.states.between_waiting_ns, task.states.has_between),
+    WITH(ARG_LATE_RUNNING, TIME, task.states.late_running_ns, task.states.has_late),
+    WITH(ARG_LATE_WAITING, TIME, task.states.late_waiting_ns, task.states.has_late),
     WITH(ARG_CPU_WAIT, TIME, task.states.wait_ns, task.states.has_wait),
     UNLESS(ARG_CPU_WAITER, INTEGER, task.states.waiter, 0),
     WITH(ARG_RELEASE, TIME, release_ns, has_release),
@@ -246,6 +251,7 @@ static const struct item_field start_fields[] = {
     ALWAYS(ARG_LAYOUT, TEXT, layout, 0),
     UNLESS(ARG_BACKEND, TEXT, start.backend, 0),
     UNLESS(ARG_COMMAND, TEXT, start.command, 0),
+    UNLESS(ARG_LAUNCH, TEXT, start.launch, 0),
     UNLESS(ARG_HOST, TEXT, start.host, 0),
     UNLESS(ARG_WALL_CLOCK, TEXT, wall_clock, 0),
 };

@@ -31,6 +31,7 @@ struct capture_start {
     uint64_t time;
     uint64_t wall_clock_ns; /* since 1970, of the same instant; 0 if unknown */
     const char *backend, *command, *host;
+    const char *launch; /* the options that start the program again, quoted for a shell; or NULL */
 };
 
 struct capture_end {

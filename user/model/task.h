@@ -61,10 +61,11 @@ struct step {
 
 /* What the scheduler did with a task's threads. */
 struct task_states {
-    bool has_wait, has_between;
+    bool has_wait, has_between, has_late;
     uint32_t waiter;  /* the thread that the task waited longest for, while that waited for a CPU; or 0 */
     uint64_t wait_ns; /* that long */
     uint64_t between_running_ns, between_waiting_ns; /* of `between_ns`; the rest was asleep */
+    uint64_t late_running_ns, late_waiting_ns;       /* the same, of `late_ns` */
 };
 
 struct task {
@@ -86,12 +87,13 @@ struct task {
     bool refused;       /* the submit failed */
     bool submit_shown;  /* the call that started it was sent as an ITEM_CALL */
 
-    uint64_t begin;   /* first seen: the entry of the first call that built it */
-    uint64_t start;   /* the latency runs from here */
-    uint64_t asked;   /* the entry of the first wait */
-    uint64_t result;  /* to here */
-    uint64_t release; /* the entry of the release; 0 if it was never released */
-    uint64_t end;     /* the release returned, or we stopped looking */
+    uint64_t begin;     /* first seen: the entry of the first call that built it */
+    uint64_t start;     /* the latency runs from here */
+    uint64_t asked;     /* the entry of the first wait */
+    uint64_t result;    /* to here */
+    uint64_t release;   /* the entry of the release; 0 if it was never released */
+    uint64_t end;       /* the release returned, or we stopped looking */
+    uint64_t failed_at; /* its last wait that failed or timed out returned; only a report fills this in */
 
     bool has_between;
     uint64_t between_ns;

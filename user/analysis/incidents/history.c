@@ -16,7 +16,7 @@ static enum outcome outcome_of(const struct task *task)
 /* A task that is never released lasts until the capture ends, which says nothing of its work. */
 static uint64_t finish_of(const struct task *task, enum outcome outcome)
 {
-    uint64_t finish = MAX(task->release, task_start_or_begin(task));
+    uint64_t finish = MAX(MAX(task->release, task->failed_at), task_start_or_begin(task));
 
     if (task_has_latency(task))
         return task->result;

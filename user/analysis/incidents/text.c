@@ -101,6 +101,9 @@ static void describe_error(char **text, const struct anomaly *anomaly)
     else
         text_append(text, " %s %s", anomaly->task.refused ? "was refused with" : "failed with",
                     anomaly->task.status);
+    if (anomaly->task.outcome == OUTCOME_FAILED &&
+        anomaly->excess_ns >= MAX(anomaly->usual_ns, LEAST_GAP_EXCESS_NS))
+        add_time(text, " after ", anomaly->value_ns, anomaly->usual_ns);
     if (anomaly->part_ns)
         text_append(text, ", %s of that %s %s", format_time(anomaly->part_ns).text,
                     anomaly->operator_name ? "in" : "on",

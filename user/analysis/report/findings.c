@@ -2,17 +2,20 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "analysis/report/evidence.h"
 #include "analysis/report/steady.h"
+#include "lib/base/text.h"
 #include "lib/base/units.h"
 
 #define LEAST_TASKS 2
-#define SATURATED 0.85
-#define APPLICATION_SHARE 0.2
-#define OPERATORS_ALWAYS_BUSY 0.9
-/* A core that runs less of the model than this is not one of its cores. */
-#define CORE_SHARE 0.05
 #define NOTABLE_PERCENT 10
+/* A smaller share of the time outside of tasks is no reason. */
+#define REASON_SHARE 0.25
+/* A thread that submitted nothing for this long before the capture ended may be gone. */
+#define RECENT_NS NS_PER_S
+#define WHO_HAS_THE_CPU "sudo bputraced top --functions"
 
 const char *const limit_names[] = {
     [LIMIT_APPLICATION] = "application",
@@ -34,6 +37,8 @@ const char *const reason_names[] = {
     [REASON_UNSEEN_PROCESS] = "unseen_process",
     [REASON_UNSEEN_WORK] = "unseen_work",
     [REASON_LEAK] = "leak",
+    [REASON_CPU_OPERATORS] = "cpu_operators",
+    [REASON_FAILED_TASKS] = "failed_tasks",
 };
 
 bool finding_has_reason(const struct finding *finding, enum reason reason)
@@ -68,272 +73,381 @@ void finding_set_next(struct finding *finding, char *command)
     finding->next = command;
 }
 
-/* Everything here is over the time in which the model was in use, not the whole capture. */
-struct evidence {
-    const struct report *report;
-    const struct model *model;
-    double rate;
-    double cost_ns[LIMIT_COUNT], cycle_ns; /* a caller's mean time for a task, and where it goes */
-    double busy, own;                      /* shares of the model's cores: in use, and in use by it */
-    const struct core_user *competitor;    /* that holds most of the rest */
-    double competitor_share;
-};
-
-static double mean_part(const struct model *model, enum part part)
+char *finding_flame_command(const struct report *report, const char *options, uint32_t pid, uint32_t thread)
 {
-    return histogram_mean(&model->counters.parts[part]);
+    const struct caller *caller = thread ? table_get(&report->callers.by_thread, pid, thread) : NULL;
+    const char *launch = report->current.launch, *command = report->current.command;
+
+    if (launch && strcmp(launch, PRINTABLE(launch)) == 0)
+        return format_text("sudo bputraced flame%s %s", options, launch);
+    /* These words were joined without quotes, so they are only safe to run if they need none. */
+    if (report->has_exited && command && !command[strspn(command, SHELL_PLAIN_CHARACTERS " ")])
+        return format_text("sudo bputraced flame%s -- %s", options, command);
+    if (caller && elapsed(caller->active.to, report->extent.to) < RECENT_NS)
+        return format_text("sudo bputraced flame -t %u%s", thread, options);
+    return format_text("sudo bputraced flame -p %u%s", pid, options);
 }
 
-static void measure_cycle(struct evidence *evidence)
+static void suggest_flame(struct finding *finding, const struct evidence *evidence, const char *options,
+                          bool of_caller)
 {
-    const struct model *model = evidence->model;
-    double active_ns = model_time_in_use(model), late_ns = histogram_mean(&model->late);
-    double working_ns = histogram_mean(&model->counters.latency) - late_ns, *cost = evidence->cost_ns;
-    double idle_ns = working_ns * (active_ns - model->in_flight.total) / MAX(model->in_flight.total, 1);
+    const struct caller *caller = evidence->loop.caller;
 
-    cost[LIMIT_APPLICATION] = MAX(histogram_mean(&model->between) + late_ns, idle_ns);
-    cost[LIMIT_BPU] = mean_part(model, PART_BPU) + mean_part(model, PART_QUEUE);
-    cost[LIMIT_CPU_OPERATORS] = mean_part(model, PART_CPU);
-    cost[LIMIT_RUNTIME] = MAX(0, working_ns - cost[LIMIT_BPU] - cost[LIMIT_CPU_OPERATORS]);
-    evidence->cycle_ns = cost[LIMIT_APPLICATION] + working_ns;
-
-    /* While operators run all the time, what looks like scheduling is the wait for one of their threads. */
-    if (model->counters.parts[PART_CPU].sum >= OPERATORS_ALWAYS_BUSY * active_ns) {
-        cost[LIMIT_CPU_OPERATORS] += mean_part(model, PART_SCHEDULE);
-        cost[LIMIT_RUNTIME] = MAX(0, cost[LIMIT_RUNTIME] - mean_part(model, PART_SCHEDULE));
-    }
+    if (!finding->next)
+        finding->next =
+            finding_flame_command(evidence->report, options, caller ? caller->pid : evidence->model->pid,
+                                  caller && of_caller && evidence->loop.threads == 1 ? caller->thread : 0);
 }
 
-static double share_of_cores(const struct cores *cores, const struct core_user *core_user, unsigned used)
+static void add_share_of_cycle(struct finding *finding, const struct evidence *evidence, double ns)
 {
-    double sum = 0;
-
-    for (int core = 0; core < CORE_LIMIT; core++) {
-        const struct core_use *use = &cores->use[core];
-
-        if (used & 1U << core)
-            sum += (double)(core_user ? core_user->busy_ns[core] : use->busy_ns) /
-                   MAX(use->earlier_active_ns + span_length(use->active), 1);
-    }
-    return MIN(1, sum / __builtin_popcount(used));
+    text_append(&finding->text, " %s of every %s", format_time(ns).text,
+                format_time(evidence->loop.cycle_ns).text);
 }
 
-static void measure_cores(struct evidence *evidence)
+/* `is_main` is false for a second limit. */
+static void add_culprit(struct finding *finding, const struct evidence *evidence, const char *culprit,
+                        bool is_main)
 {
-    const struct cores *cores = &evidence->report->cores;
-    const struct core_user *own = cores_find_user(cores, evidence->model->name);
-    unsigned used = 0;
-
-    for (int core = 0; own && core < CORE_LIMIT; core++)
-        used |= (own->busy_ns[core] > CORE_SHARE * core_user_busy_ns(own)) << core;
-    if (!used) {
-        evidence->own =
-            MIN(1, evidence->model->counters.parts[PART_BPU].sum / model_time_in_use(evidence->model));
-        evidence->busy = evidence->own;
-        return;
-    }
-    evidence->own = MIN(1, (double)core_user_busy_ns(own) / __builtin_popcount(used) /
-                               model_time_in_use(evidence->model));
-    evidence->busy =
-        MIN(1, evidence->own + share_of_cores(cores, NULL, used) - share_of_cores(cores, own, used));
-    array_for_each(core_user, &cores->core_users) {
-        double share = share_of_cores(cores, *core_user, used);
-
-        if (*core_user != own && share > evidence->competitor_share) {
-            evidence->competitor = *core_user;
-            evidence->competitor_share = share;
-        }
-    }
-}
-
-static enum bottleneck decide(const struct evidence *evidence)
-{
-    const double *cost = evidence->cost_ns;
-    double application = cost[LIMIT_APPLICATION] / evidence->cycle_ns;
-    enum bottleneck largest =
-        cost[LIMIT_CPU_OPERATORS] > cost[LIMIT_RUNTIME] ? LIMIT_CPU_OPERATORS : LIMIT_RUNTIME;
-
-    if (cost[LIMIT_APPLICATION] >= cost[largest])
-        largest = LIMIT_APPLICATION;
-    /* A model that is seldom asked for is not limited by a core that others fill. */
-    if (evidence->busy >= SATURATED && (evidence->own >= 0.5 || cost[LIMIT_BPU] >= cost[largest]))
-        return LIMIT_BPU;
-    if (largest == LIMIT_APPLICATION && application >= APPLICATION_SHARE)
-        return largest;
-    return cost[largest] >= cost[LIMIT_BPU] / 2 ? largest : LIMIT_BPU;
-}
-
-static double reachable_rate(const struct evidence *evidence, enum bottleneck limit)
-{
-    double rest_ns = evidence->cycle_ns - evidence->cost_ns[limit];
-    double on_free_time = evidence->own > 0 ? (evidence->own + 1 - evidence->busy) / evidence->own : INFINITY;
-    double gain = MIN(on_free_time, rest_ns >= 1 ? evidence->cycle_ns / rest_ns : INFINITY);
-
-    if (limit == LIMIT_BPU)
-        gain = evidence->own > 0 ? 1 / evidence->own : INFINITY;
-    return isfinite(gain) ? evidence->rate * gain : 0;
-}
-
-static void add_share_of_cycle(struct finding *finding, const struct evidence *evidence)
-{
-    text_append(&finding->text, " %s of every %s", format_time(evidence->cost_ns[finding->limit]).text,
-                format_time(evidence->cycle_ns).text);
-}
-
-static void add_culprit(struct finding *finding, const struct evidence *evidence, const char *culprit)
-{
-    text_append(&finding->text, " %s", culprit);
-    if (evidence->busy > 0)
+    text_append(&finding->text, is_main ? " %s" : " %s too", culprit);
+    if (is_main && evidence->busy > 0 && !evidence_also_binds(evidence, LIMIT_BPU))
         text_append(&finding->text, ", not the BPU (%s busy)", format_percent(100 * evidence->busy).text);
     text_append(&finding->text, ":");
 }
 
-static void add_reach(struct finding *finding, const char *how)
+static void add_reach(struct finding *finding, const char *how, double rate, bool is_main)
 {
-    if (finding->reachable_rate > 0)
-        text_append(&finding->text, " %s, it could reach %s/s.", how,
-                    format_figure(finding->reachable_rate).text);
+    if (is_main)
+        finding->reachable_rate = rate;
+    if (rate > 0)
+        text_append(&finding->text, " %s, it could reach %s/s.", how, format_figure(rate).text);
 }
 
-/* Returns whether the time between tasks is mostly spent off the CPU. */
-static bool add_between_states(struct finding *finding, const struct model *model)
+static double rate_on_free_time(const struct evidence *evidence, double saved_ns)
 {
-    double running = percent_of(model->between_states.running_ns, model->between_states.all_ns);
-    double waiting = percent_of(model->between_states.waiting_ns, model->between_states.all_ns);
+    return evidence_rate_without(evidence, saved_ns, evidence->own + 1 - evidence->busy);
+}
 
-    if (model->between_states.all_ns <= model->between.sum / 2)
-        return false;
-    text_append(&finding->text, ", %s of that on a CPU", format_percent(running).text);
+static void add_callers(struct finding *finding, const struct evidence *evidence)
+{
+    const struct loop *loop = &evidence->loop;
+    const char *name =
+        loop->threads ? report_thread_name(evidence->report, loop->caller->pid, loop->caller->thread) : NULL;
+
+    if (loop->threads > 1)
+        text_append(&finding->text, " each of its %zu threads", loop->threads);
+    else if (name)
+        text_append(&finding->text, " thread %s", name);
+    else if (loop->threads)
+        text_append(&finding->text, " thread %u", loop->caller->thread);
+    else
+        text_append(&finding->text, " the program");
+}
+
+static void add_other_models(struct finding *finding, const struct evidence *evidence)
+{
+    const struct loop *loop = &evidence->loop;
+    const struct loop_model *largest = &loop->models[1];
+    double all_ns = 0;
+
+    for (const struct loop_model *other = largest; other < loop->models + loop->model_count; other++) {
+        all_ns += other->ns;
+        largest = other->ns > largest->ns ? other : largest;
+    }
+    if (percent_of(all_ns, loop->cycle_ns) < 1)
+        return;
+    text_append(&finding->text, " The same %s also runs %s", loop->threads ? "loop" : "program",
+                largest->model->name);
+    if (loop->model_count > 2)
+        text_append(&finding->text, " and %s",
+                    format_counted(loop->model_count - 2, "more model", "more models").text);
+    text_append(&finding->text, ", for");
+    add_share_of_cycle(finding, evidence, all_ns);
+    text_append(&finding->text, ".");
+}
+
+static void explain_input(struct finding *finding, const struct evidence *evidence)
+{
+    const struct loop *loop = &evidence->loop;
+    double frame_rate = NS_PER_S / loop->frame_ns;
+
+    finding_add_reason(finding, REASON_INPUT);
+    finding->spare_ns = loop->spare_ns;
+    finding->reachable_rate = rate_on_free_time(evidence, loop->idle_ns);
+    text_append(&finding->text, " It is paced by its input");
+    if (frame_rate > 0.9 * evidence->rate && frame_rate < 1.1 * evidence->rate)
+        text_append(&finding->text, " at %s/s", format_figure(finding->stated_rate).text);
+    else
+        text_append(&finding->text, ", which comes every %s", format_time(loop->frame_ns).text);
+    text_append(&finding->text, ", with %s%s to spare", loop->has_states ? "" : "up to ",
+                format_time(loop->spare_ns).text);
+    if (loop->sleep == SLEEP_FOR_WORK) {
+        text_append(&finding->text,
+                    ": its %zu threads take turns, a frame every %s. The rate is set by what feeds them, "
+                    "which was not measured.",
+                    loop->threads, format_time(loop->frame_ns).text);
+    } else if (!loop->has_states) {
+        text_append(&finding->text, ". That includes your code between tasks, which was not measured.");
+    } else {
+        text_append(&finding->text, ":");
+        add_callers(finding, evidence);
+        text_append(&finding->text, " %s until the next frame. Only faster input raises the rate.",
+                    loop->wakeups_unseen ? "is off the CPU" : "sleeps");
+    }
+    suggest_flame(finding, evidence, " --off-cpu", loop->sleep != SLEEP_FOR_WORK);
+}
+
+static void add_time_outside(struct finding *finding, const struct evidence *evidence)
+{
+    const struct loop *loop = &evidence->loop;
+    double waiting = percent_of(loop->waiting_ns, loop->outside_ns);
+    double asleep = percent_of(loop->asleep_ns, loop->outside_ns);
+    bool late = histogram_mean(&evidence->model->late) > loop->outside_ns / 2;
+
+    add_callers(finding, evidence);
+    text_append(&finding->text, " spends");
+    add_share_of_cycle(finding, evidence, loop->outside_ns);
+    text_append(&finding->text, late ? " elsewhere while a result is ready" : " between tasks");
+    if (loop->has_states)
+        text_append(&finding->text, ", %s of that on a CPU",
+                    format_percent(percent_of(loop->running_ns, loop->outside_ns)).text);
     if (waiting >= NOTABLE_PERCENT)
         text_append(&finding->text, ", %s waiting for one", format_percent(waiting).text);
-    if (100 - running - waiting >= NOTABLE_PERCENT)
-        text_append(&finding->text, ", %s asleep", format_percent(100 - running - waiting).text);
-    return 100 - running - waiting > 50;
-}
-
-static void add_cpu_wait(struct finding *finding, const struct model *model)
-{
-    double wait_ns = histogram_mean(&model->cpu_wait);
-
-    if (percent_of(wait_ns, histogram_mean(&model->counters.latency)) >= NOTABLE_PERCENT)
-        text_append(&finding->text, " Its threads wait %s a task for a CPU.", format_time(wait_ns).text);
-}
-
-static void explain_application(struct finding *finding, const struct evidence *evidence)
-{
-    const struct model *model = evidence->model;
-    const char *thread = report_thread_name(evidence->report, model->pid, model->thread);
-    bool late = histogram_mean(&model->late) > evidence->cost_ns[LIMIT_APPLICATION] / 2;
-
-    add_culprit(finding, evidence, "Your code limits it");
-    if (thread)
-        text_append(&finding->text, " thread %s spends", thread);
-    else if (model->thread)
-        text_append(&finding->text, " thread %u spends", model->thread);
-    else
-        text_append(&finding->text, " the program spends");
-    add_share_of_cycle(finding, evidence);
-    text_append(&finding->text, late ? " elsewhere while a result is ready" : " between this model's tasks");
-
-    const char *manner = !late && add_between_states(finding, model) ? " --off-cpu" : "";
+    if (asleep >= NOTABLE_PERCENT)
+        text_append(&finding->text, ", %s %s", format_percent(asleep).text,
+                    loop->wakeups_unseen ? "off the CPU" : "asleep");
     text_append(&finding->text, ".");
-    add_reach(finding, "With the next input always ready");
-    finding->next = model->thread ? format_text("sudo bputraced flame -t %u%s", model->thread, manner)
-                                  : format_text("sudo bputraced flame -p %u", model->pid);
 }
 
-static void explain_bpu(struct finding *finding, const struct evidence *evidence)
+static void explain_sleep(struct finding *finding, const struct loop *loop)
+{
+    if (loop->wakeups_unseen && !loop_is_paced(loop)) {
+        text_append(&finding->text, " This kernel does not tell sleep from a wait for a CPU after it.");
+    } else if (loop->sleep == SLEEP_BLOCKED) {
+        finding_add_reason(finding, REASON_BLOCKED);
+        text_append(&finding->text,
+                    " It sleeps no less after a slow task, so it does not wait for paced input. "
+                    "It may be in a read, a write, a lock or a fixed delay.");
+    } else if (loop_is_paced(loop)) {
+        finding_add_reason(finding, REASON_INPUT);
+    } else {
+        finding_add_reason(finding, loop->likely_input ? REASON_INPUT : REASON_BLOCKED);
+        finding_add_reason(finding, loop->likely_input ? REASON_BLOCKED : REASON_INPUT);
+        text_append(&finding->text, " This capture does not tell whether it waits for input, which is "
+                                    "normal, or in a lock or a write.");
+    }
+}
+
+static void explain_unknown_states(struct finding *finding, const struct evidence *evidence, bool is_main)
+{
+    add_culprit(finding, evidence, "The time between tasks limits it", is_main);
+    add_time_outside(finding, evidence);
+    text_append(&finding->text, " %s, so this may be your code or a wait for input.",
+                evidence->loop.threads || !evidence->model->thread
+                    ? "Thread states are not known for that time"
+                    : "Its calling threads are short-lived, and the one that starts them was not measured");
+    add_reach(finding, "Without that time", rate_on_free_time(evidence, evidence->loop.outside_ns), is_main);
+    suggest_flame(finding, evidence, "", true);
+}
+
+static void add_awake_reasons(struct finding *finding, const struct loop *loop, bool is_largest)
+{
+    bool mostly_waiting = loop->waiting_ns > loop->running_ns;
+
+    if (is_largest || MAX(loop->running_ns, loop->waiting_ns) >= REASON_SHARE * loop->outside_ns)
+        finding_add_reason(finding, mostly_waiting ? REASON_CPU_CONTENTION : REASON_OWN_CODE);
+    if (MIN(loop->running_ns, loop->waiting_ns) >= REASON_SHARE * loop->outside_ns)
+        finding_add_reason(finding, mostly_waiting ? REASON_OWN_CODE : REASON_CPU_CONTENTION);
+}
+
+static void explain_application(struct finding *finding, const struct evidence *evidence, bool is_main)
+{
+    const struct loop *loop = &evidence->loop;
+
+    if (is_main && loop_has_time_to_spare(loop)) {
+        explain_input(finding, evidence);
+    } else if (!loop->has_states) {
+        explain_unknown_states(finding, evidence, is_main);
+    } else if (loop->asleep_ns > loop->running_ns + loop->waiting_ns) {
+        add_culprit(finding, evidence, "A wait between tasks limits it", is_main);
+        add_time_outside(finding, evidence);
+        explain_sleep(finding, loop);
+        add_awake_reasons(finding, loop, false);
+        add_reach(finding, "Without that wait", rate_on_free_time(evidence, loop->asleep_ns), is_main);
+        suggest_flame(finding, evidence, " --off-cpu", true);
+    } else {
+        /* Code that outlasts its tasks would be the limit on an idle machine too. */
+        bool is_cpu = loop->waiting_ns > loop->running_ns && loop->running_ns < evidence->cost_ns[LIMIT_BPU];
+
+        add_culprit(finding, evidence, is_cpu ? "A busy CPU limits it" : "Your code limits it", is_main);
+        add_time_outside(finding, evidence);
+        add_awake_reasons(finding, loop, true);
+        if (loop->asleep_ns >= REASON_SHARE * loop->outside_ns)
+            explain_sleep(finding, loop);
+        add_reach(
+            finding, is_cpu ? "With a CPU to itself" : "Without that time",
+            rate_on_free_time(evidence, is_cpu ? loop->waiting_ns + evidence->cpu_wait_ns : loop->outside_ns),
+            is_main);
+        if (is_cpu && !finding->next)
+            finding->next = copy_text(WHO_HAS_THE_CPU);
+        suggest_flame(finding, evidence, "", true);
+    }
+}
+
+static void explain_bpu(struct finding *finding, const struct evidence *evidence, bool is_main)
 {
     const struct model *model = evidence->model;
+    const struct loop *loop = &evidence->loop;
 
     finding_add_reason(finding, REASON_CORE_BUSY);
-    text_append(&finding->text, " The BPU limits it (%s busy): a task runs there for %s",
-                format_percent(100 * evidence->busy).text, format_time(mean_part(model, PART_BPU)).text);
+    text_append(&finding->text, " The BPU limits it%s (%s busy): a task runs there for %s",
+                is_main ? "" : " too", format_percent(100 * evidence->busy).text,
+                format_time(mean_part(model, PART_BPU)).text);
     if (mean_part(model, PART_QUEUE) >= mean_part(model, PART_BPU) / 10)
         text_append(&finding->text, " and waits %s for a core",
                     format_time(mean_part(model, PART_QUEUE)).text);
     if (evidence->competitor && evidence->competitor_share >= CORE_SHARE) {
         text_append(&finding->text, "; %s takes %s of the BPU.", evidence->competitor->name,
                     format_percent(100 * evidence->competitor_share).text);
-        add_reach(finding, "With the BPU to itself");
+        add_reach(finding, "With the BPU to itself", evidence_rate_without(evidence, evidence->queue_ns, 1),
+                  is_main);
     } else if (evidence->busy < 0.95) {
+        /* The thread's own time then passes while the BPU works, but it still has to pass. */
         text_append(&finding->text, ".");
-        add_reach(finding, "With another task always in flight");
+        add_reach(finding, "With another task always in flight",
+                  evidence_rate_without(evidence, loop->cycle_ns - loop->outside_ns, 1), is_main);
     } else {
         text_append(&finding->text,
                     ". Only a lighter model, a faster clock or another core raises the rate.");
+        if (is_main)
+            finding->reachable_rate = evidence_rate_without(evidence, loop->cycle_ns, 1);
     }
-    finding->next = copy_text("sudo bputraced top");
+    if (!finding->next)
+        finding->next = copy_text("sudo bputraced top");
 }
 
 static void explain_operators(struct finding *finding, const struct evidence *evidence)
 {
+    double cost_ns = evidence->cost_ns[LIMIT_CPU_OPERATORS];
     const struct model_step *slowest = NULL;
 
-    array_for_each(step, &evidence->model->steps) {
-        if (step->name && (!slowest || step->time.sum > slowest->time.sum))
-            slowest = step;
+    for (size_t i = 0; i < evidence->loop.model_count; i++) {
+        array_for_each(step, &evidence->loop.models[i].model->steps) {
+            if (step->name && (!slowest || step->time.sum > slowest->time.sum))
+                slowest = step;
+        }
     }
-    add_culprit(finding, evidence, "CPU operators limit it");
+    finding_add_reason(finding, REASON_CPU_OPERATORS);
+    add_culprit(finding, evidence, "CPU operators limit it", true);
     text_append(&finding->text, " running and awaiting them takes");
-    add_share_of_cycle(finding, evidence);
+    add_share_of_cycle(finding, evidence, cost_ns);
     if (slowest)
         text_append(&finding->text, "; the slowest is %s, at %s", slowest->name,
                     format_time(histogram_mean(&slowest->time)).text);
     text_append(&finding->text, ".");
-    add_reach(finding, "Without them");
-    finding->next = format_text("sudo bputraced flame -p %u", evidence->model->pid);
+    add_reach(finding, "Without them", rate_on_free_time(evidence, cost_ns), true);
+    suggest_flame(finding, evidence, "", false);
+}
+
+static void add_failures(struct finding *finding, const struct evidence *evidence)
+{
+    finding_add_reason(finding, REASON_FAILED_TASKS);
+    text_append(&finding->text, " %s of the time.",
+                format_percent(percent_of(evidence->loop.failed_ns, evidence->loop.cycle_ns)).text);
 }
 
 static void explain_runtime(struct finding *finding, const struct evidence *evidence)
 {
-    const struct model *model = evidence->model;
+    double cost_ns = evidence->cost_ns[LIMIT_RUNTIME];
 
-    if (model->counters.parts[PART_BPU].count == 0) {
+    if (evidence_blames_failures(evidence)) {
+        text_append(&finding->text, " Tasks that failed, timed out or were cancelled limit it: they take");
+        add_failures(finding, evidence);
+        add_reach(finding, "Without them",
+                  evidence_rate_without(evidence, evidence->loop.failed_ns, INFINITY), true);
+        finding->next = copy_text("sudo bputraced doctor");
+    } else if (evidence->model->counters.parts[PART_BPU].count == 0) {
         text_append(&finding->text, " Its tasks limit it, not your code: they take");
-        add_share_of_cycle(finding, evidence);
+        add_share_of_cycle(finding, evidence, cost_ns);
         text_append(&finding->text, " in the runtime, where their work was not seen and may be the BPU's.");
-        finding->reachable_rate = 0;
+        finding_add_reason(finding, REASON_UNSEEN_WORK);
         finding->next = copy_text("bputraced doctor");
-        return;
+    } else if (evidence->cpu_wait_ns > cost_ns / 2) {
+        finding_add_reason(finding, REASON_CPU_CONTENTION);
+        add_culprit(finding, evidence, "A busy CPU limits it", true);
+        add_share_of_cycle(finding, evidence, cost_ns);
+        text_append(&finding->text, " pass in the runtime, with no work running.");
+        add_reach(finding, "Without that", rate_on_free_time(evidence, cost_ns), true);
+        finding->next = copy_text(WHO_HAS_THE_CPU);
+    } else {
+        add_culprit(finding, evidence, "The runtime limits it", true);
+        add_share_of_cycle(finding, evidence, cost_ns);
+        text_append(&finding->text,
+                    evidence->schedule_ns >= cost_ns / 2
+                        ? " go to scheduling, or to work that is not seen, such as converting layouts."
+                        : " pass between the end of the work and the caller's waking up.");
+        add_reach(finding, "Without that", rate_on_free_time(evidence, cost_ns), true);
+        suggest_flame(finding, evidence, "", false);
     }
-    add_culprit(finding, evidence, "The runtime limits it");
-    add_share_of_cycle(finding, evidence);
-    text_append(&finding->text,
-                mean_part(model, PART_SCHEDULE) >= evidence->cost_ns[LIMIT_RUNTIME] / 2
-                    ? " go to scheduling, or to work that is not seen, such as converting layouts."
-                    : " pass between the end of the work and the caller's waking up.");
-    add_reach(finding, "Without that");
-    finding->next = format_text("sudo bputraced flame -p %u", model->pid);
+}
+
+static void add_lesser_reasons(struct finding *finding, const struct evidence *evidence)
+{
+    const struct model *model = evidence->model;
+    double wait_ns = evidence_cpu_wait_ns(evidence, model);
+
+    if (!evidence_blames_failures(evidence) &&
+        percent_of(evidence->loop.failed_ns, evidence->loop.cycle_ns) >= NOTABLE_PERCENT) {
+        text_append(&finding->text, " Tasks that gave no result take");
+        add_failures(finding, evidence);
+    }
+    if (percent_of(wait_ns, histogram_mean(&model->counters.latency)) >= NOTABLE_PERCENT)
+        text_append(&finding->text, " Its threads wait %s a task for a CPU.", format_time(wait_ns).text);
+    if (percent_of(evidence->cpu_wait_ns, evidence->loop.cycle_ns) >= NOTABLE_PERCENT)
+        finding_add_reason(finding, REASON_CPU_CONTENTION);
+}
+
+static void state_rate(struct finding *finding, const struct evidence *evidence)
+{
+    const struct model *model = evidence->model;
+    double in_table = report_rate(evidence->report, model);
+
+    if (in_table >= 0.9 * evidence->rate) {
+        finding->stated_rate = in_table;
+        finding->text = format_text("%s runs at %s/s.", model->name, format_figure(in_table).text);
+    } else {
+        finding->stated_rate = evidence->rate;
+        finding->text =
+            format_text("%s runs at %s/s while in use (%s of the %s that the table covers).", model->name,
+                        format_figure(evidence->rate).text, format_time(model_time_in_use(model)).text,
+                        format_time(evidence->report->length_ns).text);
+    }
 }
 
 bool finding_make(struct finding *finding, const struct report *report, const struct model *model)
 {
-    static void (*const explain[])(struct finding *, const struct evidence *) = {
-        [LIMIT_APPLICATION] = explain_application,
-        [LIMIT_BPU] = explain_bpu,
-        [LIMIT_CPU_OPERATORS] = explain_operators,
-        [LIMIT_RUNTIME] = explain_runtime,
-    };
-    struct evidence evidence = {.report = report, .model = model};
+    struct evidence evidence;
 
     if (model->counters.latency.count < LEAST_TASKS || model->counters.latency.max == 0)
         return steady_finding_make(finding, report, model);
-    evidence.rate = model_rate_in_use(model);
-    measure_cycle(&evidence);
-    measure_cores(&evidence);
-
-    enum bottleneck limit = decide(&evidence);
-    *finding = (struct finding){.limit = limit, .reachable_rate = reachable_rate(&evidence, limit)};
-    if (model_time_in_use(model) < 0.9 * report->length_ns)
-        finding->text =
-            format_text("%s runs at %s/s while in use (%s).", model->name, format_figure(evidence.rate).text,
-                        format_time(model_time_in_use(model)).text);
-    else
-        finding->text =
-            format_text("%s runs at %s/s.", model->name, format_figure(report_rate(report, model)).text);
-    explain[limit](finding, &evidence);
-    add_cpu_wait(finding, model);
+    evidence_measure(&evidence, report, model);
+    *finding = (struct finding){.limit = evidence_limit(&evidence)};
+    state_rate(finding, &evidence);
+    if (finding->limit == LIMIT_APPLICATION) {
+        explain_application(finding, &evidence, true);
+        if (!finding->spare_ns && evidence_also_binds(&evidence, LIMIT_BPU))
+            explain_bpu(finding, &evidence, false);
+    } else if (finding->limit == LIMIT_BPU) {
+        explain_bpu(finding, &evidence, true);
+        if (evidence_also_binds(&evidence, LIMIT_APPLICATION))
+            explain_application(finding, &evidence, false);
+    } else if (finding->limit == LIMIT_CPU_OPERATORS) {
+        explain_operators(finding, &evidence);
+    } else {
+        explain_runtime(finding, &evidence);
+    }
+    add_other_models(finding, &evidence);
+    add_lesser_reasons(finding, &evidence);
     steady_explain(finding, report, model);
     return true;
 }
@@ -342,40 +456,4 @@ void finding_free(struct finding *finding)
 {
     free(finding->text);
     free(finding->next);
-}
-
-static void add_note(sentence_list *notes, uint64_t tasks, const char *text)
-{
-    if (tasks)
-        *array_append(notes) = format_text("For %s, %s.", format_counted(tasks, "task", "tasks").text, text);
-}
-
-sentence_list report_notes(const struct report *report)
-{
-    uint64_t by_order = 0, unpaired = 0, split_partial = 0, name_guessed = 0;
-    sentence_list notes = {0};
-
-    report_for_each_model(model, report) {
-        by_order += model->by_pairing[PAIRING_ORDER];
-        unpaired += model->by_pairing[PAIRING_NONE];
-        split_partial += model->split_partial;
-        name_guessed += model->name_guessed;
-    }
-    if (report->missed_processes)
-        *array_append(&notes) = format_text(
-            "%s could not be traced, or only in part, so tasks may be missing. The tracer said why "
-            "when it ran.",
-            format_counted(report->missed_processes, "process", "processes").text);
-    if (report->lost_events)
-        *array_append(&notes) = copy_text("Events were lost, so counts and rates are too low and some tasks "
-                                          "are incomplete. Capture with a larger --buffer.");
-    add_note(&notes, report->cut_tasks, "the start was not traced, so the model is not known");
-    add_note(&notes, by_order,
-             "BPU work was paired by order: the latency is measured, its parts are a guess");
-    add_note(&notes, unpaired, "no BPU work could be paired, so only the latency is known");
-    add_note(
-        &notes, split_partial,
-        "the split into queue and BPU time is partial: others' work may be unseen, or the core may preempt");
-    add_note(&notes, name_guessed, "the model's name is a guess, found in the program's memory");
-    return notes;
 }

@@ -26,6 +26,8 @@ enum reason {
     REASON_UNSEEN_PROCESS,
     REASON_UNSEEN_WORK,
     REASON_LEAK,
+    REASON_CPU_OPERATORS,
+    REASON_FAILED_TASKS,
     REASON_COUNT
 };
 
@@ -36,6 +38,8 @@ struct finding {
     enum reason reasons[REASON_COUNT]; /* the main one first; none if no reason was measured */
     size_t reason_count;
     double reachable_rate; /* tasks a second, without that limit; 0 if unknown */
+    double stated_rate;    /* the one in its first sentence */
+    double spare_ns;       /* of each frame, if it is paced by its input; else 0 */
     char *text, *next;
 };
 
@@ -50,6 +54,11 @@ void finding_add_reason(struct finding *finding, enum reason reason);
 void finding_set_main_reason(struct finding *finding, enum reason reason);
 /* Takes `command`, which was allocated. */
 void finding_set_next(struct finding *finding, char *command);
+/*
+ * A `flame` that runs as printed: it starts the program again if that has ended, and takes the process if
+ * `thread` is 0 or may be gone. `options` is empty, or starts with a space. The caller frees the result.
+ */
+char *finding_flame_command(const struct report *report, const char *options, uint32_t pid, uint32_t thread);
 
 /* Sentences on what was guessed or not seen. */
 sentence_list report_notes(const struct report *report);

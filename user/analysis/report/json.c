@@ -156,6 +156,8 @@ static void add_findings(struct json_writer *json, const struct report *report)
         json_close(json, ']');
         json_text(json, "text", finding.text);
         json_text(json, "next", finding.next);
+        if (finding.spare_ns > 0 && finding.reasons[0] == REASON_INPUT)
+            json_number(json, "spare_us", finding.spare_ns / NS_PER_US);
         if (finding.reachable_rate > 0)
             json_number(json, "reachable_per_second", finding.reachable_rate);
         json_close(json, '}');

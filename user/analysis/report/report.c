@@ -78,11 +78,16 @@ static const char *kept_text(const char *text)
 
 static void take_start(struct report *report, const struct capture_start *start)
 {
-    report->current = (struct capture_start){start->time, start->wall_clock_ns, kept_text(start->backend),
-                                             kept_text(start->command), kept_text(start->host)};
+    report->current = (struct capture_start){start->time,
+                                             start->wall_clock_ns,
+                                             kept_text(start->backend),
+                                             kept_text(start->command),
+                                             kept_text(start->host),
+                                             kept_text(start->launch)};
     if (report->capture_count++ == 0)
         report->first = report->current;
     models_begin_capture(&report->models);
+    callers_begin_capture(&report->callers);
     cores_begin_capture(&report->cores);
     report->wanted = (struct span){time_of_moment(report, report->options.from, 0),
                                    time_of_moment(report, report->options.to, UINT64_MAX)};
@@ -118,8 +123,10 @@ static void count_for_model(struct report *report, const struct task *task, stru
         charts_add_value(report->charts, model, place_of(report, task->start), task->result - task->start);
 }
 
-static void take_task(struct report *report, const struct task *task)
+static void take_task(struct report *report, const struct task *as_given)
 {
+    struct task copy;
+    const struct task *task = callers_correct_task(&report->callers, as_given, &copy);
     const struct report_options *options = &report->options;
     struct model *model = task_is_cut(task) ? NULL : models_get(&report->models, task_name(task));
     uint64_t start = task_start_or_begin(task);
@@ -127,6 +134,9 @@ static void take_task(struct report *report, const struct task *task)
     cores_count_task(&report->cores, task, report->selected);
     if (model)
         detector_take_task(&report->detector, task, model);
+    /* Whichever model is selected, the others take their share of its threads' time. */
+    if (model && is_wanted(report, start))
+        callers_count_task(&report->callers, task, model);
     if (!is_wanted(report, start) ||
         (options->model && (!model || strcmp(options->model, task_name(task)) != 0)))
         return;
@@ -174,6 +184,7 @@ static void take_end(struct report *report, const struct capture_end *end)
     if (span_length(captured))
         span_extend(&report->extent, captured);
     report->length_ns += span_length(captured);
+    report->has_exited = end->reason && strcmp(end->reason, "exit") == 0;
     report->lost_events += end->lost_events;
     if (report->charts)
         charts_reach(report->charts, report->length_ns);
@@ -206,6 +217,8 @@ static void take(struct sink *sink, const struct item *item)
 
     if (item->kind == ITEM_TASK)
         take_task(report, item->task);
+    else if (item->kind == ITEM_CALL)
+        callers_count_call(&report->callers, item->call, report->wanted);
     else if (item->kind == ITEM_RUN)
         take_run(report, item->run);
     else if (item->kind == ITEM_COUNTER && item->counter->kind == COUNTER_BOARD)
@@ -307,6 +320,7 @@ void report_free(struct report *report)
     detector_free(&report->detector);
     cores_free(&report->cores);
     sensors_free(&report->sensors);
+    callers_free(&report->callers);
     models_free(&report->models);
     probes_free(&report->probes);
     table_clear(&report->processes, NULL);

@@ -4,6 +4,7 @@
 #include "analysis/incidents/incidents.h"
 #include "analysis/profile/bars.h"
 #include "analysis/report/report.h"
+#include "analysis/stats/callers.h"
 #include "analysis/stats/probes.h"
 #include "lib/base/json_writer.h"
 #include "lib/base/units.h"
@@ -16,6 +17,7 @@ struct report {
 
     struct capture_start first, current; /* captures */
     size_t capture_count;
+    bool has_exited;      /* the current capture ended with its programs */
     struct span wanted;   /* what the options select */
     struct span selected; /* the same, within the current capture */
     struct span extent;   /* from the first selected instant to the last */
@@ -25,6 +27,7 @@ struct report {
     struct table processes, thread_names;
 
     struct models models;
+    struct callers callers;
     struct probed_functions probes;
     struct sensors sensors;
     struct charts *charts;     /* NULL unless asked for */

@@ -314,7 +314,7 @@ static void explain_unseen_work(struct subject *subject)
         start_over(subject, REASON_UNSEEN_WORK);
         text_append(&finding->text, " A task runs on the BPU for %s, but the BPU is only %s busy.",
                     format_time(subject->bpu_ns).text, format_percent(100 * subject->busy).text);
-        finding_set_next(finding, format_text("sudo bputraced flame -p %u", model->pid));
+        finding_set_next(finding, finding_flame_command(subject->report, "", model->pid, 0));
     }
     finding_add_reason(finding, REASON_UNSEEN_WORK);
     text_append(&finding->text,

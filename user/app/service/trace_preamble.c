@@ -91,8 +91,12 @@ static const char *kept_text(const char *text)
 
 static void take_start(struct trace_preamble *preamble, const struct capture_start *start)
 {
-    preamble->start = (struct capture_start){start->time, start->wall_clock_ns, kept_text(start->backend),
-                                             kept_text(start->command), kept_text(start->host)};
+    preamble->start = (struct capture_start){start->time,
+                                             start->wall_clock_ns,
+                                             kept_text(start->backend),
+                                             kept_text(start->command),
+                                             kept_text(start->host),
+                                             kept_text(start->launch)};
     preamble->now = start->time;
 }
 

@@ -240,7 +240,7 @@ static bool read_slice(struct record_window *window, const struct fields *fields
         read_stack_bar(window, fields);
     else if (!is_call && !is_state)
         read_annotation(window, fields, ITEM_SPAN);
-    else if (everything)
+    else if (everything || (is_call && has_field(fields, ARG_ERROR)))
         (is_call ? read_call : read_state)(window, fields);
     return false;
 }

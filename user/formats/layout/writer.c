@@ -48,6 +48,7 @@ static void write_start(struct trace_writer *writer, const struct capture_start 
     struct start_view view = {
         .start.backend = cut_to_length(start->backend),
         .start.command = cut_to_length(start->command),
+        .start.launch = cut_to_length(start->launch),
         .start.host = cut_to_length(start->host),
         .format = TRACE_FORMAT,
         .version = VERSION,

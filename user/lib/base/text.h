@@ -18,5 +18,8 @@ char *text_for_terminal(char *to, size_t size, const char *text);
 /* The same, valid until the end of the enclosing block. */
 #define PRINTABLE(text) text_for_terminal((char[1024]){0}, 1024, (text))
 
+/* A word of only these needs no quotes in a shell. */
+#define SHELL_PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
+
 bool text_starts_with(const char *text, const char *start);
 bool text_ends_with(const char *text, const char *end);

@@ -243,6 +243,7 @@ static void take_start(struct decoder *decoder, const struct event *event)
     start.backend = next_field(event, &offset);
     start.command = next_field(event, &offset);
     start.host = next_field(event, &offset);
+    start.launch = next_field(event, &offset);
     decoder->sees_all_processes = !start.backend || strcmp(start.backend, "agent") != 0;
     sink_send(decoder->sink, ITEM_START, .start = &start);
 }

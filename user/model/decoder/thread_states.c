@@ -245,6 +245,18 @@ static void describe_between(const struct watched_thread *caller, struct task *t
     task->states.between_waiting_ns = sum.likely_wait_ns;
 }
 
+static void describe_late(const struct watched_thread *caller, struct task *task)
+{
+    struct span window = {elapsed(task->late_ns, task->asked), task->asked};
+    struct offcpu_sum sum = sum_offcpu(caller, window);
+
+    if (!sum.complete || caller->known_since > window.from)
+        return;
+    task->states.has_late = true;
+    task->states.late_running_ns = elapsed(sum.off_ns, task->late_ns);
+    task->states.late_waiting_ns = sum.likely_wait_ns;
+}
+
 void thread_states_describe(const struct thread_states *states, struct task *task)
 {
     const struct watched_process *process = table_get(&states->processes, 0, task->pid);
@@ -254,6 +266,8 @@ void thread_states_describe(const struct thread_states *states, struct task *tas
         return;
     if (task->has_between)
         describe_between(caller, task);
+    if (task->late_ns && task->result_thread == task->thread)
+        describe_late(caller, task);
     if (task_has_latency(task) && caller->known_since <= task->result)
         describe_latency(process, task);
 }

@@ -11,6 +11,8 @@
 #define TASK_LIMIT 4096
 #define OPEN_TASK_LIMIT 512
 #define EXPIRY_NS (10 * NS_PER_S)
+/* A task that is submitted within this time spent it in the calls that built it. */
+#define BUILDING_NS (100 * NS_PER_US)
 #define PREEMPTING_PRIORITY 254
 
 static void count_in_flight(struct bpu_process *process, const struct live_task *task, int change)
@@ -49,6 +51,15 @@ static void make_room(struct bpu_process *process)
     }
 }
 
+static void set_caller(const struct bpu_process *process, struct live_task *task,
+                       const struct bpu_thread *thread)
+{
+    task->task.thread = thread->base->tid;
+    /* A gap may hide a later result. */
+    task->task.has_between = thread->last_result > process->base->watched_since;
+    task->task.between_ns = task->task.has_between ? elapsed(thread->last_result, now_of(process)) : 0;
+}
+
 struct live_task *task_begin(struct bpu_process *process, const struct bpu_thread *thread, bool hidden)
 {
     struct live_task *task = allocate(sizeof(*task));
@@ -58,14 +69,10 @@ struct live_task *task_begin(struct bpu_process *process, const struct bpu_threa
     task->task = (struct task){.pid = process->base->pid, .id = id, .begin = now_of(process)};
     task->unseen = !thread;
     task->hidden = hidden;
-    if (thread) {
-        task->task.thread = thread->base->tid;
-        /* A gap may hide a later result. */
-        task->task.has_between = thread->last_result > process->base->watched_since;
-        task->task.between_ns = task->task.has_between ? elapsed(thread->last_result, task->task.begin) : 0;
-    } else {
+    if (thread)
+        set_caller(process, task, thread);
+    else
         suspect_unseen_task(process);
-    }
     count_in_flight(process, task, 1);
     return *array_append(&process->tasks) = task;
 }
@@ -117,7 +124,9 @@ void task_set_request(struct bpu_process *process, struct live_task *task, int32
 void task_start(struct bpu_process *process, struct live_task *task, const struct bpu_thread *thread)
 {
     task->task.start = now_of(process);
-    task->task.thread = thread->base->tid;
+    /* What the thread did since it built the task is time between tasks too. */
+    if (task->task.thread != thread->base->tid || elapsed(task->task.begin, task->task.start) > BUILDING_NS)
+        set_caller(process, task, thread);
 }
 
 void task_set_outcome(struct bpu_process *process, struct live_task *task, int32_t status, uint64_t time,

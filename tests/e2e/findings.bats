@@ -1,0 +1,75 @@
+#!/usr/bin/env bats
+# Findings on programs with a known limit. Figures are held against the program's own measurement.
+
+load lib
+load reporting
+
+setup_file() {
+    g++ -std=c++17 -Wall -Wextra -Werror -pthread "$REPOSITORY/tests/targets/loops.cpp" -o "$BATS_FILE_TMPDIR/loops" \
+        -L"$REPOSITORY/build/sim/dnn1" -Wl,-rpath,\$ORIGIN/dnn1 -ldnn -lsimboard
+}
+
+# loop_has SHAPE FILTER: holds for each finding, on uprobes and the agent at once. $own is what the program measured.
+loop_has() {
+    local backend tracers=()
+    for backend in ringbuf agent; do
+        mkdir "$1-$backend"
+        cp -r dnn1 "$BATS_FILE_TMPDIR/loops" "$1-$backend"
+        start "$1-$backend.log" nice -n -15 "$BPUTRACED" --backend "$backend" -o "$1-$backend.json" -- "$1-$backend/loops" "$1"
+        tracers+=("$pid")
+    done
+    for pid in "${tracers[@]}"; do wait "$pid"; done
+    for backend in ringbuf agent; do
+        reports "$(grep '^{' "$1-$backend.log") as \$own | def close(to): near(to; to / 10); .findings | all($2)" "$1-$backend.json"
+    done
+}
+
+# shellcheck disable=SC2016 # jq's variable
+IS_PACED='.limit == "application" and .reasons[0] == "input" and (.spare_us | close($own.asleep_us))'
+
+@test "a loop that waits for its camera has time to spare, with one model or one for each box" {
+    loop_has camera "$IS_PACED"
+    loop_has boxes "$IS_PACED and (.text | test(\"The same loop also runs\"))"
+}
+
+@test "a loop that blocks is not taken for one that waits for input" {
+    loop_has write '.reasons[0] == "blocked" and .spare_us == null and (.next | test("--off-cpu"))'
+}
+
+@test "code on a CPU is found between tasks, and while a result is ready" {
+    for shape in compute overlap; do
+        loop_has "$shape" '.limit == "application" and any(.reasons[]; . == "own_code") and (.text | test("Your code"))'
+    done
+}
+
+@test "another model's task is not the caller's code" {
+    loop_has two-models '.limit == "bpu" and .reasons[0] == "core_busy" and (.text | test("Your code") | not)'
+}
+
+@test "a pool of workers, and a new thread for each task, are one loop" {
+    loop_has pool ".reasons[0] == \"input\" and (.spare_us | close(\$own.outside_us)) and (.text | test(\"4 threads\"))"
+    # No thread states are known here, so on a busy machine the finding may rightly give no reason.
+    loop_has new-threads '.reasons - ["input", "cpu_contention"] == [] and (.text | test("The same program also runs"))'
+}
+
+@test "a task that hangs or fails is not the caller's code, and its incident gives its time" {
+    for trouble in "stuck@5 --timeout 1000 --after-timeout leak" "slow-segment@5:1 --plant error@5"; do
+        # shellcheck disable=SC2086 # several words
+        trace dnn1 --model m=bpu:5ms --tasks 20 --plant $trouble
+        reports '(.findings[0] | .limit == "runtime" and .reasons[0] == "failed_tasks")
+            and .models[0].between_us.max < 500000
+            and (.incidents[0] | .value_us >= 1000000 and (.text | test(" 1\\.[0-9] s")))' trace.json
+    done
+}
+
+@test "the next command starts the program again, with its words as they were" {
+    # shellcheck disable=SC2016 # it must stay text
+    local name='it'\''s "$m"; x'
+    trace dnn1 --model "$name=bpu:1ms" --user-cpu 20ms --tasks 15
+    next=$("$BPUTRACED" report trace.json --json | jq -r '.findings[0].next')
+    rm app.truth
+    PATH=$(dirname "$BPUTRACED"):$PATH sh -c "${next#sudo }" >next.log 2>&1
+    compgen -G 'flame-*.svg'
+    # shellcheck disable=SC2016 # jq's variable
+    jq -es --arg name "$name" 'map(select(.kind == "inference")) | all(.models == [$name])' app.truth
+}

@@ -1,0 +1,147 @@
+#include "analysis/report/evidence.h"
+
+#include <math.h>
+
+#define SATURATED 0.85
+#define NEARLY_SATURATED 0.75
+#define BINDING_SHARE 0.2
+#define OPERATORS_ALWAYS_BUSY 0.9
+#define FAILURES_SHARE (1.0 / 3)
+
+double evidence_cpu_wait_ns(const struct evidence *evidence, const struct model *model)
+{
+    const struct loop *loop = &evidence->loop;
+    double late_share = loop->has_states ? loop->waiting_ns / MAX(loop->outside_ns, 1) : 1;
+
+    return MAX(0,
+               (model->cpu_wait.sum - late_share * model->late.sum) / MAX(model->counters.latency.count, 1));
+}
+
+/* Divides the loop's time in a model's tasks as their latency is divided. */
+static void add_costs(struct evidence *evidence, const struct model *model, double ns)
+{
+    double working_ns = histogram_mean(&model->counters.latency) - histogram_mean(&model->late);
+    double scale = ns / MAX(working_ns, 1), *cost = evidence->cost_ns;
+    double bpu_ns = scale * (mean_part(model, PART_BPU) + mean_part(model, PART_QUEUE));
+    double operators_ns = scale * mean_part(model, PART_CPU);
+
+    /* While operators run all the time, what looks like scheduling is the wait for one of their threads. */
+    if (model->counters.parts[PART_CPU].sum >= OPERATORS_ALWAYS_BUSY * model_time_in_use(model))
+        operators_ns += scale * mean_part(model, PART_SCHEDULE);
+    else
+        evidence->schedule_ns += scale * mean_part(model, PART_SCHEDULE);
+    cost[LIMIT_BPU] += bpu_ns;
+    cost[LIMIT_CPU_OPERATORS] += operators_ns;
+    cost[LIMIT_RUNTIME] += MAX(0, ns - bpu_ns - operators_ns);
+    evidence->queue_ns += scale * mean_part(model, PART_QUEUE);
+    evidence->cpu_wait_ns += MIN(scale * evidence_cpu_wait_ns(evidence, model), MAX(0, ns - bpu_ns));
+}
+
+static double share_of_cores(const struct cores *cores, const struct core_user *core_user, unsigned used)
+{
+    double sum = 0;
+
+    for (int core = 0; core < CORE_LIMIT; core++) {
+        const struct core_use *use = &cores->use[core];
+
+        if (used & 1U << core)
+            sum += (double)(core_user ? core_user->busy_ns[core] : use->busy_ns) /
+                   MAX(use->earlier_active_ns + span_length(use->active), 1);
+    }
+    return MIN(1, sum / __builtin_popcount(used));
+}
+
+static void measure_cores(struct evidence *evidence)
+{
+    const struct cores *cores = &evidence->report->cores;
+    const struct model *model = evidence->model;
+    const struct core_user *own = cores_find_user(cores, model->name);
+    unsigned used = 0;
+
+    for (int core = 0; own && core < CORE_LIMIT; core++)
+        used |= (own->busy_ns[core] > CORE_SHARE * core_user_busy_ns(own)) << core;
+    if (!used) {
+        for (size_t i = 0; i < evidence->loop.model_count; i++)
+            evidence->own +=
+                evidence->loop.models[i].model->counters.parts[PART_BPU].sum / model_time_in_use(model);
+        evidence->busy = evidence->own = MIN(1, evidence->own);
+        return;
+    }
+    evidence->own = (double)core_user_busy_ns(own) / __builtin_popcount(used) / model_time_in_use(model);
+    evidence->busy =
+        MIN(1, evidence->own + share_of_cores(cores, NULL, used) - share_of_cores(cores, own, used));
+    array_for_each(core_user, &cores->core_users) {
+        double share = *core_user == own ? 0 : share_of_cores(cores, *core_user, used);
+
+        if (loop_runs_model(&evidence->loop, (*core_user)->name)) {
+            evidence->own += share;
+        } else if (share > evidence->competitor_share) {
+            evidence->competitor = *core_user;
+            evidence->competitor_share = share;
+        }
+    }
+    evidence->own = MIN(evidence->own, evidence->busy);
+}
+
+void evidence_measure(struct evidence *evidence, const struct report *report, const struct model *model)
+{
+    struct loop *loop = &evidence->loop;
+
+    *evidence = (struct evidence){.report = report, .model = model};
+    loop_measure(loop, report, model);
+    /* The first task has no pause before it. */
+    evidence->rate =
+        (double)model->counters.tasks * NS_PER_S /
+        (model_time_in_use(model) +
+         (double)elapsed(model->in_flight.total, model_time_in_use(model)) / (model->counters.tasks - 1));
+    evidence->cost_ns[LIMIT_APPLICATION] = loop->outside_ns;
+    for (size_t i = 0; i < loop->model_count; i++)
+        add_costs(evidence, loop->models[i].model, loop->models[i].ns);
+    measure_cores(evidence);
+}
+
+bool evidence_blames_failures(const struct evidence *evidence)
+{
+    return evidence->loop.failed_ns > FAILURES_SHARE * evidence->loop.cycle_ns &&
+           evidence->loop.failed_ns > evidence->loop.outside_ns;
+}
+
+enum bottleneck evidence_limit(const struct evidence *evidence)
+{
+    const struct loop *loop = &evidence->loop;
+    const double *cost = evidence->cost_ns;
+    enum bottleneck largest =
+        cost[LIMIT_CPU_OPERATORS] > cost[LIMIT_RUNTIME] ? LIMIT_CPU_OPERATORS : LIMIT_RUNTIME;
+
+    if (evidence_blames_failures(evidence))
+        return LIMIT_RUNTIME;
+    if (loop_has_time_to_spare(loop))
+        return LIMIT_APPLICATION;
+    if (cost[LIMIT_APPLICATION] >= cost[largest])
+        largest = LIMIT_APPLICATION;
+    /* A model that is seldom asked for is not limited by a core that others fill. */
+    if (evidence->busy >= SATURATED && (evidence->own >= 0.5 || cost[LIMIT_BPU] >= cost[largest]))
+        return LIMIT_BPU;
+    if (largest == LIMIT_APPLICATION && cost[largest] >= BINDING_SHARE * loop->cycle_ns)
+        return largest;
+    return cost[largest] >= cost[LIMIT_BPU] / 2 ? largest : LIMIT_BPU;
+}
+
+bool evidence_also_binds(const struct evidence *evidence, enum bottleneck limit)
+{
+    if (evidence->cost_ns[limit] < BINDING_SHARE * evidence->loop.cycle_ns)
+        return false;
+    if (limit == LIMIT_BPU)
+        return evidence->busy >= NEARLY_SATURATED;
+    /* If the loop's other threads keep the cores full, a quicker thread would only queue for longer. */
+    return evidence->own < 1 - 2 * CORE_SHARE;
+}
+
+double evidence_rate_without(const struct evidence *evidence, double saved_ns, double core_share)
+{
+    double rest_ns = evidence->loop.cycle_ns - saved_ns;
+    double gain = MIN(evidence->own > 0 ? core_share / evidence->own : INFINITY,
+                      rest_ns >= 1 ? evidence->loop.cycle_ns / rest_ns : INFINITY);
+
+    return isfinite(gain) ? evidence->rate * gain : 0;
+}

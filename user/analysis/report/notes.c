@@ -1,0 +1,60 @@
+/* Sentences on what in a report was guessed or not seen. */
+#include "analysis/report/findings.h"
+
+/* A guess about fewer of a model's tasks moves none of its figures much. */
+#define NOTABLE_SHARE 0.01
+/* Work that was not seen makes a task's BPU time longer than its best, or than its estimate. */
+#define STEADY_BPU_TIME 1.1
+
+static uint64_t if_notable(uint64_t tasks, uint64_t of_all)
+{
+    return tasks >= NOTABLE_SHARE * of_all ? tasks : 0;
+}
+
+static bool may_hide_queueing(const struct model *model)
+{
+    const struct histogram *bpu = &model->counters.parts[PART_BPU];
+    uint64_t estimate_ns = 0;
+
+    array_for_each(step, &model->steps)
+        estimate_ns += step->estimate_ns;
+    return histogram_mean(bpu) > STEADY_BPU_TIME * (estimate_ns ? MIN(estimate_ns, bpu->min) : bpu->min) ||
+           bpu->max > 2 * bpu->min;
+}
+
+static void add_note(sentence_list *notes, uint64_t tasks, const char *text)
+{
+    if (tasks)
+        *array_append(notes) = format_text("For %s, %s.", format_counted(tasks, "task", "tasks").text, text);
+}
+
+sentence_list report_notes(const struct report *report)
+{
+    uint64_t by_order = 0, unpaired = 0, split_partial = 0, name_guessed = 0;
+    sentence_list notes = {0};
+
+    report_for_each_model(model, report) {
+        by_order += if_notable(model->by_pairing[PAIRING_ORDER], model->counters.tasks);
+        unpaired += if_notable(model->by_pairing[PAIRING_NONE], model->counters.tasks);
+        split_partial += may_hide_queueing(model) ? model->split_partial : 0;
+        name_guessed += model->name_guessed;
+    }
+    if (report->missed_processes)
+        *array_append(&notes) = format_text(
+            "%s could not be traced, or only in part, so tasks may be missing. The tracer said why "
+            "when it ran.",
+            format_counted(report->missed_processes, "process", "processes").text);
+    if (report->lost_events)
+        *array_append(&notes) = copy_text("Events were lost, so counts and rates are too low and some tasks "
+                                          "are incomplete. Capture with a larger --buffer.");
+    add_note(&notes, if_notable(report->cut_tasks, report->tasks),
+             "the start was not traced, so the model is not known");
+    add_note(&notes, by_order,
+             "BPU work was paired by order: the latency is measured, its parts are a guess");
+    add_note(&notes, unpaired, "no BPU work could be paired, so only the latency is known");
+    add_note(
+        &notes, split_partial,
+        "the split into queue and BPU time is partial: others' work may be unseen, or the core may preempt");
+    add_note(&notes, name_guessed, "the model's name is a guess, found in the program's memory");
+    return notes;
+}
