@@ -162,7 +162,8 @@ setup() {
     run -1 "$BPUTRACED" diff old new --fail-above 42
     [[ $output == *"median latency grew by 42.6%"* ]]
     run -1 "$BPUTRACED" diff old lazy --fail-above 10
-    [[ $output == *"rate fell"* ]]
+    [[ $output == *"net: the time between tasks changed most, from 100 us to 2.0 ms"*"rate fell"* ]]
+    "$BPUTRACED" diff old lazy --json | satisfies '.models[0].changed_most == "between"'
     run -1 "$BPUTRACED" diff old other --fail-above 10
     [[ $output == *"only in the new file"*"net has no results any more"* ]]
 }

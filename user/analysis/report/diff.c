@@ -152,22 +152,25 @@ static void visit_steps(const struct pair *pair, change_visitor *visit, void *co
     }
 }
 
-/* The part whose mean moved most, or -1 if none is known in both. */
-static int most_changed_part(const struct pair *pair)
+/* Of the latency's parts and the time between tasks, the one whose mean moved most. Its key is NULL if none
+ * did. */
+static struct diff_row largest_change(const struct pair *pair)
 {
-    double most = 0;
-    int found = -1;
+    struct diff_row largest = {0};
 
-    for (int part = 0; part < PART_COUNT; part++) {
-        double moved =
-            fabs(mean_of(&pair->new->counters.parts[part]) - mean_of(&pair->old->counters.parts[part]));
+    for (int part = 0; part <= PART_COUNT; part++) {
+        struct diff_row row =
+            part < PART_COUNT
+                ? (struct diff_row){part_names[part], part_names[part],
+                                    mean_of(&pair->old->counters.parts[part]),
+                                    mean_of(&pair->new->counters.parts[part]), true}
+                : (struct diff_row){"between", "the time between tasks", mean_of(&pair->old->between),
+                                    mean_of(&pair->new->between), true};
 
-        if (moved > most) {
-            most = moved;
-            found = part;
-        }
+        if (fabs(row.new - row.old) > fabs(largest.new - largest.old))
+            largest = row;
     }
-    return found;
+    return largest;
 }
 
 static void print_figure(FILE *to, const struct diff_row *change, double value)
@@ -199,15 +202,14 @@ static void print_change(void *context, const struct diff_row *change)
 static void print_pair(void *context, const struct pair *pair)
 {
     char *heading = copy_text(name_of(pair));
-    int part = pair->old && pair->new ? most_changed_part(pair) : -1;
+    struct diff_row largest = pair->old && pair->new ? largest_change(pair) : (struct diff_row){0};
     FILE *to = context;
 
     if (!pair->old || !pair->new)
         text_append(&heading, ": only in the %s file", pair->old ? "old" : "new");
-    else if (part >= 0)
-        text_append(&heading, ": %s changed most, from %s to %s", part_names[part],
-                    format_time(mean_of(&pair->old->counters.parts[part])).text,
-                    format_time(mean_of(&pair->new->counters.parts[part])).text);
+    else if (largest.key)
+        text_append(&heading, ": %s changed most, from %s to %s", largest.label,
+                    format_time(largest.old).text, format_time(largest.new).text);
     fputc('\n', to);
     print_folded(to, heading, 0, 2);
     free(heading);
@@ -259,9 +261,7 @@ static void add_pair(void *context, const struct pair *pair)
     json_open(json, NULL, '{');
     json_text(json, "name", name_of(pair));
     if (pair->old && pair->new) {
-        int part = most_changed_part(pair);
-
-        json_text(json, "changed_most", part >= 0 ? part_names[part] : NULL);
+        json_text(json, "changed_most", largest_change(pair).key);
         visit_figures(pair, add_change, json);
         json_open(json, "steps", '[');
         visit_steps(pair, add_step, json);
