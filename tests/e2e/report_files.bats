@@ -228,6 +228,8 @@ for line in sys.stdin.buffer: print(json.dumps({'MESSAGE': list(line[:-1]), '_PI
 @test "endless lines and nesting are refused at their limits" {
     fails_with 1 'longer than the limit of 1.0 MB' report /dev/zero
     fails_with 1 'longer than the limit' report <(printf '[{"name":"' && tr '\0' a </dev/zero)
+    python3 -c 'print("{\"ph\":\"i\",\"ts\":1}\n{\n\"" + "a" * 1100000 + "\"x\r" + "b" * 200000)' >long
+    fails_with 1 'longer than the limit' report long
     fails_with 1 'deeper than the limit of 64' report <(tr '\0' '[' </dev/zero)
     fails_with 1 'deeper than the limit of 64' report <(yes '{"args":')
 }

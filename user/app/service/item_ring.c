@@ -184,7 +184,7 @@ static void send_record(struct replay *replay, int kind, union ring_record recor
     bool whole = kind != ITEM_TASK || record.task.step_count == replay->steps.count;
 
     if (kind == ITEM_TASK)
-        record.task.steps = replay->steps.items;
+        task_set_steps(&record.task, replay->steps.items, record.task.step_count);
     if (is_annotation(kind) && item_end(&item) >= replay->from)
         annotation_send(replay->sink, kind, record.annotation, text);
     else if (whole && item_end(&item) >= replay->from)

@@ -190,7 +190,7 @@ static void refill(struct scanner *scanner)
         scanner->line = input->text;
         scanner->next = input->text + place;
         scanner->failed = input->failed;
-    } else if (last_line_of(line, input->end) > input->end - LINE_LIMIT) {
+    } else if (scanner->next < input->end && last_line_of(line, input->end) > input->end - LINE_LIMIT) {
         /* A brace in the program's own output that never closes, or a large object that is no event. */
         scanner->line = ++scanner->next;
     } else {

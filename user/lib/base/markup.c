@@ -1,12 +1,16 @@
 #include "lib/base/markup.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/memory.h"
 #include "lib/base/text.h"
 
 void markup_write_text(struct output *output, const char *text, size_t character_limit)
 {
-    const char *valid = PRINTABLE(text);
+    size_t size = 4 * strlen(text) + 8; /* a byte can become \xNN */
+    char *buffer = allocate(size);
+    const char *valid = text_for_terminal(buffer, size, text);
 
     for (size_t length; *valid && character_limit-- > 0; valid += length) {
         /* U+FFFE and U+FFFF are UTF-8, but not XML. */
@@ -18,4 +22,5 @@ void markup_write_text(struct output *output, const char *text, size_t character
         else
             output_write(output, valid, length);
     }
+    free(buffer);
 }
