@@ -18,6 +18,7 @@ enum item_kind {
     ITEM_SPAN, /* these three: struct annotation */
     ITEM_INSTANT,
     ITEM_FLOW,
+    ITEM_FRAME, /* up to about a second after its end; never stored, since it is made from the others */
     ITEM_THREAD_STATE,
     ITEM_STACK_BAR,
     ITEM_COUNTER,
@@ -109,7 +110,7 @@ struct argument {
 };
 
 /* A longer name, key or text is cut. Arguments beyond their number or the packed size are dropped. */
-#define ANNOTATION_ARGUMENT_LIMIT 8
+#define ANNOTATION_ARGUMENT_LIMIT 12
 #define ANNOTATION_TEXT_LIMIT 1024
 #define ANNOTATION_PACKED_LIMIT 4096
 
@@ -184,6 +185,7 @@ struct item {
         const struct step *step;
         const struct run *run;
         const struct annotation *annotation;
+        const struct frame *frame; /* model/frame.h */
         const struct counter *counter;
         const struct thread_state *thread_state;
         const struct stack_bar *stack_bar;
@@ -202,9 +204,10 @@ struct sink {
 /* As in: sink_send(sink, ITEM_TASK, .task = &task) */
 #define sink_send(sink, ...) ((sink)->take((sink), &(struct item){__VA_ARGS__}))
 
-/* The size of the struct that an item points to; 0 for the start, the end, names, ticks and stack bars. */
+/* The size of the struct that an item points to; 0 for the start, the end, names, ticks, frames and stack
+ * bars. */
 size_t item_size(enum item_kind kind);
-/* When the item ended; 0 for a name or a stack bar. */
+/* When the item ended; 0 for a name, a frame or a stack bar. */
 uint64_t item_end(const struct item *item);
 
 static inline bool is_annotation(enum item_kind kind)

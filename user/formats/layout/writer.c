@@ -236,6 +236,7 @@ static void take(struct sink *sink, const struct item *item)
     case ITEM_EXIT:
         rows_forget_process(&writer->rows, item->exit->pid);
         break;
+    case ITEM_FRAME:
     case ITEM_TICK:
         break;
     case ITEM_END:

@@ -62,6 +62,15 @@ bool call_leave(struct live_thread *thread, const struct event *event, struct op
     return false;
 }
 
+bool call_is_nested(const struct live_thread *thread, const struct open_call *call)
+{
+    array_for_each(outer, &thread->calls) {
+        if (outer->is_stage && !outer->before_loss && outer->entry_sp >= call->entry_sp)
+            return true;
+    }
+    return false;
+}
+
 const struct open_call *call_around(const struct live_thread *thread, unsigned type)
 {
     for (size_t i = thread->calls.count; i-- > 0;) {

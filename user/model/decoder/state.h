@@ -11,6 +11,7 @@ struct open_call {
     bool is_inner;      /* made by a call of the same type and subject, which stands for both */
     bool before_loss;   /* so its return may be gone */
     bool may_tail_call; /* so another probed function may take over its stack frame, and return for both */
+    bool is_stage;      /* the source sets it, so that stages inside this call are not counted */
     uint64_t entry_sp, begin;
     uint64_t subject; /* what it works on, such as a handle; for a timed function, its address */
     int64_t task_id;  /* NO_TASK, unless the source sets it */
@@ -70,5 +71,7 @@ static inline const char *address_name(const struct live_process *process, unsig
 struct open_call *call_enter(struct live_thread *thread, const struct event *event, uint64_t subject);
 /* Fills in `call`; false if its entry was not seen, or if it is an inner one. */
 bool call_leave(struct live_thread *thread, const struct event *event, struct open_call *call);
+/* Whether the call lies inside one that has `is_stage`. Ask after call_leave(). */
+bool call_is_nested(const struct live_thread *thread, const struct open_call *call);
 /* The innermost call of that type that the thread is in, or NULL. */
 const struct open_call *call_around(const struct live_thread *thread, unsigned type);

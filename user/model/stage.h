@@ -1,0 +1,50 @@
+/*
+ * A stage is a span that says what it did to a frame, such as getting it from a camera. Sources send stages,
+ * and analysis/frames joins them. A stage travels as an annotation with fixed keys, so a trace keeps it.
+ */
+#pragma once
+
+#include "model/item.h"
+
+enum stage_role {
+    STAGE_WORK,    /* on the thread's current frame, as cv::resize does */
+    STAGE_CAPTURE, /* got a new frame from the camera `stream` */
+    STAGE_PUT,     /* gave a frame to the scaler or decoder `stream` */
+    STAGE_GET,     /* got back what a STAGE_PUT gave to `stream`; a new frame if that was not seen */
+    STAGE_ENCODE,  /* as STAGE_GET, from an encoder: it is a result */
+    STAGE_DISPLAY, /* a result */
+    STAGE_ALLOCATE,
+    STAGE_FLUSH, /* cleaned the cache: the thread has written the buffer */
+    STAGE_INVALIDATE,
+    STAGE_FREE,
+    STAGE_PUBLISH,     /* on the topic `stream`: a result, unless another traced thread takes it */
+    STAGE_TAKE,        /* from the topic `stream` */
+    STAGE_CALLBACK,    /* it may contain other stages */
+    STAGE_MARK,        /* the same */
+    STAGE_FRAME_BEGIN, /* these two are the program's marks, and take no time */
+    STAGE_FRAME_END,
+    STAGE_ROLE_COUNT
+};
+
+/* Text lasts only for the call. A member that is 0 or NULL is not known. */
+struct stage {
+    enum stage_role role;
+    const char *name;
+    struct track track;
+    uint64_t begin, end;
+
+    const char *stream; /* the camera and its channel, the device, or the topic */
+    const char *sensor; /* capture: the same for all channels that show one sensor's frames */
+    bool has_key;
+    uint64_t key;    /* the sensor's frame id, a codec's pts, a header's stamp, or a mark's frame id */
+    uint64_t origin; /* on our clock: when the sensor took the frame, or when the message was sent */
+    uint64_t address, physical, bytes; /* of its buffer; `address` is the virtual one */
+    uint64_t dropped;                  /* capture: frames of `stream` that were skipped before this one */
+    const char *error;                 /* the call failed, so it moved no frame */
+    const char *caller;                /* allocate: the function that called */
+};
+
+/* Sends an ITEM_SPAN, or an ITEM_INSTANT for the two marks of a frame. */
+void stage_send(struct sink *sink, const struct stage *stage);
+/* False if the item is no stage. A timed call with no role, such as one of --probe, is STAGE_WORK. */
+bool stage_read(struct stage *stage, const struct item *item);
