@@ -13,7 +13,8 @@
 /* A file has the role if it defines `marker` or, if that is empty, if its name starts with `file`. */
 struct agent_role {
     uint64_t excluded_by;
-    uint32_t is_essential; /* calls inside its file are hooked too */
+    uint8_t is_essential; /* calls inside its file are hooked too */
+    uint8_t is_runtime, is_common, unused;
     char file[68], marker[AGENT_NAME_SIZE];
 };
 

@@ -184,7 +184,7 @@ static enum object_kind hook_table(const struct loaded_object *object, size_t in
     const struct agent_table *table = rows_table(index);
     uint64_t roles = roles_of(object, table);
     size_t before = fresh->count;
-    enum object_kind kind = roles ? OBJECT_PROBED : 0;
+    enum object_kind kind = 0;
     bool is_essential = false;
 
     for (const struct agent_row *row = table->rows; row < table->rows + table->row_count; row++) {
@@ -192,8 +192,13 @@ static enum object_kind hook_table(const struct loaded_object *object, size_t in
             hook_row(object, row, WANTED_BY_TABLE(index), fresh);
     }
     for (size_t i = 0; i < table->role_count; i++) {
-        kind |= (roles >> i & 1) && *table->roles[i].marker ? OBJECT_RUNTIME : 0;
-        is_essential |= (roles >> i & 1) && table->roles[i].is_essential;
+        const struct agent_role *role = &table->roles[i];
+
+        if (!(roles >> i & 1))
+            continue;
+        kind |= OBJECT_PROBED | (role->is_runtime ? OBJECT_RUNTIME : 0) |
+                (role->is_common ? 0 : OBJECT_WORTH_TRACING);
+        is_essential |= role->is_essential;
     }
     /* Other libraries' code is left alone. Operators, for example, are called through their vtables. */
     if (is_essential && fresh->count > before)

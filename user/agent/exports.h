@@ -14,6 +14,7 @@ struct fresh_hooks {
 enum object_kind {
     OBJECT_PROBED = 1 << 0,
     OBJECT_RUNTIME = 1 << 1,
+    OBJECT_WORTH_TRACING = 1 << 2, /* a tracer that takes all processes wants this one */
 };
 
 /* From now on the dynamic linker and dlsym give out the stubs. Returns what kind of object it is. */

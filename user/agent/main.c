@@ -13,7 +13,7 @@
 /* If a program has several copies of the agent, they all see the first one's. */
 EXPORTED bool bputraced_agent_is_loaded;
 
-static bool is_started, has_hooks, has_runtime;
+static bool is_started, has_hooks, has_runtime, was_offered;
 
 static void get_rows(void)
 {
@@ -38,7 +38,10 @@ static void hook_new_libraries(void)
         ring_writer_report(STATUS_HOOKED_RUNTIME);
     if (is_first_runtime || (found && !__atomic_exchange_n(&has_hooks, true, __ATOMIC_RELAXED)))
         ring_writer_announce();
-    if (!is_first_runtime)
+
+    bool is_first_offer =
+        (found & OBJECT_WORTH_TRACING) && !__atomic_exchange_n(&was_offered, true, __ATOMIC_RELAXED);
+    if (!is_first_runtime && !is_first_offer)
         return;
     /* The tracer that injects us cannot answer until we return. */
     if (!agent_was_injected()) {

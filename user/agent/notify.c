@@ -6,7 +6,7 @@
 #include "agent/system.h"
 #include "channel.h"
 
-/* For all tracers together, and once in the life of a program. */
+/* For all tracers together, and at most twice in the life of a program. */
 #define OFFER_WAIT_NS (100 * NS_PER_MS)
 /* A tracer with --probe reads the symbols of the new libraries first. */
 #define ROWS_WAIT_NS (2 * NS_PER_S)

@@ -16,6 +16,9 @@ static char *describe(const struct process *process)
     char name[COMM_SIZE];
 
     proc_name(process->pid, name);
+    if (!roles_runtime(process->roles))
+        return format_text("process %d (%s), which has not loaded the BPU runtime", process->pid,
+                           PRINTABLE(name));
     return format_text("process %d (%s) on %s", process->pid, PRINTABLE(name), roles_runtime(process->roles));
 }
 

@@ -28,10 +28,11 @@ struct backend {
     void (*detach)(struct backend *backend, void *attachment);
 
     /*
-     * For one that works on processes; else NULL. `enter` is called once a chosen process is found to have
-     * the runtime, and `leave` when it has ended or become another program.
+     * For one that works on processes; else NULL. `enter` is called when a chosen process is found to have
+     * a probed library, and again if it gets the runtime later. `leave` is called when it has ended or become
+     * another program.
      */
-    bool (*enter)(struct backend *backend, pid_t pid);
+    bool (*enter)(struct backend *backend, pid_t pid, bool has_runtime);
     void (*leave)(struct backend *backend, pid_t pid);
     /* For --probe, by function_key(). It does nothing in a process that the back end has not reached yet. */
     bool (*hook_functions)(struct backend *backend, pid_t pid, const uint64_t *keys, size_t count);

@@ -38,6 +38,12 @@ void no_tasks_note_event(struct observations *seen, const struct process *proces
     seen->has_lost_events |= event->lost || type == NOTE_LOSS;
     if (!process || !process->chosen || type == EVENT_PROBE || type == EVENT_TIMED_CALL)
         return;
+
+    const struct probe_row *row = probe_row_of(event);
+    if (row && !(row->roles & runtime_roles())) {
+        seen->with_stages = process->pid;
+        return;
+    }
     seen->active = process->pid;
     seen->has_started_work |= event_traits(event) & TRAIT_STARTS_WORK;
     if (process->is_unreached)
@@ -129,6 +135,6 @@ void no_tasks_explain(const struct observations *seen, const struct capture_opti
             seen->active);
     else if (seen->active || seen->with_runtime)
         say_idle(seen, injects);
-    else
+    else if (!seen->with_stages)
         say_no_runtime(seen, options);
 }

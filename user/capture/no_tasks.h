@@ -10,6 +10,7 @@ struct observations {
     pid_t unreached;   /* we could not probe or enter it */
     pid_t with_ctypes; /* and it may have been injected */
     pid_t active;      /* it called the runtime */
+    pid_t with_stages; /* it called another probed library, such as a camera's */
     bool has_started_work, has_lost_events;
 
     char *failure; /* what a source said; from malloc */

@@ -52,6 +52,7 @@ void process_inherit(struct process *child, const struct process *parent)
     for (size_t i = 0; sources[i]; i++)
         memcpy(child->lookup_states[i], parent->lookup_states[i], sources[i]->lookup_state_size);
     child->said_missing = parent->said_missing;
+    child->is_fork = true;
 }
 
 static bool has_mapping(const struct process *process, const struct probed_mapping *new)

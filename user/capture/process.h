@@ -20,7 +20,8 @@ struct process {
 
     bool needs_scan, has_ended;
     uint64_t runtime_found_at, thread_exited_at, first_event_at; /* each 0 until then */
-    bool entered, said_missing;
+    bool is_fork;
+    bool tried_to_enter, entered, said_missing;
     bool is_unreached;    /* the probes on a file of its runtime are not in its code */
     bool misses_matches;  /* likewise the probes of --probe */
     uint64_t attached_at; /* when the last probe on its runtime went live */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "capture/agent/find.h"
 #include "capture/announce.h"
 #include "capture/lifecycle.h"
 #include "capture/probes/bindings.h"
@@ -18,6 +19,8 @@
 #define SWEEP_NS NS_PER_S
 #define LONGEST_EXIT_NS NS_PER_S
 #define POLLING_SWEEP_NS (200 * NS_PER_MS)
+/* Most forked children start another program within this time. */
+#define EXEC_WAIT_NS (100 * NS_PER_MS)
 
 /* What we know of a process's past when we meet it. */
 struct origin {
@@ -97,6 +100,24 @@ static bool is_wanted(const struct targets *targets, pid_t pid)
     return false;
 }
 
+static void note_probed_name(void *found, const struct mapping *mapping)
+{
+    *(bool *)found |= has_probed_file_name(mapping->path);
+}
+
+/*
+ * Without the runtime, --all takes only a process that shows itself: by an event, or by having the agent.
+ * We do not inject into, or warn about, every daemon that has a camera's library.
+ */
+static bool is_part_of_all(const struct targets *targets, pid_t pid)
+{
+    bool has_library = false;
+
+    proc_visit_code(pid, note_probed_name, &has_library);
+    return has_library &&
+           (process_may_have_runtime(pid) || (targets->files.backend->enter && agent_is_in(pid)));
+}
+
 static void add_from_proc(struct targets *targets)
 {
     pid_array pids = {0};
@@ -104,7 +125,7 @@ static void add_from_proc(struct targets *targets)
     proc_list_processes(&pids);
     array_for_each(pid, &pids) {
         if (!find(targets, *pid) && is_wanted(targets, *pid) && proc_live_thread(*pid) &&
-            (!targets->options->all || process_may_have_runtime(*pid)))
+            (!targets->options->all || is_part_of_all(targets, *pid)))
             add(targets, *pid, true, (struct origin){.time = monotonic_ns()});
     }
     free(pids.items);
@@ -211,6 +232,25 @@ static void take_changes(struct targets *targets)
         perf_events_merge(targets->lifecycle, monotonic_ns(), take_change, targets);
 }
 
+static bool is_named_by_pid(const struct targets *targets, pid_t pid)
+{
+    array_for_each(named, &targets->options->pids) {
+        if (*named == pid)
+            return true;
+    }
+    return false;
+}
+
+/* A process with no runtime, such as a camera node, is entered for its other libraries. */
+static bool should_enter(const struct targets *targets, const struct process *process, uint64_t now)
+{
+    if (roles_runtime(process->roles))
+        return !process->runtime_found_at;
+    if (process->tried_to_enter || (process->is_fork && elapsed(process->since, now) < EXEC_WAIT_NS))
+        return false;
+    return process->roles & ~runtime_roles() & ~(targets->options->all ? common_roles() : 0);
+}
+
 static void enter(struct targets *targets, struct process *process)
 {
     struct backend *backend = targets->files.backend;
@@ -218,13 +258,17 @@ static void enter(struct targets *targets, struct process *process)
     /* The libraries under it may have been loaded while we probed the first. */
     if (process_scan(process, &targets->files) > process->since)
         note_gap(targets, process);
-    process->runtime_found_at = monotonic_ns();
-    process->entered = !backend->enter || backend->enter(backend, process->pid);
-    targets->has_failed |= !process->entered;
+
+    bool has_runtime = roles_runtime(process->roles);
+    process->tried_to_enter = true;
+    process->runtime_found_at = has_runtime ? monotonic_ns() : 0;
+    process->entered = !backend->enter || backend->enter(backend, process->pid, has_runtime);
+    targets->has_failed |= !process->entered && (has_runtime || is_named_by_pid(targets, process->pid));
     /* Only now can the agent be told the functions of --probe. */
     process->needs_scan |= backend->hook_functions && targets->files.patterns.all.count;
-    no_tasks_note_runtime(&targets->seen, process, targets_inject(targets));
-    if (process->entered && targets->options->thread_states != THREAD_STATES_OFF)
+    if (has_runtime)
+        no_tasks_note_runtime(&targets->seen, process, targets_inject(targets));
+    if (process->entered && !process->switches && targets->options->thread_states != THREAD_STATES_OFF)
         process->switches = switches_new(
             process->pid, targets->options->thread_states == THREAD_STATES_ALWAYS, targets->notes);
     if (process->entered && targets->announces)
@@ -248,7 +292,7 @@ static void update_process(struct targets *targets, struct process *process, uin
         bindings_follow_thread(&targets->files, pid);
     if (process->needs_scan && process_scan(process, &targets->files) > process->since)
         note_gap(targets, process);
-    if (roles_runtime(process->roles) && !process->runtime_found_at)
+    if (should_enter(targets, process, now))
         enter(targets, process);
     if (process->first_event_at && !process->said_missing)
         process_say_missing(process);

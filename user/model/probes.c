@@ -26,7 +26,7 @@ static struct library_row *add_library(struct library_row row)
 static role_set role_of_file_name(const char *file)
 {
     for_each_library_row(row, &probe_table) {
-        if (!row->marker && strcmp(row->file, file) == 0)
+        if (!row->marker && row->file && strcmp(row->file, file) == 0)
             return row->role;
     }
     return add_library((struct library_row){.file = file})->role;
@@ -100,10 +100,33 @@ const char *runtime_file_example(void)
     return row->file;
 }
 
+static bool is_runtime(const struct library_row *row)
+{
+    return row->marker && !row->is_optional;
+}
+
+role_set runtime_roles(void)
+{
+    role_set roles = 0;
+
+    for_each_library_row(row, &probe_table)
+        roles |= is_runtime(row) ? row->role : 0;
+    return roles;
+}
+
+role_set common_roles(void)
+{
+    role_set roles = 0;
+
+    for_each_library_row(row, &probe_table)
+        roles |= row->is_common ? row->role : 0;
+    return roles;
+}
+
 bool roles_are_essential(role_set roles)
 {
     for_each_library_row(row, &probe_table) {
-        if ((roles & row->role) && row->marker && !row->is_plugin)
+        if ((roles & row->role) && is_runtime(row) && !row->is_plugin)
             return true;
     }
     return false;
@@ -112,7 +135,7 @@ bool roles_are_essential(role_set roles)
 bool has_probed_file_name(const char *path)
 {
     for_each_library_row(row, &probe_table) {
-        if (has_file_name(row, path))
+        if (!row->is_common && has_file_name(row, path))
             return true;
     }
     return false;
@@ -121,7 +144,7 @@ bool has_probed_file_name(const char *path)
 bool has_runtime_file_name(const char *path)
 {
     for_each_library_row(row, &probe_table) {
-        if (row->marker && has_file_name(row, path))
+        if (is_runtime(row) && has_file_name(row, path))
             return true;
     }
     return false;

@@ -21,6 +21,9 @@ struct library_row {
     const char *lacking; /* what a process with a role of `needed_by` loses without it */
     const char *title;   /* what to call it if it has no `file` */
     bool is_plugin;      /* it is called through vtables, and the rest works without it */
+    bool is_optional;    /* it has a `marker`, but is no part of the BPU's runtime */
+    /* Unrelated programs load it too. So it is probed only in chosen processes, and --all ignores it. */
+    bool is_common;
 };
 
 /* What an event shows, for stages that do not know its type. */
@@ -109,9 +112,12 @@ role_set roles_of_file(const char *path, bool (*defines)(void *file, const char 
 const char *roles_runtime(role_set roles);
 /* An example for messages: how the file name of a runtime's main library starts, such as "libdnn". */
 const char *runtime_file_example(void);
+/* The roles that are parts of the BPU's runtime, and those that have `is_common`. */
+role_set runtime_roles(void);
+role_set common_roles(void);
 /* Whether one of them is needed to make sense of the other roles' events. */
 bool roles_are_essential(role_set roles);
 
-/* These go by the name alone: whether the file may get probes, and whether it may be part of a runtime. */
+/* By the name alone: whether the file may get probes in all processes, or may be part of a runtime. */
 bool has_probed_file_name(const char *path);
 bool has_runtime_file_name(const char *path);

@@ -20,6 +20,7 @@
 struct awaited {
     pid_t pid;
     uint64_t until;
+    bool has_runtime;
 };
 
 struct agent_backend {
@@ -98,12 +99,12 @@ static bool is_wanted(struct connections *connections, pid_t pid, const char *na
 }
 
 /* -EAGAIN counts as success: the agent is there, and only not ready. */
-static bool reach(struct agent_backend *agent, pid_t pid)
+static bool reach(struct agent_backend *agent, pid_t pid, bool has_runtime)
 {
     int error = connections_add(&agent->connections, pid);
 
     /* A child of system() had its parent's runtime for a moment, and is a shell by now. */
-    if (error == -ENOENT && agent->connections.is_on && !agent_look_for(pid).has_runtime)
+    if (error == -ENOENT && has_runtime && agent->connections.is_on && !agent_look_for(pid).has_runtime)
         return false;
     if (error == -ENOENT && agent->options->inject && proc_live_thread(pid)) {
         if (!inject_library(pid, agent_image, agent_image_size()))
@@ -117,14 +118,15 @@ static bool reach(struct agent_backend *agent, pid_t pid)
     return false;
 }
 
-static bool enter(struct backend *backend, pid_t pid)
+static bool enter(struct backend *backend, pid_t pid, bool has_runtime)
 {
     struct agent_backend *agent = agent_of(backend);
 
-    if (!reach(agent, pid))
+    if (!reach(agent, pid, has_runtime))
         return false;
     if (agent->awaited.count < AWAITED_LIMIT)
-        *array_append(&agent->awaited) = (struct awaited){pid, monotonic_ns() + START_UP_LIMIT_NS};
+        *array_append(&agent->awaited) =
+            (struct awaited){pid, monotonic_ns() + START_UP_LIMIT_NS, has_runtime};
     return true;
 }
 
@@ -183,6 +185,8 @@ static bool is_still_awaited(struct agent_backend *agent, const struct awaited *
         return false;
 
     int error = connections_add(&agent->connections, pid);
+    if (!error && !awaited->has_runtime)
+        return false;
     if ((!error || error == -EAGAIN) && monotonic_ns() < awaited->until)
         return true;
     if (error != -ENOENT && proc_live_thread(pid))
@@ -247,7 +251,7 @@ static bool enter_named_early(struct agent_backend *agent)
         bool will_have_agent = agent->options->inject || agent->connections.has_probes || agent_is_in(*pid) ||
                                agent_look_for(*pid).error;
 
-        if (will_have_agent && !reach(agent, *pid))
+        if (will_have_agent && !reach(agent, *pid, false))
             return false;
     }
     return true;

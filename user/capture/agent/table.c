@@ -40,6 +40,8 @@ const struct agent_table *agent_table(void)
 
         role->excluded_by = row->excluded_by;
         role->is_essential = roles_are_essential(row->role);
+        role->is_runtime = (runtime_roles() & row->role) != 0;
+        role->is_common = row->is_common;
         copy_name(role->file, sizeof(role->file), row->file);
         copy_name(role->marker, sizeof(role->marker), row->marker);
     }
