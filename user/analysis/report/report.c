@@ -88,6 +88,7 @@ static void take_start(struct report *report, const struct capture_start *start)
         report->first = report->current;
     models_begin_capture(&report->models);
     callers_begin_capture(&report->callers);
+    pipelines_begin_capture(&report->pipelines);
     cores_begin_capture(&report->cores);
     report->wanted = (struct span){time_of_moment(report, report->options.from, 0),
                                    time_of_moment(report, report->options.to, UINT64_MAX)};
@@ -153,6 +154,23 @@ static void take_task(struct report *report, const struct task *as_given)
         options->on_task(options->context, task, report_wall_clock(report, start));
 }
 
+static void take_frame(struct report *report, const struct frame *frame)
+{
+    bool selected = is_wanted(report, frame->begin);
+    struct frame_check check = pipelines_take(&report->pipelines, frame, selected);
+    struct pipeline *pipeline = check.pipeline;
+
+    if (pipeline->worst && !pipeline->worst_wall_clock_ns)
+        pipeline->worst_wall_clock_ns = report_wall_clock(report, pipeline->worst->frame.begin);
+    if (!report->charts || !selected)
+        return;
+    if (frame->fate == FRAME_FINISHED)
+        charts_add_value(report->charts, pipeline, place_of(report, frame->begin),
+                         elapsed(frame->begin, frame->end));
+    else
+        charts_add_value(report->charts, &pipeline->skipped, place_of(report, frame->begin), frame->count);
+}
+
 static void take_run(struct report *report, const struct run *run)
 {
     cores_count_run(&report->cores, run, report->options.whole_runs ? report->wanted : report->selected);
@@ -189,6 +207,7 @@ static void take_end(struct report *report, const struct capture_end *end)
     if (report->charts)
         charts_reach(report->charts, report->length_ns);
     models_sort(&report->models);
+    report->pipeline_count = pipelines_sort(&report->pipelines, report->options.model);
     probes_sort(&report->probes);
     cores_sort(&report->cores);
 
@@ -219,6 +238,8 @@ static void take(struct sink *sink, const struct item *item)
         take_task(report, item->task);
     else if (item->kind == ITEM_CALL)
         callers_count_call(&report->callers, item->call, report->wanted);
+    else if (item->kind == ITEM_FRAME)
+        take_frame(report, item->frame);
     else if (item->kind == ITEM_RUN)
         take_run(report, item->run);
     else if (item->kind == ITEM_COUNTER && item->counter->kind == COUNTER_BOARD)
@@ -294,6 +315,7 @@ struct report *report_new(const struct report_options *options)
         report->stacks = allocate(PHASE_COUNT * sizeof(*report->stacks));
     }
     report->wanted = report->selected = (struct span){0, UINT64_MAX};
+    report->pipelines.deadline_ns = report->options.deadline_ns;
     report->detector.cores = &report->cores;
     report->detector.deadline_ns = report->options.deadline_ns;
     report->detector.incidents.blamed = note_culprit;
@@ -322,6 +344,7 @@ void report_free(struct report *report)
     sensors_free(&report->sensors);
     callers_free(&report->callers);
     models_free(&report->models);
+    pipelines_free(&report->pipelines);
     probes_free(&report->probes);
     table_clear(&report->processes, NULL);
     table_clear(&report->thread_names, free);

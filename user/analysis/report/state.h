@@ -5,6 +5,7 @@
 #include "analysis/profile/bars.h"
 #include "analysis/report/report.h"
 #include "analysis/stats/callers.h"
+#include "analysis/stats/frames.h"
 #include "analysis/stats/probes.h"
 #include "lib/base/json_writer.h"
 #include "lib/base/units.h"
@@ -28,6 +29,8 @@ struct report {
 
     struct models models;
     struct callers callers;
+    struct pipelines pipelines;
+    size_t pipeline_count; /* how many of those, from the first, the options select */
     struct probed_functions probes;
     struct sensors sensors;
     struct charts *charts;     /* NULL unless asked for */
@@ -41,6 +44,13 @@ struct report {
     for (struct model *const *next_ = (report)->models.list.items, *(model);           \
          next_ && next_ < (report)->models.list.items + (report)->models.list.count && \
          ((model) = *next_)->counters.tasks;                                           \
+         next_++)
+
+/* Visits the selected pipelines, the main one first. */
+#define report_for_each_pipeline(pipeline, report)                                     \
+    for (struct pipeline *const *next_ = (report)->pipelines.list.items, *(pipeline);  \
+         next_ && next_ < (report)->pipelines.list.items + (report)->pipeline_count && \
+         ((pipeline) = *next_);                                                        \
          next_++)
 
 /* Of a time in the current capture; 0 if the capture has no wall clock. */

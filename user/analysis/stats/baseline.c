@@ -51,9 +51,9 @@ static void update_quantiles(struct sample_window *window, int measure)
     window->count_at_update = window->count;
 }
 
-const struct sample_window *baseline_get(struct baseline *baseline, int measure, enum freshness freshness)
+static const struct sample_window *updated(struct sample_window *window, int measure,
+                                           enum freshness freshness)
 {
-    struct sample_window *window = &baseline->measures[measure];
     uint64_t age = window->count - window->count_at_update;
 
     if (window->count < BASELINE_LEAST_SAMPLES)
@@ -61,6 +61,16 @@ const struct sample_window *baseline_get(struct baseline *baseline, int measure,
     if (age >= MIN((uint64_t)freshness, window->count_at_update))
         update_quantiles(window, measure);
     return window;
+}
+
+const struct sample_window *baseline_get(struct baseline *baseline, int measure, enum freshness freshness)
+{
+    return updated(&baseline->measures[measure], measure, freshness);
+}
+
+const struct sample_window *window_get(struct sample_window *window, enum freshness freshness)
+{
+    return updated(window, MEASURE_LATENCY, freshness);
 }
 
 uint64_t slow_limit(const struct sample_window *window, struct slow_rule rule)
@@ -87,8 +97,7 @@ int baseline_grown_part(struct baseline *baseline, const uint64_t part_ns[PART_C
         if (!(parts & 1U << part))
             continue;
 
-        /* With 9/10 of the median, the largest part wins if none grew. */
-        int64_t growth = part_ns[part] - window_median(baseline_get(baseline, part, freshness)) * 9 / 10;
+        int64_t growth = growth_over(window_median(baseline_get(baseline, part, freshness)), part_ns[part]);
         if (growth > most) {
             most = growth;
             grown = part;
@@ -97,9 +106,8 @@ int baseline_grown_part(struct baseline *baseline, const uint64_t part_ns[PART_C
     return grown;
 }
 
-bool baseline_recurs(const struct baseline *baseline, int measure, uint64_t least)
+static bool window_recurs(const struct sample_window *window, uint64_t least)
 {
-    const struct sample_window *window = &baseline->measures[measure];
     size_t count = MIN(window->count, BASELINE_WINDOW), episodes = 0, high = 0;
     float bound = least;
 
@@ -108,6 +116,21 @@ bool baseline_recurs(const struct baseline *baseline, int measure, uint64_t leas
         episodes += window->ring[i] >= bound && (i == 0 || window->ring[i - 1] < bound);
     }
     return episodes >= RECURRING_EPISODES && high * RECURRING_ONE_IN > count;
+}
+
+bool baseline_recurs(const struct baseline *baseline, int measure, uint64_t least)
+{
+    return window_recurs(&baseline->measures[measure], least);
+}
+
+bool frame_is_late(struct sample_window *latencies, uint64_t latency_ns)
+{
+    /* Most frames of a fast loop are too short to be late, and then no quantiles are computed. */
+    if (latency_ns <= LATE_FRAME_RULE.margin_ns)
+        return false;
+
+    uint64_t excess = slow_excess(window_get(latencies, BASELINE_FRESH), LATE_FRAME_RULE, latency_ns);
+    return excess && !window_recurs(latencies, latency_ns - excess / 2);
 }
 
 bool baseline_is_regular_pause(const struct baseline *baseline, uint64_t interval)

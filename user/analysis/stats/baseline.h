@@ -48,15 +48,20 @@ struct slow_rule {
     bool outlier;       /* outside the usual spread */
 };
 
+static inline void window_add(struct sample_window *window, float value)
+{
+    window->ring[window->count++ % BASELINE_WINDOW] = value;
+}
+
 static inline void baseline_add(struct baseline *baseline, int measure, float value)
 {
-    struct sample_window *window = &baseline->measures[measure];
-
-    window->ring[window->count++ % BASELINE_WINDOW] = value;
+    window_add(&baseline->measures[measure], value);
 }
 
 /* NULL if the measure has too few samples. */
 const struct sample_window *baseline_get(struct baseline *baseline, int measure, enum freshness freshness);
+/* The same, for a window of latencies that belongs to no model. */
+const struct sample_window *window_get(struct sample_window *window, enum freshness freshness);
 void baseline_free(struct baseline *baseline);
 
 /* These three return 0 if `window` is NULL. */
@@ -69,6 +74,17 @@ static inline uint64_t window_median(const struct sample_window *window)
 uint64_t slow_limit(const struct sample_window *window, struct slow_rule rule);
 /* How far a slow value is above the median; 0 if it is not slow. */
 uint64_t slow_excess(const struct sample_window *window, struct slow_rule rule, uint64_t value);
+
+/* A late frame is outside the usual spread, half as long again as the median, and 20 ms above it. */
+#define LATE_FRAME_RULE ((struct slow_rule){.times = 1.5, .margin_ns = 20 * NS_PER_MS, .outlier = true})
+/* By that rule, unless such frames come so often that they are part of the workload. */
+bool frame_is_late(struct sample_window *latencies, uint64_t latency_ns);
+
+/* For finding the part that grew most. With 9/10 of the median, the largest part wins if none grew. */
+static inline int64_t growth_over(uint64_t median, uint64_t value)
+{
+    return value - median * 9 / 10;
+}
 
 #define ALL_PARTS ((1U << PART_COUNT) - 1)
 /* The part that grew most, of those in the bit mask `parts`; -1 if that is empty. */

@@ -44,6 +44,15 @@ void histogram_add(struct histogram *histogram, uint64_t value)
     count_value(histogram, bucket_of(value), SLOTS, value);
 }
 
+void histogram_add_zeros(struct histogram *histogram, uint64_t count)
+{
+    if (!count)
+        return;
+    histogram_add(histogram, 0);
+    histogram->pages[0][0] += count - 1;
+    histogram->count += count - 1;
+}
+
 void histogram_add_fixed(struct histogram *histogram, const struct bucket_bound bounds[FIXED_BUCKET_COUNT],
                          uint64_t value)
 {

@@ -13,6 +13,7 @@ struct histogram {
 };
 
 void histogram_add(struct histogram *histogram, uint64_t value);
+void histogram_add_zeros(struct histogram *histogram, uint64_t count);
 
 #define FIXED_BUCKET_COUNT 18
 
