@@ -1,4 +1,5 @@
-# The simulated runtimes: $(BUILD)/sim/{dnn1,ucp,ucp-later}/app, each beside its libraries.
+# The simulated runtimes: $(BUILD)/sim/{dnn1,ucp,ucp-later}/app and {dnn1,ucp}/pipeline, each beside its
+# libraries.
 
 BUILD ?= build
 WARNINGS ?= -Wall -Wextra -Werror
@@ -28,9 +29,10 @@ SIM_BOARD_OBJECTS := $(call SIM_OBJECTS,board,$(call SIM_FOLDER,board))
 
 SIM_FLAGS_app := -g1
 SIM_FLAGS_board :=
+SIM_FLAGS_media := -fvisibility=hidden
 SIM_FLAGS_dnn1 := -fvisibility=hidden
-SIM_FLAGS_ucp := -fvisibility=hidden -DSIM_MODEL_NAME_OFFSET=104
-SIM_FLAGS_ucp-later := -fvisibility=hidden -DSIM_MODEL_NAME_OFFSET=168 -DSIM_OP_TASK_OFFSET=152
+SIM_FLAGS_ucp := -fvisibility=hidden -DSIM_UCP -DSIM_MODEL_NAME_OFFSET=104
+SIM_FLAGS_ucp-later := -fvisibility=hidden -DSIM_UCP -DSIM_MODEL_NAME_OFFSET=168 -DSIM_OP_TASK_OFFSET=152
 
 # The entry points are so thin that they would all end in tail calls.
 $(foreach file,dnn ucp model,$(SIM_OBJ)/%/$(file).o): SIM_ENTRY_FLAGS := -fno-optimize-sibling-calls
@@ -66,23 +68,59 @@ $(SIM_OUT)/$1/app-dlopen: $(SIM_APP_OBJECTS) $(SIM_OUT)/$1/libsimboard.so
 $(call SIM_LIBRARY_RULE,$1,libbinding.so,$2/binding,$3,)
 endef
 
-$(foreach flavour,app board dnn1 ucp ucp-later,$(eval $(call SIM_COMPILE_RULE,$(flavour))))
+$(foreach flavour,app board media dnn1 ucp ucp-later,$(eval $(call SIM_COMPILE_RULE,$(flavour))))
 
 SIM_HBRT := libhbrt_bayes_aarch64.so
-SIM_DNN1_SOURCES := runtime/model $(addprefix dnn1/,dnn layer scheduler steps task)
+SIM_DNN1_SOURCES := runtime/model runtime/memory $(addprefix dnn1/,dnn layer scheduler steps task)
 $(call SIM_LIBRARY,dnn1,libcnn_intf.so.1,dnn1/cnn_intf,,$(SIM_PLAIN))
 $(call SIM_LIBRARY,dnn1,$(SIM_HBRT),dnn1/hbrt,,$(SIM_PLAIN))
-$(call SIM_LIBRARY,dnn1,libdnn.so,$(SIM_DNN1_SOURCES),$(SIM_HBRT) libcnn_intf.so.1,$(SIM_VERSIONED))
+$(call SIM_LIBRARY,dnn1,libdnn.so,$(SIM_DNN1_SOURCES),$(SIM_HBRT) libcnn_intf.so.1 libhbmem.so.1,$(SIM_VERSIONED))
 $(call SIM_LIBRARY,dnn1,libplugin.so,dnn1/plugin,libdnn.so,$(SIM_PLAIN))
 $(eval $(call SIM_APP_RULES,dnn1,dnn1,libdnn.so))
 
 # $1 runtime
 define SIM_UCP
 $(call SIM_LIBRARY,$1,libbpu.so.2,ucp/libbpu,,$(SIM_PLAIN))
-$(call SIM_LIBRARY,$1,libhbucp.so,ucp/op ucp/schedule ucp/task ucp/ucp,,$(SIM_VERSIONED))
+$(call SIM_LIBRARY,$1,libhbucp.so,runtime/memory ucp/op ucp/schedule ucp/task ucp/ucp,libhbmem.so.1,$(SIM_VERSIONED))
 $(call SIM_LIBRARY,$1,libdnn.so,runtime/model ucp/dnn ucp/dnn_ops,libhbucp.so libbpu.so.2,$(SIM_VERSIONED))
 $(call SIM_APP_RULES,$1,ucp,libdnn.so libhbucp.so)
 endef
 $(foreach runtime,ucp ucp-later,$(eval $(call SIM_UCP,$(runtime))))
+
+# $1 runtime, $2 file, $3 its source under media/, $4 the libraries that it needs
+define SIM_MEDIA_RULE
+$(SIM_OUT)/$1/$2: $(call SIM_OBJECTS,media,media/$3) $(addprefix $(SIM_OUT)/$1/,$4 libsimboard.so) \
+		$(SIM_SRC)/media/media.map
+	$$(SIM_LINK_LIBRARY) -ldl
+endef
+SIM_MEDIA = $(foreach runtime,$1,$(eval $(call SIM_MEDIA_RULE,$(runtime),$2,$3,$4)))
+$(call SIM_MEDIA,dnn1 ucp ucp-later,libhbmem.so.1,hbmem,)
+$(call SIM_MEDIA,dnn1 ucp,libvpf.so.1,vpf,libhbmem.so.1)
+$(call SIM_MEDIA,dnn1 ucp,libmultimedia.so.1,multimedia,)
+$(call SIM_MEDIA,dnn1 ucp,libdrm.so.2,drm,)
+$(call SIM_MEDIA,dnn1 ucp,libsimv4l2.so,v4l2,)
+$(call SIM_MEDIA,dnn1,libhbmedia.so,hbmedia,)
+
+SIM_CAMERA_vpf := libvpf.so.1 libdrm.so.2
+SIM_CAMERA_x3 := libhbmedia.so
+SIM_CAMERA_v4l2 := libsimv4l2.so
+SIM_RUNTIME_dnn1 := libdnn.so
+SIM_RUNTIME_ucp := libdnn.so libhbucp.so
+
+# $1 folder, $2 program, $3 camera, $4 runtime or nothing
+define SIM_PIPELINE_RULE
+sim: $(SIM_OUT)/$1/$2
+$(SIM_OUT)/$1/$2: $(call SIM_OBJECTS,app,app/control app/parse app/plant) \
+		$(call SIM_OBJECTS,app,$(addprefix pipeline/,main options loads truth camera_$3)) \
+		$(if $4,$(call SIM_OBJECTS,$4,pipeline/runtime $4/binding)) \
+		$(addprefix $(SIM_OUT)/$1/,$(SIM_CAMERA_$3) $(SIM_RUNTIME_$4) libmultimedia.so.1 libsimboard.so)
+	$$(SIM_LINK_PROGRAM)
+endef
+SIM_PIPELINE = $(eval $(call SIM_PIPELINE_RULE,$1,pipeline$3,$2,$1))$(eval $(call SIM_PIPELINE_RULE,$1,camera$3,$2,))
+$(call SIM_PIPELINE,dnn1,vpf,)
+$(call SIM_PIPELINE,dnn1,x3,-x3)
+$(call SIM_PIPELINE,dnn1,v4l2,-v4l2)
+$(call SIM_PIPELINE,ucp,vpf,)
+$(call SIM_PIPELINE,ucp,v4l2,-v4l2)
 
 -include $(wildcard $(SIM_OBJ)/*/*/*.d)

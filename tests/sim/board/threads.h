@@ -34,6 +34,22 @@ public:
         changed_.notify_one();
     }
 
+    // Returns the item that had to go to keep the limit: the oldest, or else this one.
+    std::optional<Item> push_or_drop(Item item, size_t limit, bool drops_oldest)
+    {
+        const std::lock_guard lock(mutex_);
+        std::optional<Item> dropped;
+        if (items_.size() >= limit) {
+            if (!drops_oldest)
+                return item;
+            dropped = items_.front();
+            items_.pop_front();
+        }
+        items_.push_back(item);
+        changed_.notify_one();
+        return dropped;
+    }
+
     // Blocks. Gives nothing once the channel is closed and empty.
     std::optional<Item> pop()
     {
