@@ -56,6 +56,7 @@ enum event_type {
     NOTE_CORES_UNSURE =
         141, /* for this many ns, the driver may preempt, or serves a process that we do not see */
     NOTE_ATTACHING = 142, /* until this time, only some of the probes on the process's runtime are live */
+    NOTE_HOTSPOT = 143,   /* the state, the kind of wait; its sums, call and stack (model/hotspot.c) */
     NOTE_TYPE_END
 };
 

@@ -4,8 +4,9 @@
 #include <string.h>
 
 const char *const category_names[] = {
-    [CATEGORY_PROBE] = "probe", [CATEGORY_STAGE] = "stage", [CATEGORY_FRAME] = "frame",
-    [CATEGORY_MARK] = "mark",   [CATEGORY_ROS] = "ros",     [CATEGORY_INCIDENT] = "incident",
+    [CATEGORY_PROBE] = "probe",   [CATEGORY_STAGE] = "stage", [CATEGORY_FRAME] = "frame",
+    [CATEGORY_MARK] = "mark",     [CATEGORY_ROS] = "ros",     [CATEGORY_INCIDENT] = "incident",
+    [CATEGORY_SAMPLE] = "sample",
 };
 
 #define TIMED(type, begin, end)                                                       \

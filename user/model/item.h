@@ -82,6 +82,7 @@ enum category {
     CATEGORY_MARK,
     CATEGORY_ROS,
     CATEGORY_INCIDENT, /* why the flight recorder wrote a trace */
+    CATEGORY_SAMPLE,   /* model/hotspot.h */
     CATEGORY_COUNT
 };
 

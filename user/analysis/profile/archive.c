@@ -248,7 +248,8 @@ static bool take_sample(struct archive_reader *reader, const struct profile_reco
     struct thread_snapshot snapshot = {stored->registers,
                                        {stored->stack_address, (const uint8_t *)stack, end - stack},
                                        chain,
-                                       stored->kernel_depth};
+                                       stored->kernel_depth,
+                                       false};
     reader->handle(reader->context, record, &snapshot);
     return true;
 }

@@ -163,10 +163,10 @@ static const struct stack *thread_root(const struct sampled_thread *thread)
 }
 
 static void send(struct builder *builder, const struct sampled_thread *thread, const struct stack *stack,
-                 uint64_t time, uint64_t weight_ns)
+                 uint64_t time, uint64_t weight_ns, bool off_cpu)
 {
-    builder->handle(builder->context,
-                    &(struct stack_sample){thread->pid, thread->id, time, weight_ns, stack});
+    builder->handle(builder->context, &(struct stack_sample){thread->pid, thread->id, time, weight_ns, stack,
+                                                             off_cpu, off_cpu && thread->preempted});
 }
 
 static size_t take_sample(struct builder *builder, struct sampled_thread *thread,
@@ -184,8 +184,8 @@ static size_t take_sample(struct builder *builder, struct sampled_thread *thread
 
     const struct stack *stack = kernel_symbols_push(&builder->source->kernel, user.stack,
                                                     snapshot->kernel_chain, snapshot->kernel_depth);
-    if (sampling->period_ns)
-        send(builder, thread, stack, builder->now, sampling->period_ns);
+    if (sampling->period_ns && !snapshot->at_switch)
+        send(builder, thread, stack, builder->now, sampling->period_ns, false);
     else
         thread->switch_stack = stack;
     return user.used_size;
@@ -202,7 +202,7 @@ static void resume(struct builder *builder, struct sampled_thread *thread)
         stack = stack_push_note(thread_root(thread), "[lost]");
     if (thread->preempted)
         stack = stack_push_note(stack, "[waiting for a CPU]");
-    send(builder, thread, stack, thread->off_since, elapsed(thread->off_since, builder->now));
+    send(builder, thread, stack, thread->off_since, elapsed(thread->off_since, builder->now), true);
     thread->switch_stack = NULL;
     thread->off_since = 0;
 }

@@ -8,6 +8,7 @@ struct stack_sample {
     uint64_t time; /* off the CPU, when the thread left it */
     uint64_t weight_ns;
     const struct stack *stack;
+    bool off_cpu, preempted;
 };
 
 typedef void stack_sample_handler(void *context, const struct stack_sample *sample);

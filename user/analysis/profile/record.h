@@ -50,6 +50,7 @@ struct thread_snapshot {
     struct stack_copy copy;
     const uint64_t *kernel_chain; /* innermost first */
     size_t kernel_depth;
+    bool at_switch; /* it is leaving the CPU; only set where both kinds of samples are taken */
 };
 
 typedef void record_handler(void *context, const struct profile_record *record,

@@ -17,10 +17,12 @@
 #define LARGEST_RING (8 << 20)
 #define ALL_RINGS_LIMIT (32 << 20)
 #define SMALLEST_RING (256 << 10)
+#define LIGHT_RING (1 << 20)
 
 struct sampler {
     const struct selection *selection;
     struct sampler_options options;
+    bool is_light;
     struct perf_events *events;
     struct mapper mapper;
     record_handler *handle;
@@ -196,6 +198,76 @@ int sampler_descriptor(struct sampler *sampler)
     return perf_events_descriptor(sampler->events);
 }
 
+struct sampler *sampler_open_light(const struct selection *selection, const struct sampler_options *options,
+                                   struct profile_source *source)
+{
+    struct sampler *sampler = allocate(sizeof(*sampler));
+
+    *sampler = (struct sampler){.selection = selection, .options = *options, .is_light = true};
+    mapper_init(&sampler->mapper, source);
+    source->sampling =
+        (struct sampling){.period_ns = NS_PER_S / options->frequency, .machine = NATIVE_MACHINE};
+    return sampler;
+}
+
+/* Fails only if no process could be added, since one may have just ended. */
+static int add_processes(struct sampler *sampler)
+{
+    int result = -ESRCH;
+
+    array_for_each(pid, &sampler->selection->ids) {
+        int error = perf_events_add_process(sampler->events, *pid);
+
+        result = result ? error : 0;
+    }
+    return result;
+}
+
+static int open_light_events(struct sampler *sampler, size_t ring_size, bool user_only)
+{
+    struct perf_event_attr attr = sampling_event(sampler, ring_size, user_only);
+
+    /* The period tells the two kinds of samples apart. */
+    attr.sample_type |= PERF_SAMPLE_PERIOD;
+    attr.exclude_callchain_kernel = true;
+    perf_events_free(sampler->events);
+    sampler->events = perf_events_new(&attr, ring_size / sysconf(_SC_PAGESIZE));
+    perf_events_use_spare_descriptors(sampler->events);
+
+    int error = add_processes(sampler);
+    if (error || user_only)
+        return error;
+    attr.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+    attr.sample_period = 1;
+    attr.context_switch = true;
+    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = false;
+    perf_events_set_attributes(sampler->events, &attr);
+    return add_processes(sampler);
+}
+
+int sampler_resume(struct sampler *sampler, record_handler *handle, void *context)
+{
+    int error = open_light_events(sampler, LIGHT_RING, false);
+
+    if (error == -EACCES || error == -ENOMEM)
+        error = open_light_events(sampler, SMALLEST_RING, error == -EACCES);
+    if (error) {
+        perf_events_free(sampler->events);
+        sampler->events = NULL;
+        return error;
+    }
+    sampler->mapper.source->sampling.start = monotonic_ns();
+    sampler_start(sampler, handle, context);
+    return 0;
+}
+
+void sampler_pause(struct sampler *sampler)
+{
+    sampler_stop(sampler);
+    perf_events_free(sampler->events);
+    sampler->events = NULL;
+}
+
 static const uint64_t *read_registers(const uint64_t *word, struct registers *registers)
 {
     static const uint8_t numbers[] = {NATIVE_REGISTERS};
@@ -253,7 +325,8 @@ static void take(void *context, const struct perf_record *from)
     struct profile_record record = {
         .kind = kinds[from->kind], .time = from->time, .pid = from->pid, .thread = from->thread};
     if (from->kind == PERF_SAMPLE) {
-        read_snapshot(from->sample, &snapshot);
+        read_snapshot(from->sample + sampler->is_light, &snapshot);
+        snapshot.at_switch = sampler->is_light && from->sample[0] == 1;
     } else if (from->kind == PERF_MAPPING) {
         mapper_describe(&sampler->mapper, &from->mapping, &record);
     } else if (from->kind == PERF_RENAME || from->kind == PERF_EXEC) {

@@ -28,3 +28,14 @@ int sampler_descriptor(struct sampler *sampler);
 void sampler_drain(struct sampler *sampler);
 /* Sends the rest, and RECORD_END. */
 void sampler_stop(struct sampler *sampler);
+
+/*
+ * A light sampler of processes takes both kinds of samples, with small rings and no kernel stacks. It prints
+ * nothing. While it is paused, as it is at first, it costs nothing and `selection` may change.
+ */
+struct sampler *sampler_open_light(const struct selection *selection, const struct sampler_options *options,
+                                   struct profile_source *source);
+/* As sampler_start(). Returns 0 or a negative errno. */
+int sampler_resume(struct sampler *sampler, record_handler *handle, void *context);
+/* As sampler_stop(). */
+void sampler_pause(struct sampler *sampler);

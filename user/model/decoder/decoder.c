@@ -7,6 +7,7 @@
 #include "lib/base/log.h"
 #include "lib/base/names.h"
 #include "model/decoder/state.h"
+#include "model/hotspot.h"
 
 #define PROCESS_LIMIT 8192
 /* For each process; beyond these, all are forgotten and learned again. */
@@ -286,6 +287,8 @@ static void take_general_note(struct decoder *decoder, const struct event *event
         take_exit(decoder, event);
     else if (event->type == NOTE_GAP || event->type == NOTE_ATTACHING || event->type == NOTE_ADDRESS_NAME)
         take_process_note(decoder, event);
+    else if (event->type == NOTE_HOTSPOT)
+        hotspot_take_note(event, decoder->sink);
     else if (event->type == NOTE_SENSOR && event_text(event))
         sink_send(decoder->sink, ITEM_COUNTER,
                   .counter = &(struct counter){COUNTER_BOARD, 0, event_text(event), decoder->now,

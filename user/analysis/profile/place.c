@@ -1,0 +1,196 @@
+#include "analysis/profile/place.h"
+
+#include <string.h>
+
+#include "lib/base/text.h"
+
+#define FUNCTION_NAME_LIMIT 160
+
+/* Whose code a frame is, from the least telling to the most. */
+enum owner {
+    OWNER_NONE, /* it is no function, or has no name */
+    OWNER_SYSTEM,
+    OWNER_LIBRARY,
+    OWNER_PROGRAM,
+};
+
+/* Each list has the starts of names, and ends in NULL. */
+static const char *const system_files[] = {"libc.",   "libc-",        "libm.",  "libm-", "libpthread",
+                                           "librt",   "libstdc++",    "libgcc", "ld-",   "[vdso]",
+                                           "libasan", "libbputraced", NULL};
+static const char *const system_functions[] = {"std::", "__gnu_cxx::", "__gthread", "_start", NULL};
+static const char *const runtime_files[] = {"libdnn", "libhbucp", "libhbrt", "libcnn_intf", "libbpu.", NULL};
+static const char *const camera_files[] = {"libvio.",    "libvpf.",  "libhbmedia.",
+                                           "libspcdev.", "libv4l2.", NULL};
+static const char *const camera_functions[] = {"cv::VideoCapture::", NULL};
+static const char *const library_files[] = {"libopencv", "libpython", "python3", NULL};
+static const char *const library_folders[] = {"/usr/lib",  "/lib",       "/usr/hobot/",
+                                              "/opt/ros/", "/opt/tros/", NULL};
+
+/* A sample does not hold the number of the system call on every machine, so its wrapper's name tells it. */
+static const struct {
+    const char *function; /* the start of its name */
+    const char *system_call;
+    enum wait_kind wait;
+} sleeping_calls[] = {
+    {"pthread_cond_", "futex", WAIT_QUEUE},
+    {"sem_", "futex", WAIT_QUEUE},
+    {"new_sem_", "futex", WAIT_QUEUE},
+    {"pthread_mutex_", "futex", WAIT_BLOCKING},
+    {"pthread_rwlock_", "futex", WAIT_BLOCKING},
+    {"lll_lock_wait", "futex", WAIT_BLOCKING},
+    {"std::thread::join", "futex", WAIT_BLOCKING},
+    {"pthread_join", "futex", WAIT_BLOCKING},
+    {"std::__atomic_futex", "futex", WAIT_BLOCKING},
+    {"poll", "poll", WAIT_EVENT},
+    {"ppoll", "ppoll", WAIT_EVENT},
+    {"select", "select", WAIT_EVENT},
+    {"pselect", "pselect", WAIT_EVENT},
+    {"epoll_", "epoll_wait", WAIT_EVENT},
+    {"recv", "recv", WAIT_EVENT},
+    {"accept", "accept", WAIT_EVENT},
+    {"msgrcv", "msgrcv", WAIT_EVENT},
+    {"mq_timedreceive", "mq_timedreceive", WAIT_EVENT},
+    {"write", "write", WAIT_BLOCKING},
+    {"pwrite", "pwrite", WAIT_BLOCKING},
+    {"send", "send", WAIT_BLOCKING},
+    {"fsync", "fsync", WAIT_BLOCKING},
+    {"fdatasync", "fdatasync", WAIT_BLOCKING},
+    {"msync", "msync", WAIT_BLOCKING},
+    {"sync", "sync", WAIT_BLOCKING},
+    {"flock", "flock", WAIT_BLOCKING},
+    {"fcntl", "fcntl", WAIT_BLOCKING},
+    {"open", "open", WAIT_BLOCKING},
+    {"close", "close", WAIT_BLOCKING},
+    {"rename", "rename", WAIT_BLOCKING},
+    {"unlink", "unlink", WAIT_BLOCKING},
+    {"connect", "connect", WAIT_BLOCKING},
+    {"wait4", "wait4", WAIT_BLOCKING},
+    {"waitpid", "wait4", WAIT_BLOCKING},
+    {"read", "read", WAIT_UNKNOWN},
+    {"pread", "pread", WAIT_UNKNOWN},
+    {"ioctl", "ioctl", WAIT_UNKNOWN},
+    {"clock_nanosleep", "nanosleep", WAIT_UNKNOWN},
+    {"nanosleep", "nanosleep", WAIT_UNKNOWN},
+};
+
+static bool starts_with_any(const char *text, const char *const *starts)
+{
+    while (*starts && !text_starts_with(text, *starts))
+        starts++;
+    return *starts;
+}
+
+static bool is_installed_library(const char *module, const struct profile_source *source)
+{
+    const char *path = module;
+
+    array_for_each(binary, &source->binaries) {
+        if ((*binary)->touched && strcmp(basename((*binary)->path), module) == 0)
+            path = (*binary)->path;
+    }
+    return starts_with_any(path, library_folders) || strstr(path, "-packages/") ||
+           strstr(path, "/lib/python");
+}
+
+static enum owner owner_of(const struct stack_frame *frame, const struct profile_source *source)
+{
+    if (frame->kind == STACK_FRAME_KERNEL || frame->kind == STACK_FRAME_THREAD ||
+        frame->kind == STACK_FRAME_NOTE)
+        return OWNER_NONE;
+    if (starts_with_any(frame->module, system_files) || starts_with_any(frame->name, system_functions))
+        return OWNER_SYSTEM;
+    if (starts_with_any(frame->module, runtime_files) || starts_with_any(frame->module, camera_files) ||
+        starts_with_any(frame->module, library_files) || text_starts_with(frame->name, "cv::") ||
+        is_installed_library(frame->module, source))
+        return OWNER_LIBRARY;
+    return OWNER_PROGRAM;
+}
+
+/* A stripped function is named by its file, as in "libc.so.6+0x85d20" or "[libc.so.6]". */
+static bool has_name(const struct stack_frame *frame)
+{
+    return frame->name[0] != '[' && !strstr(frame->name, "+0x");
+}
+
+/* With its debug symbols, the C library calls `write` "__GI___libc_write". */
+static const char *plain_name(const char *name)
+{
+    for (;;) {
+        name += strspn(name, "_");
+        if (!text_starts_with(name, "GI_") && !text_starts_with(name, "libc_"))
+            return name;
+        name = strchr(name, '_');
+    }
+}
+
+static void find_system_call(struct place *place, const struct stack_frame *frame)
+{
+    const char *name = plain_name(frame->name);
+
+    for (size_t i = 0; !place->system_call[0] && i < COUNT_OF(sleeping_calls); i++) {
+        if (text_starts_with(name, sleeping_calls[i].function)) {
+            place->system_call = sleeping_calls[i].system_call;
+            place->wait = sleeping_calls[i].wait;
+        }
+    }
+}
+
+struct place place_of_stack(const struct stack *stack, const struct profile_source *source)
+{
+    struct place place = {.call = "", .system_call = "", .thread_name = ""};
+    enum owner best = OWNER_SYSTEM;
+    const char *callee = "";
+    bool in_camera = false, starts_in_runtime = false;
+
+    for (; stack; stack = stack->caller) {
+        const struct stack_frame *frame = stack->frame;
+        enum owner owner = owner_of(frame, source);
+        bool is_runtime = starts_with_any(frame->module, runtime_files);
+
+        if (frame->kind == STACK_FRAME_THREAD && !place.thread_name[0])
+            place.thread_name = frame->name;
+        if (owner == OWNER_SYSTEM && !place.own)
+            find_system_call(&place, frame);
+        if (owner > best) {
+            best = owner;
+            place.own = stack;
+            place.call = callee;
+        }
+        if (owner != OWNER_NONE && has_name(frame))
+            callee = plain_name(frame->name);
+        starts_in_runtime = owner > OWNER_SYSTEM ? is_runtime : starts_in_runtime;
+        place.in_runtime |= is_runtime;
+        in_camera |=
+            starts_with_any(frame->module, camera_files) || starts_with_any(frame->name, camera_functions);
+    }
+    if (!place.own)
+        place.call = callee;
+    /* These libraries also scale and encode, which is work and not input. */
+    if (in_camera && place.wait != WAIT_BLOCKING &&
+        (strcasestr(place.call, "get") || starts_with_any(place.call, camera_functions)))
+        place.wait = WAIT_CAMERA;
+    place.is_runtime_thread = starts_in_runtime && best < OWNER_PROGRAM;
+    return place;
+}
+
+void place_print_stack(const struct place *place, const struct profile_source *source, char *text,
+                       size_t size)
+{
+    enum owner least = place->own ? owner_of(place->own->frame, source) : OWNER_PROGRAM;
+    char *end = text + size - 1, *start = end;
+
+    *end = '\0';
+    for (const struct stack *stack = place->own; stack; stack = stack->caller) {
+        size_t length = strnlen(stack->frame->name, FUNCTION_NAME_LIMIT);
+
+        if (owner_of(stack->frame, source) < least || (stack != place->own && !has_name(stack->frame)))
+            continue;
+        if (length + 1 > (size_t)(start - text))
+            break;
+        if (start < end)
+            *--start = HOTSPOT_SEPARATOR;
+        start = memcpy(start - length, stack->frame->name, length);
+    }
+    memmove(text, start, end + 1 - start);
+}

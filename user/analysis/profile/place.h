@@ -1,0 +1,22 @@
+/* What a stack says to a programmer: which of their own functions it is in, and in what call. */
+#pragma once
+
+#include "analysis/profile/record.h"
+#include "model/hotspot.h"
+
+/* Text lasts for ever, and is empty if unknown. */
+struct place {
+    /* The innermost frame of the program's own code; failing that, of a library above the C library. */
+    const struct stack *own;
+    const char *call;        /* the library's function that `own` called */
+    const char *system_call; /* as the C library's functions in the stack tell it */
+    enum wait_kind wait;     /* if the thread sleeps there */
+    const char *thread_name;
+    bool in_runtime;        /* the stack passes through the BPU's runtime */
+    bool is_runtime_thread; /* the runtime started the thread, and it is not in a callback */
+};
+
+struct place place_of_stack(const struct stack *stack, const struct profile_source *source);
+/* The own functions down to `place->own`, joined by HOTSPOT_SEPARATOR. The outermost may be left out. */
+void place_print_stack(const struct place *place, const struct profile_source *source, char *text,
+                       size_t size);
