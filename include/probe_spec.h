@@ -12,9 +12,10 @@ enum operand_kind {
     OPERAND_ARGUMENT,
     OPERAND_RESULT,
     OPERAND_SAVED,
-    OPERAND_ADDRESS,       /* of the function */
-    OPERAND_TAIL_ADDRESS,  /* the same if it may end in a tail call to a function of its file; else 0 */
-    OPERAND_MEMBER_OFFSET, /* see `getter` in a probe's row */
+    OPERAND_ADDRESS,        /* of the function */
+    OPERAND_TAIL_ADDRESS,   /* the same if it may end in a tail call to a function of its file; else 0 */
+    OPERAND_MEMBER_OFFSET,  /* see `getter` in a probe's row */
+    OPERAND_RETURN_ADDRESS, /* only at a function's entry */
 };
 
 /* Take the value of that kind, then `loads` times add an offset and read a word. */

@@ -6,6 +6,7 @@
 
 #include "agent/ring_writer.h"
 #include "agent/rows.h"
+#include "lib/elf/hook_note.h"
 #include "lib/elf/symbol_name.h"
 
 ssize_t __read_chk(int fd, void *buffer, size_t size, size_t room);
@@ -37,6 +38,25 @@ static bool is_named(const struct loaded_object *object, const Elf64_Sym *symbol
     return name[0] == glob[0] && symbol_matches(glob, name);
 }
 
+/* Finds a function of bputraced.h. A file has one of each name. */
+static bool find_noted(const struct loaded_object *object, const char *name, struct noted_function *noted)
+{
+    for (size_t i = 0; i < object->segment_count; i++) {
+        const Elf64_Phdr *segment = &object->segments[i];
+        uint64_t start = object->base + segment->p_vaddr;
+        struct note_cursor cursor = {(const char *)start, segment->p_filesz, start, 0};
+
+        if (segment->p_type != PT_NOTE || !object_segment_at(object, start) ||
+            !object_segment_at(object, start + cursor.size - 1))
+            continue;
+        while (hook_note_next(&cursor, noted)) {
+            if (strcmp(noted->name, name) == 0 && object_segment_at(object, noted->pointer))
+                return true;
+        }
+    }
+    return false;
+}
+
 static bool defines(const struct loaded_object *object, const char *glob)
 {
     for (const Elf64_Sym *symbol = object->symbols; symbol < object->symbols + object->symbol_count;
@@ -44,7 +64,7 @@ static bool defines(const struct loaded_object *object, const char *glob)
         if (is_defined_function(symbol) && is_named(object, symbol, glob))
             return true;
     }
-    return false;
+    return find_noted(object, glob, &(struct noted_function){0});
 }
 
 static uint64_t roles_of(const struct loaded_object *object, const struct agent_table *table)
@@ -164,6 +184,22 @@ static void hook_imports(const struct loaded_object *object, struct relocations 
     }
 }
 
+/* The program calls such a function only through its pointer. */
+static void hook_noted(const struct loaded_object *object, const struct agent_row *row, uint32_t wanted_by)
+{
+    struct noted_function noted;
+
+    if (!find_noted(object, row->symbol, &noted))
+        return;
+
+    uint64_t *pointer = (uint64_t *)noted.pointer, target = SHARED_LOAD(pointer);
+    struct hook *hook = hook_at(target);
+    if (target == noted.address && (hook = hook_new(target, row)))
+        anchor(object, hook, pointer, target, hook_stub(hook));
+    if (hook)
+        want(hook, row, wanted_by);
+}
+
 static void hook_row(const struct loaded_object *object, const struct agent_row *row, uint32_t wanted_by,
                      struct fresh_hooks *fresh)
 {
@@ -176,6 +212,7 @@ static void hook_row(const struct loaded_object *object, const struct agent_row 
         if (is_defined_function(symbol) && is_named(object, symbol, row->symbol))
             hook_export(object, symbol, row, wanted_by, fresh);
     }
+    hook_noted(object, row, wanted_by);
 }
 
 static enum object_kind hook_table(const struct loaded_object *object, size_t index,

@@ -16,6 +16,8 @@ static inline uint64_t source_of(const struct hooked_call *call, const struct op
         return call->registers[RESULT_REGISTER];
     if (operand->kind == OPERAND_SAVED)
         return call->saved[index];
+    if (operand->kind == OPERAND_RETURN_ADDRESS)
+        return call->stack[-1];
     /* A member's offset comes from the library's code, so the tracer fills it in. */
     return operand->kind == OPERAND_ADDRESS ? SHARED_LOAD(&call->hook->function) : 0;
 }

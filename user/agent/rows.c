@@ -61,7 +61,7 @@ static bool is_valid_operand(const struct operand *operand)
                      : operand->kind == OPERAND_SAVED  ? SAVED_VALUES
                                                        : 0;
 
-    return operand->kind <= OPERAND_MEMBER_OFFSET && operand->loads <= COUNT_OF(operand->offset) &&
+    return operand->kind <= OPERAND_RETURN_ADDRESS && operand->loads <= COUNT_OF(operand->offset) &&
            (!limit || (operand->number >= 1 && operand->number <= limit));
 }
 

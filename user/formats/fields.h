@@ -65,6 +65,7 @@
     KEY(ARG_VALUE, "value")                        \
     KEY(ARG_TASKS, "tasks")                        \
     KEY(ARG_FCS, "FCs")                            \
+    KEY(ARG_LIVE_BYTES, "live_bytes")              \
     KEY(ARG_SAMPLES, "own_samples")                \
     KEY(ARG_EVENTS, "events")                      \
     KEY(ARG_PROCESSES, "processes")                \

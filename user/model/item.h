@@ -134,7 +134,11 @@ enum counter_kind {
     COUNTER_IN_FLIGHT,  /* tasks of process `owner` */
     COUNTER_CORE_QUEUE, /* FCs in the driver for core `owner`, the running one included */
     COUNTER_BOARD,      /* the sensor `name` */
+    COUNTER_MEMORY,     /* bytes of shared memory that process `owner` holds; it has one of these names: */
 };
+
+#define MEMORY_COUNTER "shared memory"
+#define PARTIAL_MEMORY_COUNTER "shared memory since attach"
 
 struct counter {
     enum counter_kind kind;

@@ -61,6 +61,7 @@ struct probe_row {
 #define ADDRESS             {OPERAND_ADDRESS, 0, false, 0, {0}}
 #define TAIL_ADDRESS        {OPERAND_TAIL_ADDRESS, 0, false, 0, {0}}
 #define MEMBER_OFFSET       {OPERAND_MEMBER_OFFSET, 0, false, 0, {0}}
+#define RETURN_ADDRESS      {OPERAND_RETURN_ADDRESS, 0, false, 0, {0}}
 #define NOTHING             {0}
 
 #define BYTES(size, ...)    .data = __VA_ARGS__, .data_kind = DATA_BYTES, .data_size = size

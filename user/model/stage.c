@@ -56,7 +56,7 @@ static void add_digits(struct stage_arguments *arguments, const char *key, uint6
     add_text(arguments, key, text);
 }
 
-void stage_send(struct sink *sink, const struct stage *stage)
+static void send_as(struct sink *sink, const struct stage *stage, enum item_kind kind)
 {
     struct stage_arguments arguments;
 
@@ -88,7 +88,17 @@ void stage_send(struct sink *sink, const struct stage *stage)
                                     .frame_id = key_is_id ? stage->key : 0,
                                     .arguments = arguments.all,
                                     .argument_count = arguments.count};
-    sink_send(sink, stage->role >= STAGE_FRAME_BEGIN ? ITEM_INSTANT : ITEM_SPAN, .annotation = &annotation);
+    sink_send(sink, kind, .annotation = &annotation);
+}
+
+void stage_send(struct sink *sink, const struct stage *stage)
+{
+    send_as(sink, stage, stage->role >= STAGE_FRAME_BEGIN ? ITEM_INSTANT : ITEM_SPAN);
+}
+
+void stage_send_nested(struct sink *sink, const struct stage *stage)
+{
+    send_as(sink, stage, ITEM_INSTANT);
 }
 
 static void read_text(struct stage *stage, const char *key, const char *text)
@@ -126,7 +136,7 @@ static void read_number(struct stage *stage, const char *key, uint64_t number)
         stage->dropped = number;
 }
 
-bool stage_read(struct stage *stage, const struct item *item)
+bool stage_read_any(struct stage *stage, const struct item *item)
 {
     const struct annotation *annotation = item->annotation;
 
@@ -144,5 +154,10 @@ bool stage_read(struct stage *stage, const struct item *item)
         else
             read_number(stage, argument->key, MAX(argument->number, 0));
     }
-    return (item->kind == ITEM_INSTANT) == (stage->role >= STAGE_FRAME_BEGIN);
+    return true;
+}
+
+bool stage_read(struct stage *stage, const struct item *item)
+{
+    return stage_read_any(stage, item) && (item->kind == ITEM_INSTANT) == (stage->role >= STAGE_FRAME_BEGIN);
 }

@@ -41,10 +41,16 @@ struct stage {
     uint64_t address, physical, bytes; /* of its buffer; `address` is the virtual one */
     uint64_t dropped;                  /* capture: frames of `stream` that were skipped before this one */
     const char *error;                 /* the call failed, so it moved no frame */
-    const char *caller;                /* allocate: the function that called */
+    const char *caller;                /* allocate, free: the function that allocated the buffer */
 };
+
+#define UNKNOWN_CALLER "(unknown)"
 
 /* Sends an ITEM_SPAN, or an ITEM_INSTANT for the two marks of a frame. */
 void stage_send(struct sink *sink, const struct stage *stage);
+/* For a call inside another stage that must still be counted: an ITEM_INSTANT, which is no stage. */
+void stage_send_nested(struct sink *sink, const struct stage *stage);
+/* Reads a stage or such a call. */
+bool stage_read_any(struct stage *stage, const struct item *item);
 /* False if the item is no stage. A timed call with no role, such as one of --probe, is STAGE_WORK. */
 bool stage_read(struct stage *stage, const struct item *item);

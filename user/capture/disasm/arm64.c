@@ -216,6 +216,7 @@ const struct architecture arm64_architecture = {
     .result = 0,
     .arguments = {0, 1, 2, 3, 4, 5, 6, 7},
     .argument_count = 8,
+    .link_register = 30,
     .decode = decode,
     .stub_slot = stub_slot,
 };

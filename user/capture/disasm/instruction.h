@@ -50,6 +50,7 @@ struct architecture {
     int arguments[8];
     int argument_count;
     int return_address_size; /* on the stack */
+    int link_register;       /* it has the return address, if the stack does not */
     /* Whether probes on return instructions cost more than one return probe. */
     bool returns_are_dear;
 

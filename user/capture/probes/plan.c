@@ -46,6 +46,12 @@ static bool locate(const struct site_state *state, const struct operand *operand
         *location = (struct value_location){.base = architecture->program_counter};
         return true;
     }
+    if (operand->kind == OPERAND_RETURN_ADDRESS && !architecture->return_address_size)
+        return tracker_find(&state->tracker, architecture->link_register, false, location);
+    if (operand->kind == OPERAND_RETURN_ADDRESS) {
+        *location = (struct value_location){architecture->stack_pointer, true, -state->tracker.stack_change};
+        return true;
+    }
     if (operand->kind == OPERAND_ARGUMENT && past_registers >= 0) {
         int32_t offset = architecture->return_address_size + past_registers * WORD_SIZE;
 

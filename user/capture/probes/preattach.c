@@ -99,6 +99,8 @@ static void try_beside(struct library_search *search, const char *path)
     int fd = real ? open_regular(real) : -1;
     struct elf_file *file = fd < 0 ? NULL : elf_file_open(fd);
 
+    if (file && elf_file_has_noted_functions(file))
+        try_file(search, real);
     if (file)
         probe_matches(search->files, search->command, path);
     if (fd >= 0) {

@@ -192,18 +192,21 @@ static void read_annotation(struct record_window *window, const struct fields *f
 static void read_counter(struct record_window *window, const struct fields *fields, bool everything)
 {
     struct counter counter = {.owner = field_integer(fields, FIELD_PID, 0)};
-    enum field unit = has_field(fields, ARG_TASKS) ? ARG_TASKS
-                      : has_field(fields, ARG_FCS) ? ARG_FCS
-                                                   : ARG_VALUE;
+    enum field unit = has_field(fields, ARG_TASKS)        ? ARG_TASKS
+                      : has_field(fields, ARG_FCS)        ? ARG_FCS
+                      : has_field(fields, ARG_LIVE_BYTES) ? ARG_LIVE_BYTES
+                                                          : ARG_VALUE;
 
-    if (counter.owner != BOARD_PID && !everything)
+    if (counter.owner != BOARD_PID && unit != ARG_LIVE_BYTES && !everything)
         return;
     counter.name = field_text(fields, FIELD_NAME);
     counter.time = event_time(fields);
     counter.thousandths = field_thousandths(fields, unit);
     if (!counter.name || !has_field(fields, unit))
         return;
-    if (counter.owner == BPU_PID && text_starts_with(counter.name, "core ")) {
+    if (unit == ARG_LIVE_BYTES) {
+        counter.kind = COUNTER_MEMORY;
+    } else if (counter.owner == BPU_PID && text_starts_with(counter.name, "core ")) {
         counter.kind = COUNTER_CORE_QUEUE;
         counter.owner = strtoul(counter.name + strlen("core "), NULL, 10) % CORE_LIMIT;
     } else {

@@ -176,6 +176,9 @@ static void write_counter(struct trace_writer *writer, const struct counter *cou
         event.track = rows_board(&writer->rows);
         event.name = counter->name;
         unit = ARG_VALUE;
+    } else if (counter->kind == COUNTER_MEMORY) {
+        event.name = counter->name;
+        unit = ARG_LIVE_BYTES;
     }
     writer->encoder->counter(writer->encoder, &event, unit, counter->thousandths);
 }

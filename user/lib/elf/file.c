@@ -7,9 +7,11 @@
 #include <unistd.h>
 
 #include "lib/base/memory.h"
+#include "lib/elf/hook_note.h"
 
 #define TABLE_SIZE_LIMIT (32 << 20)
 #define SEGMENT_LIMIT 16
+#define NOTES_SIZE_LIMIT (64 << 10)
 #define HIDDEN_VERSION 0x8000
 
 struct elf_file {
@@ -134,12 +136,44 @@ static void add_functions(struct elf_file *file, uint32_t type, bool old_version
     }
 }
 
+/* By the segments, since a file need have no sections. */
+static void add_noted_functions(struct elf_file *file)
+{
+    const Elf64_Phdr *segments = elf64_getphdr(file->elf);
+    size_t count = segments ? elf64_getehdr(file->elf)->e_phnum : 0, room = NOTES_SIZE_LIMIT;
+
+    for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
+        if (segment->p_type != PT_NOTE || segment->p_filesz > room || segment->p_offset % 4)
+            continue;
+
+        const Elf_Data *data =
+            elf_getdata_rawchunk(file->elf, segment->p_offset, segment->p_filesz, ELF_T_BYTE);
+        struct note_cursor cursor = {data ? data->d_buf : NULL, data ? data->d_size : 0, segment->p_vaddr, 0};
+        room -= segment->p_filesz;
+        for (struct noted_function noted; hook_note_next(&cursor, &noted);)
+            *array_append(&file->functions) =
+                (struct elf_function){noted.name, noted.address, .size = noted.size};
+    }
+}
+
+bool elf_file_has_noted_functions(struct elf_file *file)
+{
+    size_t count = file->functions.count;
+
+    add_noted_functions(file);
+
+    bool has = file->functions.count > count;
+    file->functions.count = count;
+    return has;
+}
+
 const struct elf_function *elf_file_functions(struct elf_file *file, size_t *count)
 {
     if (!file->functions_loaded) {
         add_functions(file, SHT_DYNSYM, false);
         add_functions(file, SHT_DYNSYM, true);
         add_functions(file, SHT_SYMTAB, false);
+        add_noted_functions(file);
         file->functions_loaded = true;
     }
     *count = file->functions.count;

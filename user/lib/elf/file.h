@@ -23,7 +23,10 @@ void elf_file_close(struct elf_file *file);
 
 int elf_file_machine(const struct elf_file *file); /* EM_AARCH64, EM_X86_64, ... */
 
-/* The defined functions of both symbol tables; a name or an address may come more than once. */
+/* Whether the file has marks. It reads no symbols. */
+bool elf_file_has_noted_functions(struct elf_file *file);
+/* The defined functions of both symbol tables and of hook_note.h; a name or an address may come more than
+ * once. */
 const struct elf_function *elf_file_functions(struct elf_file *file, size_t *count);
 /* Of a name with several versions, the default one. */
 const struct elf_function *elf_file_find(struct elf_file *file, const char *name);

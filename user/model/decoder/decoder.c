@@ -113,6 +113,7 @@ static void end_process(struct live_process *process, uint64_t time, bool has_ex
     struct decoder *decoder = process->decoder;
     uint32_t unfinished = 0;
 
+    process->has_exited = has_exited;
     for_each_source(source)
         unfinished += (*source)->end_process ? (*source)->end_process(process, time) : 0;
     if (has_exited && process->chosen && process->seen_at)

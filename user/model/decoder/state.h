@@ -31,6 +31,7 @@ struct live_process {
     uint32_t pid;
     const char *name;
     bool chosen, name_was_sent;
+    bool has_exited;        /* for end_process(): false if only the capture has ended */
     uint64_t seen_at;       /* its latest event from a probe, or 0 */
     uint64_t watched_since; /* with no gap or loss */
     uint64_t attached_at;   /* before it, only some of its probes were live */
