@@ -1,0 +1,199 @@
+#!/usr/bin/env python3
+"""Checks the frames of a trace, and of its report, against the record of the simulated pipeline.
+
+Exit status: 0 if they are right, 1 if not (the reasons go to standard error), 2 for wrong usage.
+"""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median_high, median_low
+
+from truth_files import BadFile, Json, Trace, read_text, read_trace
+
+LATENCY_TOLERANCE = 0.05
+ROUNDING_US = 1  # of each figure in a report
+CLOCK_TOLERANCE_US = 500  # for a sensor's time, which comes through another clock
+REASONS_SHOWN = 20
+
+
+@dataclass(eq=False)
+class TrueFrame:
+    facts: Json
+
+    def __str__(self) -> str:
+        return f"frame {self.id} of camera {self.facts['camera']}"
+
+    @property
+    def id(self) -> int:
+        return int(self.facts.get("mark", self.facts["id"]))
+
+    @property
+    def start(self) -> float:
+        return float(self.facts.get("mark_us", self.facts["sensor_us"]))
+
+    @property
+    def finished(self) -> bool:
+        return "dropped" not in self.facts
+
+    @property
+    def latency(self) -> float:
+        return float(self.facts["end_us"]) - self.start
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trace", type=Path)
+    parser.add_argument("report", type=Path, help="the output of `report --json`")
+    parser.add_argument("truth", type=Path)
+    parser.add_argument("--drops", action="store_true", help="the run must have dropped a frame")
+    ties = parser.add_mutually_exclusive_group()
+    ties.add_argument("--all-exact", action="store_true", help="every task must be tied exactly")
+    ties.add_argument("--guess", action="store_true",
+                      help="nothing ties tasks to frames: the report must say so, and its latency is not checked")
+    return parser.parse_args()
+
+
+def check_sum(pipeline: Json) -> Iterator[str]:
+    total = sum(stage["mean"] for stage in pipeline["stages"])
+    if abs(total - pipeline["latency_us"]["mean"]) > ROUNDING_US * (len(pipeline["stages"]) + 1):
+        yield f"its stages add up to {total:.0f} us, but its mean latency is {pipeline['latency_us']['mean']} us"
+
+
+def check_latency(pipeline: Json, finished: list[TrueFrame]) -> Iterator[str]:
+    """Of an even number of values, any from the lower to the upper middle one is a median."""
+    latencies = [frame.latency for frame in finished]
+    low, high, found = median_low(latencies), median_high(latencies), pipeline["latency_us"]["p50"]
+    if not low * (1 - LATENCY_TOLERANCE) <= found <= high * (1 + LATENCY_TOLERANCE):
+        yield f"its median latency is {found} us, but really {(low + high) / 2:.0f} us"
+
+
+def check_pipeline(pipeline: Json, frames: list[TrueFrame], is_guess: bool) -> Iterator[str]:
+    finished = [frame for frame in frames if frame.finished]
+    expected = {
+        "source": "marks" if any("mark" in frame.facts for frame in frames) else "camera",
+        "count": len(finished),
+        "dropped": len(frames) - len(finished),
+    }
+    if is_guess:
+        expected["tie"] = "order"
+    for key, value in expected.items():
+        if pipeline[key] != value:
+            yield f"its {key} is {pipeline[key]}, but really {value}"
+    if pipeline["count"] and finished:
+        yield from check_sum(pipeline)
+        if not is_guess:
+            yield from check_latency(pipeline, finished)
+
+
+def check_report(report: Json, truth: list[TrueFrame], is_guess: bool) -> Iterator[str]:
+    """Cameras differ in their number of frames, which tells us whose each pipeline is."""
+    numbers = {frame.facts["camera"] for frame in truth}
+    cameras = sorted(([frame for frame in truth if frame.facts["camera"] == number] for number in numbers), key=len)
+    pipelines = sorted(report.get("frames", []), key=lambda pipeline: pipeline["count"] + pipeline["dropped"])
+    if len(pipelines) != len(cameras):
+        yield f"{len(cameras)} cameras ran, but the pipelines are {[pipeline['name'] for pipeline in pipelines]}"
+        return
+    for pipeline, frames in zip(pipelines, cameras):
+        yield from (f"{pipeline['name']}: {reason}" for reason in check_pipeline(pipeline, frames, is_guess))
+
+
+def middle(event: Json) -> float:
+    return float(event["ts"] + event["dur"] / 2)
+
+
+def drawn_frames(trace: Trace) -> Iterator[tuple[Json, list[Json]]]:
+    """Each frame's slice, and those of its stages."""
+    events = trace.of("frame")
+    stages = [event for event in events if "kind" in event["args"]]
+    for frame in events:
+        if "kind" not in frame["args"]:
+            yield frame, [stage for stage in stages if is_stage_of(stage, frame)]
+
+
+def is_stage_of(stage: Json, frame: Json) -> bool:
+    is_on_its_row = (stage["pid"], stage["tid"]) == (frame["pid"], frame["tid"])
+    return is_on_its_row and bool(frame["ts"] <= middle(stage) <= frame["ts"] + frame["dur"])
+
+
+def find_frame(event: Json, truth: list[TrueFrame]) -> TrueFrame | None:
+    """Two cameras may use one id, so the nearest in time counts."""
+    alike = [frame for frame in truth if frame.id == event["args"].get("frame_id", 0)]
+    return min(alike, key=lambda frame: abs(frame.start - event["ts"]), default=None)
+
+
+def find_owner(thread: int, time: float, truth: list[TrueFrame]) -> TrueFrame | None:
+    """The frame that a thread was in a library for."""
+    return next((frame for frame in truth for step in frame.facts["steps"]
+                 if step["thread"] == thread and step["begin_us"] <= time <= step["end_us"]), None)
+
+
+def check_start(event: Json, frame: TrueFrame) -> Iterator[str]:
+    """The program may lose its CPU between reading the clock and making its mark, so a mark may come later."""
+    error = event["ts"] - frame.start
+    if error < -CLOCK_TOLERANCE_US or (error > CLOCK_TOLERANCE_US and "mark" not in frame.facts):
+        yield f"{frame} starts {error:.0f} us from its true start"
+
+
+def check_ties(trace: Trace, truth: list[TrueFrame], all_exact: bool) -> Iterator[str]:
+    tasks = {event["args"]["task_id"]: event for event in trace.of("task")}
+    drawn, tied = set(), set()
+    for event, stages in drawn_frames(trace):
+        frame = find_frame(event, truth)
+        if not frame:
+            yield f"no frame had the id {event['args'].get('frame_id', 0)}"
+            continue
+        if frame in drawn:
+            yield f"{frame} is drawn twice"
+        drawn.add(frame)
+        if stages:
+            yield from check_start(event, frame)
+        for stage in (stage for stage in stages if stage["args"]["tie"] == "exact"):
+            if stage["args"]["kind"] == "task":
+                task = tasks[stage["args"]["task_id"]]
+                owner = find_owner(task["args"]["thread"], task["ts"], truth)
+                tied.add(owner)
+            elif stage["args"]["kind"] == "call":
+                owner = find_owner(stage["args"]["thread"], middle(stage), truth) or frame
+            else:
+                continue
+            if owner is not frame:
+                yield f"{stage['name']} is tied exactly to {frame}, but belongs to {owner or 'none'}"
+    for frame in truth:
+        if frame.finished and frame not in drawn:
+            yield f"{frame} is not in the trace"
+        elif frame.finished and all_exact and frame not in tied:
+            yield f"the task of {frame} is not tied exactly"
+
+
+def check(trace: Trace, report: Json, truth: list[TrueFrame], options: argparse.Namespace) -> Iterator[str]:
+    if not any(frame.finished for frame in truth):
+        yield "no true frame finished, so nothing was checked"
+    if options.drops and all(frame.finished for frame in truth):
+        yield "no true frame was dropped, so drops were not checked"
+    yield from check_report(report, truth, options.guess)
+    yield from check_ties(trace, truth, options.all_exact)
+
+
+def main() -> int:
+    options = parse_arguments()
+    try:
+        trace = read_trace(options.trace)
+        report = json.loads(read_text(options.report))
+        truth = [TrueFrame(json.loads(line)) for line in read_text(options.truth).splitlines()]
+    except (BadFile, ValueError) as error:
+        print(f"truth: {error}", file=sys.stderr)
+        return 1
+    reasons = list(check(trace, report, truth, options))
+    for reason in reasons[:REASONS_SHOWN]:
+        print(f"truth: {reason}", file=sys.stderr)
+    if not reasons:
+        print(f"truth: {len(truth)} frames checked, {sum(not frame.finished for frame in truth)} of them dropped")
+    return int(bool(reasons))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
