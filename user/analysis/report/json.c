@@ -3,9 +3,10 @@
 #include <stdlib.h>
 
 #include "analysis/report/findings.h"
+#include "analysis/report/frame_output.h"
 #include "lib/base/units.h"
 
-static void add_spread_members(struct json_writer *json, const struct histogram *time)
+void json_spread_members(struct json_writer *json, const struct histogram *time)
 {
     if (!time->count)
         return;
@@ -16,7 +17,7 @@ static void add_spread_members(struct json_writer *json, const struct histogram 
     json_micros(json, "max", time->max);
 }
 
-static void add_spread(struct json_writer *json, const char *name, const struct histogram *time)
+void json_spread(struct json_writer *json, const char *name, const struct histogram *time)
 {
     char key[32];
 
@@ -24,7 +25,7 @@ static void add_spread(struct json_writer *json, const char *name, const struct 
         return;
     snprintf(key, sizeof(key), "%s_us", name);
     json_open(json, key, '{');
-    add_spread_members(json, time);
+    json_spread_members(json, time);
     json_close(json, '}');
 }
 
@@ -38,7 +39,7 @@ static void add_steps(struct json_writer *json, const struct model *model)
         json_text(json, "name", name);
         json_text(json, "kind", step->name ? "cpu" : "bpu");
         json_integer(json, "count", step->time.count);
-        add_spread_members(json, &step->time);
+        json_spread_members(json, &step->time);
         if (step->estimate_ns)
             json_micros(json, "estimate_us", step->estimate_ns);
         json_close(json, '}');
@@ -90,12 +91,12 @@ static void add_model(struct json_writer *json, const struct report *report, con
     add_outcomes(json, report, model);
     json_number(json, "bpu_percent", percent_of(report_bpu_ns(report, model), report->length_ns));
     add_core_shares(json, report, cores_find_user(&report->cores, model->name));
-    add_spread(json, "latency", &model->counters.latency);
+    json_spread(json, "latency", &model->counters.latency);
     for (enum part part = 0; part < PART_COUNT; part++)
-        add_spread(json, part_names[part], &model->counters.parts[part]);
-    add_spread(json, "late", &model->late);
-    add_spread(json, "between", &model->between);
-    add_spread(json, "cpu_wait", &model->cpu_wait);
+        json_spread(json, part_names[part], &model->counters.parts[part]);
+    json_spread(json, "late", &model->late);
+    json_spread(json, "between", &model->between);
+    json_spread(json, "cpu_wait", &model->cpu_wait);
     add_between_states(json, model);
     add_steps(json, model);
     json_close(json, '}');
@@ -226,7 +227,7 @@ static void add_probes(struct json_writer *json, const struct report *report)
         json_text(json, "name", (*function)->name);
         json_integer(json, "count", (*function)->time.count);
         json_number(json, "total_us", (*function)->time.sum / NS_PER_US);
-        add_spread_members(json, &(*function)->time);
+        json_spread_members(json, &(*function)->time);
         json_close(json, '}');
     }
     json_close(json, ']');
@@ -255,6 +256,7 @@ void report_print_json(const struct report *report, FILE *to)
     json_integer(json, "lost_events", report->lost_events);
     json_integer(json, "missed_processes", report->missed_processes);
     add_findings(json, report);
+    json_frames(json, report, true);
     json_statistics(json, report);
     add_probes(json, report);
     add_board(json, report);

@@ -75,6 +75,9 @@ typedef ARRAY(char *) sentence_list;
 
 /* Writes them as an array, and frees them. */
 void json_sentences(struct json_writer *json, const char *key, sentence_list sentences);
+/* These two write nothing for an empty histogram. The key is `name` and "_us". */
+void json_spread(struct json_writer *json, const char *name, const struct histogram *time);
+void json_spread_members(struct json_writer *json, const struct histogram *time);
 /* The members `models` and `cores`. */
 void json_statistics(struct json_writer *json, const struct report *report);
 void json_incident(struct json_writer *json, const char *key, const struct incident *incident);

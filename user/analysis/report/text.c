@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/report/findings.h"
+#include "analysis/report/frame_output.h"
 #include "analysis/report/state.h"
 #include "lib/base/columns.h"
 #include "lib/base/units.h"
@@ -156,7 +157,11 @@ static void print_incidents(const struct report *report, FILE *to, size_t limit)
     uint64_t more = incidents_count(incidents) - shown;
     char label[64];
 
-    fputs(shown ? "\nINCIDENTS, worst first\n" : "\nNo incidents.\n", to);
+    if (!shown && report_dropped_frames(report))
+        fprintf(to, "\nNo incidents. That means no sudden change: %s still dropped.\n",
+                format_counted(report_dropped_frames(report), "frame was", "frames were").text);
+    else
+        fputs(shown ? "\nINCIDENTS, worst first\n" : "\nNo incidents.\n", to);
     for (size_t i = 0; i < shown; i++) {
         snprintf(label, sizeof(label), "  %12s  ", incident_time(report, incidents->kept.items[i]).text);
         print_and_free(to, label, incident_text(incidents->kept.items[i]));
@@ -172,10 +177,12 @@ static void print(const struct report *report, FILE *to, struct extent extent)
 
     fprintf(to, "bputraced: %s\n", headline);
     free(headline);
+    frames_print(report, to, extent.findings, extent.models_in_detail);
     print_findings(report, to, extent.findings);
     report_print_statistics(report, to);
+    frames_print_loops(report, to, extent.findings);
     print_probes(report, to, extent.probes);
-    if (report->tasks)
+    if (report->tasks || report->pipeline_count)
         print_incidents(report, to, extent.incidents);
     report_for_each_model(model, report) {
         if (extent.models_in_detail)

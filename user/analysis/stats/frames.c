@@ -183,10 +183,19 @@ static void keep_sample(struct pipeline *pipeline, const struct frame *frame)
     *array_append(&pipeline->samples) = frame_copy(frame);
 }
 
+void pipeline_count_end(struct pipeline *pipeline, uint64_t end)
+{
+    uint64_t known_ns = span_length(pipeline->ends);
+
+    pipeline->intervals += pipeline->ends.to != 0;
+    span_extend(&pipeline->ends, (struct span){end, end});
+    pipeline->intervals_ns += span_length(pipeline->ends) - known_ns;
+}
+
 static void count_finished(const struct frame_check *check, const struct frame *frame)
 {
     struct pipeline *pipeline = check->pipeline;
-    uint64_t latency_ns = elapsed(frame->begin, frame->end), known_ns = span_length(pipeline->ends);
+    uint64_t latency_ns = elapsed(frame->begin, frame->end);
 
     if (!pipeline->worst || latency_ns > pipeline->latency.max) {
         free(pipeline->worst);
@@ -195,9 +204,7 @@ static void count_finished(const struct frame_check *check, const struct frame *
     }
     keep_sample(pipeline, frame);
     histogram_add(&pipeline->latency, latency_ns);
-    pipeline->intervals += pipeline->ends.to != 0;
-    span_extend(&pipeline->ends, (struct span){frame->end, frame->end});
-    pipeline->intervals_ns += span_length(pipeline->ends) - known_ns;
+    pipeline_count_end(pipeline, frame->end);
     pipeline->tie = MIN(pipeline->tie, frame->tie);
     pipeline->without_age += !frame->has_age;
     pipeline->late += check->is_late;

@@ -93,6 +93,8 @@ static inline uint64_t pipeline_dropped(const struct pipeline *pipeline)
     return pipeline->skipped + pipeline->abandoned;
 }
 
+/* Counts a frame for the rate only. */
+void pipeline_count_end(struct pipeline *pipeline, uint64_t end);
 /* Finished frames a second, from the first one's end to the last one's; 0 with fewer than two. */
 double pipeline_rate(const struct pipeline *pipeline);
 /* The stage with the highest mean; NULL if no frame has finished. */

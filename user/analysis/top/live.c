@@ -4,9 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/report/state.h"
+#include "analysis/report/frame_output.h"
 #include "lib/base/columns.h"
 #include "lib/base/units.h"
+
+/* A pipeline that had no frame for this long before an interval starts afresh. */
+#define PIPELINE_PAUSE_NS (3 * NS_PER_S)
 
 struct in_flight {
     struct sink sink; /* takes the tasks that have not ended */
@@ -72,10 +75,26 @@ static void begin_interval(struct live *live)
     sink_send(report_sink(live->interval), ITEM_START, .start = &(struct capture_start){.time = live->now});
 }
 
+/* Frames come late and in bursts, so an interval's rate is counted from the end of the frame before it. */
+static void take_frame(struct live *live, const struct item *item)
+{
+    const struct pipeline *so_far = pipelines_find(&live->whole->pipelines, item->frame->pipeline);
+
+    report_sink(live->interval)->take(report_sink(live->interval), item);
+
+    struct pipeline *pipeline = pipelines_find(&live->interval->pipelines, item->frame->pipeline);
+    if (so_far && pipeline && pipeline->latency.count == 1 && !pipeline->intervals && so_far->ends.to &&
+        elapsed(so_far->ends.to, live->interval_start) < PIPELINE_PAUSE_NS &&
+        item->frame->fate == FRAME_FINISHED)
+        pipeline_count_end(pipeline, so_far->ends.to);
+}
+
 static void take(struct sink *sink, const struct item *item)
 {
     struct live *live = CONTAINER_OF(sink, struct live, sink);
 
+    if (item->kind == ITEM_FRAME)
+        take_frame(live, item);
     report_sink(live->whole)->take(report_sink(live->whole), item);
     if (item->kind == ITEM_START) {
         live->now = item->start->time;
@@ -143,6 +162,7 @@ static void print_text(const struct live *live, FILE *to)
     snprintf(label, sizeof(label), "%.8s   ",
              format_time_of_day(report_wall_clock(live->whole, live->now)).text);
     print_and_free(to, label, summary_of_capture(live->interval));
+    frames_print_rows(live->interval, to);
     report_print_statistics(live->interval, to);
     fputc('\n', to);
     print_and_free(to, "BOARD      ", text_of_board(live));
@@ -169,6 +189,7 @@ static void print_json(const struct live *live, struct json_writer *json)
     json_text(json, "wall_clock", format_wall_clock(report_wall_clock(live->whole, live->now)).text);
     json_micros(json, "duration_us", live->interval->length_ns);
     json_integer(json, "lost_events", live->interval->lost_events);
+    json_frames(json, live->interval, false);
     json_statistics(json, live->interval);
     json_open(json, "board", '{');
     array_for_each(sensor, &live->whole->sensors.list) {

@@ -1,0 +1,459 @@
+/* The sentences on a pipeline. Their times are medians, so that one stall does not change them. */
+#include <stdlib.h>
+
+#include "analysis/report/frame_output.h"
+
+/* A wait is worth shortening if it is this share of the latency, and this long. */
+#define LONG_WAIT_SHARE 0.25
+#define LEAST_LONG_WAIT_NS (2 * NS_PER_MS)
+/* With fewer drops than this share of all frames, the program keeps up. */
+#define STEADY_DROP_SHARE 0.03
+/* Exposure, transfer and the ISP take up to about two of the sensor's periods. */
+#define OLD_FRAME_PERIODS 2.5
+/* A thread that needs this share of the time between frames has no room to catch up. */
+#define FULL_THREAD_SHARE 0.85
+/* A mean this far above the median shows that the median hides slow frames. */
+#define UNEVEN_MEAN 1.15
+
+struct writer {
+    const struct report *report;
+    const struct pipeline *pipeline;
+    double latency_ns;
+    double period_ns; /* between frames at the source, dropped ones included; 0 if unknown */
+    struct frame_finding finding;
+};
+
+double report_frame_rate(const struct report *report, const struct pipeline *pipeline)
+{
+    if (pipeline->intervals_ns || !report->length_ns)
+        return pipeline_rate(pipeline);
+    return (double)pipeline->latency.count * NS_PER_S / report->length_ns;
+}
+
+double report_drop_rate(const struct report *report, const struct pipeline *pipeline)
+{
+    if (pipeline->latency.count)
+        return report_frame_rate(report, pipeline) * pipeline_dropped(pipeline) / pipeline->latency.count;
+    return report->length_ns ? (double)pipeline_dropped(pipeline) * NS_PER_S / report->length_ns : 0;
+}
+
+uint64_t report_dropped_frames(const struct report *report)
+{
+    uint64_t dropped = 0;
+
+    report_for_each_pipeline(pipeline, report) dropped += pipeline_dropped(pipeline);
+    return dropped;
+}
+
+char *summary_of_pipeline(const struct report *report, const struct pipeline *pipeline)
+{
+    char *text = format_text("%s at %s/s", format_counted(pipeline->latency.count, "frame", "frames").text,
+                             format_figure(report_frame_rate(report, pipeline)).text);
+
+    if (pipeline_dropped(pipeline))
+        text_append(&text, ", %s dropped", format_count(pipeline_dropped(pipeline)).text);
+    if (pipeline->late)
+        text_append(&text, ", %s late", format_count(pipeline->late).text);
+    if (report->options.deadline_ns)
+        text_append(&text, ", %s over the deadline", format_count(pipeline->over_deadline).text);
+    return text;
+}
+
+static double median_of(const struct pipeline_stage *stage)
+{
+    return stage ? histogram_percentile(&stage->time, 50) : 0;
+}
+
+static bool is_larger(const struct pipeline_stage *stage, const struct pipeline_stage *other)
+{
+    return !other || median_of(stage) > median_of(other) ||
+           (median_of(stage) == median_of(other) && stage->time.sum > other->time.sum);
+}
+
+/* A scaler or a codec works while the frame waits for it. */
+static bool is_idle_wait(const struct pipeline_stage *stage)
+{
+    return stage->kind == KIND_WAIT && stage->place != WAIT_IN_DEVICE;
+}
+
+static bool is_steady_loss(const struct pipeline *pipeline, uint64_t frames)
+{
+    return frames >= MAX(3, STEADY_DROP_SHARE * (pipeline->latency.count + pipeline_dropped(pipeline)));
+}
+
+/* Whether the frame lies there, longer than it has to, with nobody working on it. */
+static bool is_long_wait(const struct writer *writer, const struct pipeline_stage *stage)
+{
+    double ns = median_of(stage);
+
+    if (ns < MAX(LEAST_LONG_WAIT_NS, LONG_WAIT_SHARE * writer->latency_ns))
+        return false;
+    if (stage->kind != KIND_CAMERA)
+        return is_idle_wait(stage);
+    return writer->period_ns &&
+           ns > writer->period_ns *
+                    (is_steady_loss(writer->pipeline, writer->pipeline->skipped) ? 1 : OLD_FRAME_PERIODS);
+}
+
+/* The longest needless wait, or else the longest stage that the program can change. */
+static const struct pipeline_stage *main_stage(const struct writer *writer)
+{
+    const struct pipeline_stage *wait = NULL, *work = NULL;
+
+    array_for_each(stage, &writer->pipeline->stages) {
+        if (is_long_wait(writer, *stage) && is_larger(*stage, wait))
+            wait = *stage;
+        if ((*stage)->kind != KIND_CAMERA && (*stage)->time.sum && is_larger(*stage, work))
+            work = *stage;
+    }
+    return wait ? wait : work ? work : pipeline_largest_stage(writer->pipeline);
+}
+
+static void add_process(char **text, const struct report *report, uint32_t pid)
+{
+    const char *name = table_get(&report->thread_names, pid, 0);
+
+    if (name)
+        text_append(text, "%s", name);
+    else
+        text_append(text, "pid %u", pid);
+}
+
+static bool has_many_processes(const struct pipeline *pipeline)
+{
+    array_for_each(stage, &pipeline->stages) {
+        if ((*stage)->track.pid && (*stage)->track.pid != pipeline->pid)
+            return true;
+    }
+    return pipeline->source == FRAME_FROM_TOPIC;
+}
+
+static void add_thread(char **text, const struct writer *writer, const struct pipeline_stage *stage)
+{
+    const char *name = report_thread_name(writer->report, stage->track.pid, stage->track.thread);
+
+    if (name)
+        text_append(text, "thread %s", name);
+    else
+        text_append(text, "thread %u", stage->track.thread);
+    if (stage->many_threads)
+        text_append(text, " and others");
+    if (has_many_processes(writer->pipeline)) {
+        text_append(text, " of ");
+        add_process(text, writer->report, stage->track.pid);
+    }
+}
+
+static void add_wait_place(char **text, const struct writer *writer, const struct pipeline_stage *stage)
+{
+    if (stage->place == WAIT_IN_DEVICE) {
+        text_append(text, "in %s", stage->stream ? stage->stream : stage->name);
+    } else if (stage->place == WAIT_IN_TOPIC) {
+        text_append(text, "in %s%s", stage->stream ? "topic " : "",
+                    stage->stream ? stage->stream : stage->name);
+        if (stage->track.pid) {
+            text_append(text, ", on its way to ");
+            add_process(text, writer->report, stage->track.pid);
+        }
+    } else if (stage->track.thread) {
+        text_append(text, "in a queue before ");
+        add_thread(text, writer, stage);
+    } else {
+        text_append(text, "in the %s", stage->name);
+    }
+}
+
+/* As in "in the model yolov8n". */
+static void add_place(char **text, const struct writer *writer, const struct pipeline_stage *stage)
+{
+    static const char *const nouns[STAGE_KIND_COUNT] = {
+        [KIND_TASK] = "the model ", [KIND_CALL] = "", [KIND_MARK] = "the mark ", [KIND_OTHER] = "your "};
+    double times = (double)stage->occurrences / MAX(1, writer->pipeline->latency.count);
+
+    if (stage->kind == KIND_WAIT) {
+        add_wait_place(text, writer, stage);
+        return;
+    }
+    if (stage->kind == KIND_CAMERA) {
+        text_append(text, "before the program gets it");
+        return;
+    }
+    if (stage->kind == KIND_CALLBACK)
+        text_append(text, "in the callback %s%s", stage->stream ? "for " : "",
+                    stage->stream ? stage->stream : stage->name);
+    else
+        text_append(text, "in %s%s", nouns[stage->kind], stage->name);
+    if (times >= 1.5 && (stage->kind == KIND_TASK || stage->kind == KIND_CALL))
+        text_append(text, " (%s %s a frame)", format_figure(times).text,
+                    stage->kind == KIND_TASK ? "tasks" : "calls");
+    if (stage->track.pid && has_many_processes(writer->pipeline)) {
+        text_append(text, " of ");
+        add_process(text, writer->report, stage->track.pid);
+    }
+}
+
+static const char *start_of(const struct pipeline *pipeline)
+{
+    static const char *const starts[FRAME_SOURCE_COUNT] = {[FRAME_FROM_LOOP] = "its start",
+                                                           [FRAME_FROM_TOPIC] = "its header's stamp",
+                                                           [FRAME_FROM_CAMERA] = "sensor",
+                                                           [FRAME_FROM_MARKS] = "its begin mark"};
+
+    return pipeline->without_age > pipeline->latency.count / 2 ? NULL : starts[pipeline->source];
+}
+
+static void add_latency(struct writer *writer)
+{
+    const struct pipeline *pipeline = writer->pipeline;
+    const char *start = start_of(pipeline);
+    char **text = &writer->finding.text;
+
+    text_append(text, "A frame");
+    if (writer->report->pipeline_count > 1)
+        text_append(text, " of %s", pipeline->name);
+    text_append(text, " takes %s from ", format_time(writer->latency_ns).text);
+    if (start)
+        text_append(text, "%s to result.", start);
+    else
+        text_append(text, "when the program gets it to its result; its age before that is not known.");
+}
+
+static void add_main_stage(struct writer *writer)
+{
+    const struct pipeline_stage *stage = writer->finding.stage;
+    char **text = &writer->finding.text;
+
+    text_append(text, " %s of that %s%s%s ", format_time(median_of(stage)).text,
+                stage->kind == KIND_CAMERA ? "" : "it ", stage->tie == TIE_ORDER ? "probably " : "",
+                stage->kind == KIND_CAMERA ? "passes"
+                : is_idle_wait(stage)      ? "waits"
+                                           : "spends");
+    add_place(text, writer, stage);
+}
+
+static void add_drop_count(struct writer *writer)
+{
+    const struct pipeline *pipeline = writer->pipeline;
+    double rate = report_drop_rate(writer->report, pipeline);
+    uint64_t dropped = pipeline_dropped(pipeline);
+    char **text = &writer->finding.text;
+
+    if (!dropped)
+        text_append(text, "; no drop was seen.");
+    else if (rate >= 1 && is_steady_loss(pipeline, dropped))
+        text_append(text, "; %.0f of %.0f frames a second are dropped.", rate,
+                    rate + report_frame_rate(writer->report, pipeline));
+    else
+        text_append(text, "; %s of %s frames %s dropped.", format_count(dropped).text,
+                    format_count(dropped + pipeline->latency.count).text, dropped == 1 ? "was" : "were");
+}
+
+static void add_drop_places(struct writer *writer)
+{
+    const struct pipeline *pipeline = writer->pipeline;
+    const struct pipeline_stage *stage = pipeline_dropping_stage(pipeline);
+    uint64_t dropped = pipeline_dropped(pipeline);
+    const char *all = dropped == 1 ? "it" : "them";
+    char **text = &writer->finding.text;
+
+    if (pipeline->skipped)
+        text_append(text, " The program never got %s.",
+                    pipeline->abandoned ? format_counted(pipeline->skipped, "frame", "frames").text : all);
+    if (!stage)
+        return;
+    text_append(text, " We last saw %s ",
+                stage->abandoned < dropped ? format_counted(stage->abandoned, "frame", "frames").text : all);
+    if (stage->kind == KIND_CAMERA)
+        text_append(text, "when the program got %s", stage->abandoned == 1 ? "it" : "them");
+    else if (stage == writer->finding.stage && stage->kind == KIND_WAIT)
+        text_append(text, "there");
+    else
+        add_place(text, writer, stage);
+    text_append(text, ".");
+}
+
+static void add_unevenness(struct writer *writer)
+{
+    const struct pipeline *pipeline = writer->pipeline;
+    const struct pipeline_stage *uneven = NULL;
+    double mean_ns = histogram_mean(&pipeline->latency), most_ns = (mean_ns - writer->latency_ns) / 2;
+
+    if (mean_ns < MAX(UNEVEN_MEAN * writer->latency_ns, writer->latency_ns + NS_PER_MS))
+        return;
+    array_for_each(stage, &pipeline->stages) {
+        double extra_ns = histogram_mean(&(*stage)->time) - median_of(*stage);
+
+        if (extra_ns > most_ns) {
+            most_ns = extra_ns;
+            uneven = *stage;
+        }
+    }
+    text_append(&writer->finding.text, " Some frames take much longer, up to %s",
+                format_time(pipeline->latency.max).text);
+    if (uneven) {
+        text_append(&writer->finding.text, ", with most of the extra time ");
+        add_place(&writer->finding.text, writer, uneven);
+    }
+    text_append(&writer->finding.text, ".");
+}
+
+/* The stages between a wait and the next one. Frames that wait there wait for these. */
+struct consumer {
+    double ns;
+    const struct pipeline_stage *largest;
+};
+
+static struct consumer consumer_after(const struct pipeline *pipeline, const struct pipeline_stage *wait)
+{
+    struct consumer consumer = {0};
+    bool is_after = false;
+
+    array_for_each(stage, &pipeline->stages) {
+        if (is_after && is_idle_wait(*stage) && median_of(*stage))
+            break;
+        if (is_after && (*stage)->time.sum && is_larger(*stage, consumer.largest))
+            consumer.largest = *stage;
+        consumer.ns += is_after ? median_of(*stage) : 0;
+        is_after |= *stage == wait;
+    }
+    return consumer;
+}
+
+/* Returns whether the work after the wait fills the time between frames, and says so if it does. */
+static bool add_slow_consumer(struct writer *writer, const struct pipeline_stage *wait)
+{
+    struct consumer consumer = consumer_after(writer->pipeline, wait);
+    char **text = &writer->finding.text;
+
+    if (!writer->period_ns || !consumer.largest || consumer.ns < FULL_THREAD_SHARE * writer->period_ns)
+        return false;
+    text_append(text, " A frame comes every %s, and the work after %s takes %s, %s of it ",
+                format_time(writer->period_ns).text,
+                wait->kind == KIND_CAMERA      ? "the camera"
+                : wait->place == WAIT_IN_TOPIC ? "that topic"
+                                               : "that queue",
+                format_time(consumer.ns).text, format_time(median_of(consumer.largest)).text);
+    add_place(text, writer, consumer.largest);
+    text_append(text, ".");
+    return true;
+}
+
+static const char *advice_on_wait(const struct pipeline_stage *stage, bool is_behind)
+{
+    if (stage->kind == KIND_CAMERA)
+        return is_behind
+                   ? "The program falls behind, so frames probably grow old in the camera's buffers. Use "
+                     "fewer buffers, or read all that are ready and keep the newest."
+                   : "Frames may be waiting in the camera's buffers. Try fewer buffers, or read all that "
+                     "are ready and keep the newest.";
+    if (stage->place == WAIT_IN_QUEUE)
+        return "For a fresher result, make the queue shorter, or take its newest frame.";
+    return is_behind
+               ? "Messages queue behind that work. Shorten it or move it off the executor. A QoS depth of "
+                 "1 gives a fresher result."
+               : "Either the transport is slow, or the node's executor is busy with other callbacks. For "
+                 "large messages, try shared memory or one container.";
+}
+
+static const char *advice_on_work(const struct pipeline_stage *stage)
+{
+    static const char *const advice[STAGE_KIND_COUNT] = {
+        [KIND_TASK] = "The models' table splits that time into waits, BPU time and CPU operators.",
+        [KIND_CALL] = "To shorten it, give that call less data, or make it less often.",
+        [KIND_MARK] = "`bputraced flame` shows what that code does.",
+        [KIND_CALLBACK] =
+            "Its executor thread runs no other callback meanwhile. `bputraced flame` shows what "
+            "it does.",
+        [KIND_OTHER] = "`bputraced flame` shows what that code does, and --probe times a function of it.",
+    };
+
+    return advice[stage->kind];
+}
+
+static void add_advice(char **advice, const char *sentence)
+{
+    if (sentence)
+        text_append(advice, "%s%s", *advice ? " " : "", sentence);
+}
+
+/* The wait in which frames pile up until they are dropped; NULL if few are. */
+static const struct pipeline_stage *overflowing_wait(const struct pipeline *pipeline)
+{
+    const struct pipeline_stage *stage = pipeline_dropping_stage(pipeline);
+
+    if (stage && is_idle_wait(stage) && is_steady_loss(pipeline, stage->abandoned))
+        return stage;
+    stage = pipeline->stages.items[0];
+    return stage->kind == KIND_CAMERA && is_steady_loss(pipeline, pipeline->skipped) ? stage : NULL;
+}
+
+static void add_cause_and_advice(struct writer *writer)
+{
+    const struct pipeline_stage *stage = writer->finding.stage, *full = overflowing_wait(writer->pipeline);
+    bool waits = is_long_wait(writer, stage);
+    bool is_behind = (waits || full) && add_slow_consumer(writer, waits ? stage : full);
+    char **advice = &writer->finding.advice;
+
+    if (!waits && !pipeline_dropped(writer->pipeline) && !writer->pipeline->late)
+        text_append(&writer->finding.text, " No queue holds it up for long.");
+    add_advice(advice, waits ? advice_on_wait(stage, is_behind) : advice_on_work(stage));
+    if (is_behind && full)
+        add_advice(advice, "To drop fewer, shorten that work or run more of it in parallel.");
+}
+
+static void describe_loop(struct writer *writer)
+{
+    const struct pipeline *pipeline = writer->pipeline;
+    char *summary = summary_of_pipeline(writer->report, pipeline);
+    char **text = &writer->finding.text;
+
+    text_append(text, "Guessed from the loop of %s: %s. A frame takes %s", pipeline->name, summary,
+                format_time(writer->latency_ns).text);
+    if (writer->finding.stage) {
+        text_append(text, ", %s of that ", format_time(median_of(writer->finding.stage)).text);
+        add_place(text, writer, writer->finding.stage);
+    }
+    text_append(text, ". Its age before the loop is not known.");
+    free(summary);
+}
+
+static void describe_pipeline(struct writer *writer)
+{
+    add_latency(writer);
+    if (!writer->finding.stage)
+        return;
+    add_main_stage(writer);
+    add_drop_count(writer);
+    add_drop_places(writer);
+    add_cause_and_advice(writer);
+    add_unevenness(writer);
+    if (writer->pipeline->tie == TIE_ORDER)
+        add_advice(&writer->finding.advice, "Some stages were joined by their order, which is a guess. Marks "
+                                            "with a frame id (bputraced.h, bputraced.py) make it exact.");
+}
+
+struct frame_finding frame_finding_make(const struct report *report, const struct pipeline *pipeline)
+{
+    double rate = report_frame_rate(report, pipeline) + report_drop_rate(report, pipeline);
+    struct writer writer = {.report = report,
+                            .pipeline = pipeline,
+                            .latency_ns = histogram_percentile(&pipeline->latency, 50),
+                            .period_ns = pipeline->intervals_ns ? NS_PER_S / rate : 0};
+
+    writer.finding.stage = main_stage(&writer);
+    if (!pipeline->latency.count) {
+        text_append(&writer.finding.text, "No frame of %s was seen to reach a result.", pipeline->name);
+        add_drop_places(&writer);
+    } else if (pipeline->source == FRAME_FROM_LOOP) {
+        describe_loop(&writer);
+    } else {
+        describe_pipeline(&writer);
+    }
+    return writer.finding;
+}
+
+void frame_finding_free(struct frame_finding *finding)
+{
+    free(finding->text);
+    free(finding->advice);
+}
