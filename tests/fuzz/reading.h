@@ -3,8 +3,8 @@
 
 #include <fcntl.h>
 
+#include "analysis/html/diff_page.h"
 #include "analysis/html/html.h"
-#include "analysis/report/diff.h"
 #include "analysis/report/report.h"
 #include "analysis/report/state.h"
 #include "formats/input/read.h"
@@ -24,18 +24,26 @@ static inline void read_into_everything(const uint8_t *data, size_t size)
         report_new(&(struct report_options){.charts = true, .on_task = write_csv_row, .context = output});
     struct sink *writer = trace_writer_new(output, size % 4 ? LAYOUT_LANES : LAYOUT_VENDOR);
     FILE *text = fopen("/dev/null", "we");
+    struct diff_input compared;
+    struct comparison comparison;
     struct tee tee;
 
+    diff_input_init(&compared, NULL, NULL);
     tee_init(&tee);
+    tee_add(&tee, &compared.sink);
     tee_add(&tee, writer);
     tee_add(&tee, report_sink(report));
     if (read_file(file.path, &tee.sink, READ_EVERYTHING)) {
         report_print_details(report, text);
         report_print_json(report, text);
-        diff_print_text(&(struct comparison){.old = report, .new = report}, text);
+        comparison_make(&comparison, &compared, &compared);
+        diff_print_text(&comparison, text);
+        html_write_diff(&comparison, output);
+        comparison_free(&comparison);
         html_write_report(report, output);
     }
     trace_writer_free(writer);
+    diff_input_free(&compared);
     report_free(report);
     output_close(output);
     fclose(text);

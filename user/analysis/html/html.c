@@ -113,6 +113,15 @@ static void write_cores_and_board(const struct report *report, struct output *ou
     output_printf(output, "</section>\n");
 }
 
+void write_page_start(const char *title, struct output *output)
+{
+    output_printf(output,
+                  "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n"
+                  "<meta name=viewport content='width=device-width, initial-scale=1'>\n"
+                  "<title>%s</title>\n<link rel=icon href='data:,'>\n<style>\n%s</style>\n",
+                  title, page_style);
+}
+
 void html_write_report(const struct report *report, struct output *output)
 {
     static void (*const sections[])(const struct report *, struct output *) = {
@@ -120,12 +129,8 @@ void html_write_report(const struct report *report, struct output *output)
         write_incidents, write_probes,   write_stacks,       write_model_details,
     };
 
-    output_printf(
-        output,
-        "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n"
-        "<meta name=viewport content='width=device-width, initial-scale=1'>\n"
-        "<title>bputraced report</title>\n<link rel=icon href='data:,'>\n<style>\n%s</style>\n<main>\n",
-        page_style);
+    write_page_start("bputraced report", output);
+    output_printf(output, "<main>\n");
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         sections[i](report, output);
     output_printf(output,

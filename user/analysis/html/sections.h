@@ -29,5 +29,7 @@ double round_step(double range, unsigned steps);
 const char *tick_class(int64_t index, double spacing, size_t characters);
 /* The number of the CSS class that colours a model, the same all over the page. */
 size_t colour_of(const struct report *report, const char *name);
+/* The head, with the style sheet. */
+void write_page_start(const char *title, struct output *output);
 /* Writes users' text between two pieces of markup. */
 void write_marked_up(struct output *output, const char *before, const char *text, const char *after);

@@ -63,6 +63,22 @@ void histogram_add_fixed(struct histogram *histogram, const struct bucket_bound 
     count_value(histogram, (struct bucket){0, slot}, FIXED_BUCKET_COUNT, value);
 }
 
+void histogram_merge(struct histogram *histogram, const struct histogram *other)
+{
+    if (!other->count)
+        return;
+    for (size_t page = 0; page < COUNT_OF(other->pages); page++) {
+        if (other->pages[page] && !histogram->pages[page])
+            histogram->pages[page] = allocate(SLOTS * sizeof(uint64_t));
+        for (unsigned slot = 0; other->pages[page] && slot < SLOTS; slot++)
+            histogram->pages[page][slot] += other->pages[page][slot];
+    }
+    histogram->min = histogram->count ? MIN(histogram->min, other->min) : other->min;
+    histogram->max = MAX(histogram->max, other->max);
+    histogram->count += other->count;
+    histogram->sum += other->sum;
+}
+
 void histogram_free(struct histogram *histogram)
 {
     for (size_t page = 0; page < COUNT_OF(histogram->pages); page++)
@@ -72,7 +88,12 @@ void histogram_free(struct histogram *histogram)
 
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent)
 {
-    uint64_t rank = (histogram->count * percent + 99) / 100, seen = 0;
+    return histogram_at_rank(histogram, (histogram->count * percent + 99) / 100);
+}
+
+uint64_t histogram_at_rank(const struct histogram *histogram, uint64_t rank)
+{
+    uint64_t seen = 0;
 
     if (rank <= 1)
         return histogram->min;

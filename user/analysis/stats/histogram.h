@@ -28,10 +28,13 @@ struct bucket_bound {
  */
 void histogram_add_fixed(struct histogram *histogram, const struct bucket_bound bounds[FIXED_BUCKET_COUNT],
                          uint64_t value);
+/* Neither may have fixed buckets. */
+void histogram_merge(struct histogram *histogram, const struct histogram *other);
 void histogram_free(struct histogram *histogram);
 
-/* Nearest rank. These two give 0 for an empty histogram. */
+/* Nearest rank. These three give 0 for an empty histogram. */
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent);
+uint64_t histogram_at_rank(const struct histogram *histogram, uint64_t rank); /* from 1 */
 double histogram_mean(const struct histogram *histogram);
 
 /* How many values lie in the bucket of `least` or above it. */

@@ -1,0 +1,34 @@
+/*
+ * How far a figure may be off by chance, as half the width of a 99% confidence interval.
+ *
+ * Neighbouring tasks are alike: a busy moment slows several in a row. So the spread is taken between batches
+ * of consecutive values, not between single values. This is the method of batch means.
+ */
+#pragma once
+
+#include "analysis/stats/histogram.h"
+
+#define BATCH_LIMIT 16
+#define LEAST_NOISE_VALUES 20
+
+struct batch {
+    double sum, count;
+};
+
+/* All zeros is empty. When the batches are full, each two become one. */
+struct batches {
+    uint64_t count;
+    unsigned doublings;
+    struct batch all[BATCH_LIMIT];
+    struct histogram *values; /* of each batch; NULL unless percentiles are wanted */
+};
+
+/* Call it before the first value. */
+void batches_keep_percentiles(struct batches *batches);
+void batches_add(struct batches *batches, uint64_t value);
+void batches_free(struct batches *batches);
+
+/* Of the total sum divided by the total count. Each of these gives NAN if the values are too few. */
+double noise_of_ratio(const struct batch *batches, size_t count);
+double noise_of_mean(const struct batches *batches);
+double noise_of_percentile(const struct batches *batches, unsigned percent);
