@@ -41,17 +41,22 @@ _MACHINES = {
 
 
 def _build_library(machine: int, relative: int, body: bytes) -> bytes:
-    """The file is mapped twice: as code at 0, and as data one page of the largest size higher."""
+    """The file is mapped three times, a page of the largest size apart: to be read, as code, and as data.
+
+    The code is not first, because the loader changes the size of its first mapping. A tracer finds a file that has
+    no name only by the exact range that the kernel reported.
+    """
     notes, symbols, strings, hashes, relocations, code, dynamic, pointers, end = (
-        0x160, 0x200, 0x230, 0x260, 0x280, 0x2C0, 0x300, 0x3A0, 0x3B0)
-    data = 0x10000
+        0x190, 0x210, 0x240, 0x270, 0x290, 0x2C0, 0x300, 0x3A0, 0x3B0)
+    page, data = 0x10000, 0x20000
     note = struct.Struct("<3I12s2iI24s")
     image = bytearray(end)
 
-    struct.pack_into("<16s2HI3QI6H", image, 0, b"\x7fELF\2\1\1", 3, machine, 1, 0, 64, 0, 0, 64, 56, 5, 64, 0, 0)
+    struct.pack_into("<16s2HI3QI6H", image, 0, b"\x7fELF\2\1\1", 3, machine, 1, 0, 64, 0, 0, 64, 56, 6, 64, 0, 0)
     segments = (  # type, rights, offset, address, size, alignment
-        (1, 5, 0, 0, dynamic, data),  # PT_LOAD
-        (1, 6, dynamic, data + dynamic, end - dynamic, data),
+        (1, 4, 0, 0, code, page),  # PT_LOAD
+        (1, 5, code, page + code, dynamic - code, page),
+        (1, 6, dynamic, data + dynamic, end - dynamic, page),
         (2, 6, dynamic, data + dynamic, pointers - dynamic, 8),  # PT_DYNAMIC
         (4, 4, notes, notes, len(_HOOKS) * note.size, 4),  # PT_NOTE
         (0x6474E551, 6, 0, 0, 0, 16),  # PT_GNU_STACK; without it the loader makes the stacks executable
@@ -59,10 +64,10 @@ def _build_library(machine: int, relative: int, body: bytes) -> bytes:
     for i, (kind, rights, offset, address, size, alignment) in enumerate(segments):
         struct.pack_into("<2I6Q", image, 64 + 56 * i, kind, rights, offset, address, address, size, size, alignment)
     for i, name in enumerate(_HOOKS):
-        at, function, pointer = notes + note.size * i, code + 32 * i, data + pointers + 8 * i
+        at, function, pointer = notes + note.size * i, page + code + 32 * i, data + pointers + 8 * i
         note.pack_into(image, at, 10, 36, 1, b"bputraced", function - (at + 24), pointer - (at + 28), len(body), name)
         struct.pack_into("<3Q", image, relocations + 24 * i, pointer, relative, function)
-        image[function:function + len(body)] = body
+        struct.pack_into("32s", image, function - page, body)
 
     # One global object, in a hash table of one bucket.
     struct.pack_into("<I2BH2Q", image, symbols + 24, 1, 0x11, 0, 1, data + pointers, end - pointers)
