@@ -59,6 +59,12 @@
     KEY(ARG_ERROR, "error")                        \
     KEY(ARG_FILE, "file")                          \
     KEY(ARG_FRAME_ID, "frame_id")                  \
+    KEY(ARG_INPUT, "input")                        \
+    KEY(ARG_TIE, "tie")                            \
+    KEY(ARG_KIND, "kind")                          \
+    KEY(ARG_PIPELINE, "pipeline")                  \
+    KEY(ARG_SOURCE, "source")                      \
+    KEY(ARG_DROPPED, "dropped")                    \
     KEY(ARG_FLOW_PID, "flow_pid")                  \
     KEY(ARG_FLOW_THREAD, "flow_thread")            \
     KEY(ARG_FLOW_TIME, "flow_us")                  \
@@ -173,6 +179,7 @@ static const struct item_field task_fields[] = {
     ALWAYS(ARG_STEPS, INTEGER, task.step_count, 0),
     UNLESS(ARG_DESC_GUESSED, FLAG, task.model_guessed, 0),
     UNLESS(ARG_REFUSED, FLAG, task.refused, 0),
+    UNLESS(ARG_INPUT, INTEGER, task.input, 0),
 };
 #undef ITEM
 
@@ -222,6 +229,24 @@ static const struct item_field annotation_fields[] = {
     UNLESS(ARG_FRAME_ID, INTEGER, frame_id, 0),   WITH(ARG_THREAD, INTEGER, thread, has_thread),
     WITH(ARG_FLOW_PID, INTEGER, to.pid, is_flow), WITH(ARG_FLOW_THREAD, INTEGER, to.thread, is_flow),
     WITH(ARG_FLOW_TIME, TIME, flow_ns, is_flow),
+};
+#undef ITEM
+
+/* A frame, or one of its stages. */
+struct frame_view {
+    uint64_t id;
+    int64_t task_id;
+    uint32_t thread;
+    uint64_t dropped;
+    const char *tie, *kind, *pipeline, *source;
+};
+
+#define ITEM struct frame_view
+static const struct item_field frame_fields[] = {
+    ALWAYS(ARG_FRAME_ID, INTEGER, id, 0),   UNLESS(ARG_PIPELINE, TEXT, pipeline, 0),
+    UNLESS(ARG_SOURCE, TEXT, source, 0),    UNLESS(ARG_KIND, TEXT, kind, 0),
+    ALWAYS(ARG_TIE, TEXT, tie, 0),          UNLESS(ARG_DROPPED, INTEGER, dropped, 0),
+    UNLESS(ARG_THREAD, INTEGER, thread, 0), UNLESS(ARG_TASK_ID, INTEGER, task_id, NO_TASK),
 };
 #undef ITEM
 

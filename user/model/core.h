@@ -9,6 +9,11 @@ struct span {
     uint64_t from, to;
 };
 
+static inline uint64_t span_length(struct span span)
+{
+    return elapsed(span.from, span.to);
+}
+
 /* All zeros is a core that has done nothing yet. */
 struct core {
     struct span busy[CORE_HISTORY]; /* a ring of the latest times that it was busy without a pause */

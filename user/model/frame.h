@@ -3,7 +3,7 @@
 
 #include "model/item.h"
 
-#define FRAME_STAGE_LIMIT 64
+#define FRAME_STAGE_LIMIT 256
 
 /* Where a frame's start and id come from; weakest first. */
 enum frame_source {
@@ -56,6 +56,7 @@ struct frame_stage {
     int64_t task_id;       /* or NO_TASK */
     enum wait_place place; /* of a wait */
     const char *stream;    /* the topic of a wait or a callback, the device, or the camera; or NULL */
+    uint64_t anchor;       /* a time inside the call on `track` that it stands for, for arrows; or 0 */
 };
 
 enum frame_fate {
@@ -75,6 +76,8 @@ struct frame {
     uint64_t count; /* 1, or how many in a row were skipped */
     uint64_t begin, end;
     bool has_age; /* `begin` is a mark or the sensor's time; otherwise it is when the program got the frame */
+    bool queue_unseen; /* frames queue up before a thread, and nothing shows which it takes: the wait is a
+                          guess */
     const struct frame_stage *stages; /* in order, from `begin` to `end` with no gap or overlap */
     size_t stage_count;
 };

@@ -141,7 +141,7 @@ bool stage_read_any(struct stage *stage, const struct item *item)
     const struct annotation *annotation = item->annotation;
 
     if ((item->kind != ITEM_SPAN && item->kind != ITEM_INSTANT) || annotation->category == CATEGORY_FRAME ||
-        annotation->category == CATEGORY_INCIDENT || !annotation->track.thread)
+        annotation->category > CATEGORY_ROS || !annotation->track.thread)
         return false;
     *stage = (struct stage){.name = annotation->name,
                             .track = annotation->track,

@@ -81,6 +81,8 @@ struct task {
     int64_t core_id;
     int64_t custom_id;
 
+    uint64_t input; /* the address of its first input; 0 if unknown */
+
     enum pairing pairing;
     bool split_partial;
     bool model_guessed; /* its name was found in memory, not told by the runtime */

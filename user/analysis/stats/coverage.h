@@ -19,11 +19,6 @@ static inline void coverage_restart(struct coverage *coverage)
     coverage->settled = coverage->count = 0;
 }
 
-static inline uint64_t span_length(struct span span)
-{
-    return elapsed(span.from, span.to);
-}
-
 static inline struct span span_within(struct span span, struct span bounds)
 {
     return (struct span){MAX(span.from, bounds.from), MIN(span.to, bounds.to)};

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "app/commands/command.h"
-#include "formats/input/read.h"
+#include "app/commands/reading.h"
 #include "formats/layout/writer.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
@@ -58,7 +58,7 @@ static int convert(const char *path, const char *output_path, enum layout layout
         return EXIT_FAILED;
 
     struct conversion conversion = {.sink.take = take, .writer = trace_writer_new(output, layout)};
-    bool ok = read_file(path, &conversion.sink, READ_EVERYTHING);
+    bool ok = read_file_with_frames(path, &conversion.sink, READ_EVERYTHING);
     trace_writer_free(conversion.writer);
     if (ok && conversion.captures > 1)
         say("%s holds %u captures, and a trace holds one. Convert them apart.", PRINTABLE(path),

@@ -4,7 +4,7 @@
 #include "analysis/diff/gates.h"
 #include "analysis/html/diff_page.h"
 #include "app/commands/command.h"
-#include "formats/input/read.h"
+#include "app/commands/reading.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
@@ -128,9 +128,9 @@ static int read_and_compare(const struct diff_request *request)
     struct diff_input old, new;
 
     diff_input_init(&old, request->model, NULL);
-    bool ok = !request->old_path || read_file(request->old_path, &old.sink, READ_EVERYTHING);
+    bool ok = !request->old_path || read_file_with_frames(request->old_path, &old.sink, READ_EVERYTHING);
     diff_input_init(&new, request->model, &old);
-    ok = ok && read_file(request->new_path, &new.sink, READ_EVERYTHING) &&
+    ok = ok && read_file_with_frames(request->new_path, &new.sink, READ_EVERYTHING) &&
          compare(request, request->old_path ? &old : NULL, &new);
     diff_input_free(&old);
     diff_input_free(&new);

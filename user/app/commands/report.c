@@ -5,7 +5,7 @@
 #include "analysis/report/report.h"
 #include "analysis/report/state.h"
 #include "app/commands/command.h"
-#include "formats/input/read.h"
+#include "app/commands/reading.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -156,7 +156,7 @@ static int make_report(struct report_request *request, char **files)
     struct report *report = report_new(&request->options);
     bool ok = true;
     for (; ok && *files; files++)
-        ok = read_file(*files, report_sink(report), READ_FOR_REPORT);
+        ok = read_file_with_frames(*files, report_sink(report), READ_FOR_REPORT);
     if (ok && check_selection(report)) {
         ok = write_report(request, report);
     } else {

@@ -11,6 +11,15 @@ static uint64_t event_end(const struct fields *fields)
     return event_time(fields) + field_time(fields, FIELD_DURATION);
 }
 
+/* Frames need the states of only those threads that call something. It takes a row of states too. */
+static bool *caller_flag(struct record_window *window, const struct fields *fields)
+{
+    uint64_t row = field_integer(fields, FIELD_TID, 0);
+
+    return &window->is_caller[(row >= STATE_TID_OFFSET ? row - STATE_TID_OFFSET : row) %
+                              COUNT_OF(window->is_caller)];
+}
+
 static void read_state(struct record_window *window, const struct fields *fields)
 {
     uint64_t thread = (uint64_t)field_integer(fields, FIELD_TID, 0) - STATE_TID_OFFSET;
@@ -168,10 +177,14 @@ static void read_annotation(struct record_window *window, const struct fields *f
     struct annotation_record record;
     struct annotation *annotation = &record.annotation;
 
-    if (category == CATEGORY_COUNT || !has_field(fields, FIELD_NAME))
+    /* Frames are joined again from their stages. */
+    if (category == CATEGORY_COUNT || !has_field(fields, FIELD_NAME) ||
+        (category == CATEGORY_FRAME && has_field(fields, ARG_TIE)))
         return;
     READ_MEMBERS(&view, annotation_fields, fields);
     record.kind = kind;
+    if (category <= CATEGORY_ROS)
+        *caller_flag(window, fields) = true;
     *annotation = (struct annotation){
         .category = category,
         .name = field_copy_text(fields, FIELD_NAME, &room),
@@ -229,6 +242,8 @@ static bool read_slice(struct record_window *window, const struct fields *fields
     bool is_call = field_is(fields, FIELD_CATEGORY, "api");
     bool is_state = field_is(fields, FIELD_CATEGORY, "thread_state");
 
+    if (is_call)
+        *caller_flag(window, fields) = true;
     if (field_is(fields, FIELD_CATEGORY, "task") && has_field(fields, ARG_TASK_ID)) {
         read_task(window, fields);
         return true;
@@ -243,7 +258,7 @@ static bool read_slice(struct record_window *window, const struct fields *fields
         read_stack_bar(window, fields);
     else if (!is_call && !is_state)
         read_annotation(window, fields, ITEM_SPAN);
-    else if (everything || (is_call && has_field(fields, ARG_ERROR)))
+    else if (everything || (is_call ? has_field(fields, ARG_ERROR) : *caller_flag(window, fields)))
         (is_call ? read_call : read_state)(window, fields);
     return false;
 }

@@ -24,6 +24,7 @@ struct record_window {
     ARRAY(struct packed_events *) batches; /* the other log events, oldest batch first */
     /* The memory of those last released, to spare malloc() a heap full of holes. */
     ARRAY(union record *) spares[RECORD_KINDS];
+    bool is_caller[1024]; /* by a hash of the thread's id; for chrome/reader.c */
 };
 
 /* Copies the member of `union record` that goes with `kind`. */

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "formats/layout/frames.h"
 #include "formats/layout/tasks.h"
 #include "lib/base/memory.h"
 #include "lib/base/names.h"
@@ -240,6 +241,9 @@ static void take(struct sink *sink, const struct item *item)
         rows_forget_process(&writer->rows, item->exit->pid);
         break;
     case ITEM_FRAME:
+        if (lanes)
+            lanes_draw_frame(&writer->rows, item->frame);
+        break;
     case ITEM_TICK:
         break;
     case ITEM_END:

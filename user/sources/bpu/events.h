@@ -22,7 +22,7 @@ enum bpu_event_type {
     EVENT_DRIVER_READ = 22,  /* struct driver_record */
 
     /* UCP. */
-    EVENT_UCP_BUILD = 32,     /* task**, *task, model -> task */
+    EVENT_UCP_BUILD = 32,     /* task**, *task, model, the input's two addresses -> task */
     EVENT_UCP_ADD_MODEL = 33, /* task, model */
     EVENT_UCP_SUBMIT = 34,    /* task, sched; *sched -> */
     EVENT_UCP_SCHEDULE = 35,  /* task, its vtable */

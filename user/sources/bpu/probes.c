@@ -53,7 +53,7 @@ static const struct probe_row rows[] = {
      {.value = {NOTHING, NOTHING, AT(3, 0), AT(3, 8), ARG(5)}, .save = {ARG(1)}, BYTES(8, ARG(5))},
      RETURNS_HANDLE},
     {ROLE_UCP_DNN, "hbDNNInferV2", AROUND_API_CALL, EVENT_UCP_BUILD, "tasks have no model names",
-     {.value = {ARG(1), AT(1, 0), ARG(4)}, .save = {ARG(1)}},
+     {.value = {ARG(1), AT(1, 0), ARG(4), AT(3, 0), AT(3, 8)}, .save = {ARG(1)}},
      RETURNS_HANDLE, .traits = TRAIT_STARTS_WORK},
     {ROLE_UCP_DNN, UCP("3dnn7DNNTask7AddTaskEPP11hbDNNTensorPKS3_PNS1_5ModelE"), ON_ENTRY, EVENT_UCP_ADD_MODEL,
      "tasks built by other calls than hbDNNInferV2 have no model names",

@@ -125,6 +125,13 @@ static inline void suspect_unseen_task(struct bpu_process *process)
     process->unseen_at = now_of(process);
 }
 
+/* A program may give a tensor only its physical address. */
+static inline void task_note_input(struct live_task *task, uint64_t physical, uint64_t address)
+{
+    if (!task->task.input)
+        task->task.input = address ? address : physical;
+}
+
 static inline int32_t returned_status(const struct event *event)
 {
     return (int32_t)event->value[0];

@@ -233,6 +233,7 @@ static void enter_submit(struct bpu_process *process, struct bpu_thread *thread,
     task_add_model(process, task, event->value[1]);
     if (is_resize)
         task->task.model = RESIZE_NAME;
+    task_note_input(task, event->value[2], event->value[3]);
     add_input(process, task, event->value[2]);
     add_input(process, task, event->value[3]);
     if (event->value[4])

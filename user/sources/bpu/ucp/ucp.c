@@ -257,6 +257,7 @@ static void enter_build(struct bpu_process *process, struct bpu_thread *thread, 
     call->task_id = task->task.id;
     if (!task->unseen)
         task_add_model(process, task, event->value[2]);
+    task_note_input(task, event->value[3], event->value[4]);
     task->synchronous = event->value[0] == 0;
     if (task->synchronous)
         task_start(process, task, thread);

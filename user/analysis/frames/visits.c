@@ -1,0 +1,174 @@
+/* When a thread turns from one frame to the next, and which of the two its calls in between belong to. */
+#include "analysis/frames/state.h"
+
+#include <string.h>
+
+int visit_before(const struct open_frame *frame, struct track track, uint64_t time)
+{
+    int best = frame->visit_count ? 0 : NO_VISIT;
+
+    for (int i = 1; i < frame->visit_count; i++) {
+        const struct visit *visit = &frame->visits[i], *rival = &frame->visits[best];
+        int nearness = (visit->track.pid == track.pid) - (rival->track.pid == track.pid);
+
+        if (visit->active_at <= time && (nearness ? nearness > 0 : visit->active_at >= rival->active_at))
+            best = i;
+    }
+    return best;
+}
+
+struct span visit_waited_for(const struct frame_thread *thread, const struct visit *visit, uint64_t time)
+{
+    struct span sleep, first = {0};
+
+    /* Once the other thread has turned away, the frame is there, and a later sleep is for something else. */
+    for (size_t cursor = 0;
+         frame_thread_sleep(thread, (struct span){thread->last_end, time}, &cursor, &sleep) &&
+         sleep.to >= visit->active_at;) {
+        if (!visit->to || sleep.from < visit->to)
+            first = sleep;
+    }
+    return first;
+}
+
+/* Gives the thread's frame the pending pieces that begin before `time`. */
+static void settle_pending(struct joiner *joiner, struct frame_thread *thread, uint64_t time)
+{
+    struct open_frame *frame = frame_find(joiner, thread->frame);
+    size_t kept = 0;
+
+    array_for_each(piece, &thread->pending) {
+        if (piece->begin >= time)
+            thread->pending.items[kept++] = *piece;
+        else if (frame)
+            frame_add_piece(frame, *piece, thread->visit);
+    }
+    thread->pending.count = kept;
+}
+
+/* With no next input to go by, the thread's work ends where it last went to sleep for good. */
+static uint64_t last_work(const struct frame_thread *thread)
+{
+    struct span sleep, first = {MAX(thread->last_end, thread->awake_until), 0};
+
+    for (size_t cursor = 0;
+         frame_thread_sleep(thread, (struct span){thread->last_end, UINT64_MAX}, &cursor, &sleep);)
+        first = sleep;
+    return first.from;
+}
+
+void visit_leave(struct joiner *joiner, struct frame_thread *thread, uint64_t time)
+{
+    struct open_frame *frame = frame_find(joiner, thread->frame);
+
+    if (thread->callback_end && (!time || time > thread->callback_end))
+        time = thread->callback_end;
+    settle_pending(joiner, thread, time ? time : UINT64_MAX);
+    if (frame) {
+        struct visit *visit = &frame->visits[thread->visit];
+
+        visit->to = MAX(visit->from, time ? time : last_work(thread));
+        frame->active_at = MAX(frame->active_at, visit->to);
+    }
+    thread->frame = thread->sure_until = 0;
+    thread->sees_input = false;
+}
+
+/* Without a sleep between two frames, the second starts with the first call that prepares an input. */
+static uint64_t start_by_calls(const struct frame_thread *thread, bool has_frame, const struct action *action)
+{
+    array_for_each(piece, &thread->pending) {
+        if (!has_frame || piece->kind == KIND_TASK || piece->role == STAGE_ALLOCATE ||
+            piece->role == STAGE_FLUSH)
+            return piece->begin;
+    }
+    return action->stage.begin;
+}
+
+/* From when the thread left its last frame, until it began to work on the claimed one. */
+static struct span find_turn(const struct joiner *joiner, const struct frame_thread *thread,
+                             const struct visit *parent, const struct action *action)
+{
+    struct frame_thread before = *thread;
+    uint64_t start = start_by_calls(thread, frame_find(joiner, thread->frame), action);
+
+    /* The wait for the frame came before any call that was made for it. */
+    before.last_end = thread->settled_end;
+    struct span sleep = visit_waited_for(&before, parent, action->stage.begin);
+    if (sleep.to)
+        return sleep;
+    /* A thread that names its results turns to the next frame right after one. */
+    if (!thread->frame && thread->names_results && thread->settled_end >= parent->active_at)
+        return (struct span){thread->settled_end, thread->settled_end};
+
+    start = clamp(start, MIN(parent->active_at, action->stage.begin), action->stage.begin);
+    /* It may have slept unseen. */
+    bool is_unsure = !thread->awake_until && parent->active_at > thread->last_end;
+    return (struct span){is_unsure ? thread->last_end : start, start};
+}
+
+static int add_visit(const struct frame_thread *thread, const struct frame_claim *claim, int parent,
+                     uint64_t from)
+{
+    struct open_frame *frame = claim->frame;
+
+    /* The last one then stands for the rest. */
+    if (frame->visit_count == VISIT_LIMIT) {
+        frame->visits[VISIT_LIMIT - 1].to = 0;
+        return VISIT_LIMIT - 1;
+    }
+    frame->visits[frame->visit_count] = (struct visit){.track = thread->track,
+                                                       .from = from,
+                                                       .active_at = from,
+                                                       .parent = parent,
+                                                       .tie = claim->tie,
+                                                       .place = claim->place,
+                                                       .stream = claim->stream,
+                                                       .is_guessed = claim->is_guessed,
+                                                       .queue_unseen = claim->queue_unseen,
+                                                       .is_brief = !thread->visited_at && parent != NO_VISIT};
+    return frame->visit_count++;
+}
+
+static int parent_of(const struct frame_thread *thread, const struct frame_claim *claim, uint64_t time)
+{
+    return claim->has_parent && claim->parent < claim->frame->visit_count
+               ? claim->parent
+               : visit_before(claim->frame, thread->track, time);
+}
+
+void visit_enter(struct joiner *joiner, struct frame_thread *thread, const struct frame_claim *claim,
+                 const struct action *action)
+{
+    struct open_frame *frame = claim->frame;
+
+    if (thread->frame != frame->serial) {
+        int parent = parent_of(thread, claim, action->time);
+        struct span turn = {action->stage.begin, action->time};
+
+        if (parent != NO_VISIT && !claim->is_input)
+            turn = find_turn(joiner, thread, &frame->visits[parent], action);
+        visit_leave(joiner, thread, MAX(turn.from, 1));
+        thread->frame = frame->serial;
+        thread->visit = add_visit(thread, claim, parent, turn.to);
+    }
+    thread->visited_at = action->time;
+    thread->sees_input |= claim->is_input;
+    /* What was pending before this frame existed is not its work. */
+    size_t kept = 0;
+    array_for_each(piece, &thread->pending) {
+        if (piece->begin >= frame->visits[thread->visit].from)
+            thread->pending.items[kept++] = *piece;
+    }
+    thread->pending.count = kept;
+    settle_pending(joiner, thread, UINT64_MAX);
+}
+
+int visit_briefly(const struct frame_thread *thread, const struct frame_claim *claim,
+                  const struct action *action)
+{
+    int visit = add_visit(thread, claim, parent_of(thread, claim, action->time), action->stage.begin);
+
+    claim->frame->visits[visit].to = action->stage.end;
+    return visit;
+}
