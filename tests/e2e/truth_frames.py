@@ -6,6 +6,7 @@ Exit status: 0 if they are right, 1 if not (the reasons go to standard error), 2
 
 import argparse
 import json
+import math
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -32,6 +33,15 @@ class TrueFrame:
         return int(self.facts.get("mark", self.facts["id"]))
 
     @property
+    def number(self) -> int:
+        return int(self.facts["number"])
+
+    @property
+    def asked_for(self) -> float:
+        """When its get began. The driver's skipped frames have none."""
+        return float(self.facts["steps"][0]["begin_us"]) if self.facts["steps"] else -math.inf
+
+    @property
     def start(self) -> float:
         return float(self.facts.get("mark_us", self.facts["sensor_us"]))
 
@@ -50,17 +60,18 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("report", type=Path, help="the output of `report --json`")
     parser.add_argument("truth", type=Path)
     parser.add_argument("--drops", action="store_true", help="the run must have dropped a frame")
+    parser.add_argument("--running", action="store_true", help="frames already flowed when the tracer came")
     ties = parser.add_mutually_exclusive_group()
     ties.add_argument("--all-exact", action="store_true", help="every task must be tied exactly")
     ties.add_argument("--guess", action="store_true",
-                      help="nothing ties tasks to frames: the report must say so, and its latency is not checked")
+                      help="the report must call its ties a guess; its latency is not checked")
     return parser.parse_args()
 
 
 def check_sum(pipeline: Json) -> Iterator[str]:
-    total = sum(stage["mean"] for stage in pipeline["stages"])
-    if abs(total - pipeline["latency_us"]["mean"]) > ROUNDING_US * (len(pipeline["stages"]) + 1):
-        yield f"its stages add up to {total:.0f} us, but its mean latency is {pipeline['latency_us']['mean']} us"
+    total, latency = sum(stage["mean"] for stage in pipeline["stages"]), pipeline["latency_us"]["mean"]
+    if abs(total - latency) > ROUNDING_US * (len(pipeline["stages"]) + 1):
+        yield f"its stages add up to {total:.0f} us, but its mean latency is {latency} us"
 
 
 def check_latency(pipeline: Json, finished: list[TrueFrame]) -> Iterator[str]:
@@ -71,34 +82,52 @@ def check_latency(pipeline: Json, finished: list[TrueFrame]) -> Iterator[str]:
         yield f"its median latency is {found} us, but really {(low + high) / 2:.0f} us"
 
 
-def check_pipeline(pipeline: Json, frames: list[TrueFrame], is_guess: bool) -> Iterator[str]:
-    finished = [frame for frame in frames if frame.finished]
-    expected = {
-        "source": "marks" if any("mark" in frame.facts for frame in frames) else "camera",
-        "count": len(finished),
-        "dropped": len(frames) - len(finished),
-    }
-    if is_guess:
-        expected["tie"] = "order"
-    for key, value in expected.items():
-        if pipeline[key] != value:
-            yield f"its {key} is {pipeline[key]}, but really {value}"
+def split_at_attach(frames: list[TrueFrame], start: float) -> tuple[list[TrueFrame], list[TrueFrame]]:
+    """One camera's frames that a tracer must have seen, and those that were on their way when it came."""
+    first_seen = min((frame.number for frame in frames if frame.asked_for >= start), default=math.inf)
+    last_over = max((frame.number for frame in frames if frame.facts.get("end_us", start) < start), default=0)
+    return ([frame for frame in frames if frame.number >= first_seen],
+            [frame for frame in frames if last_over < frame.number < first_seen])
+
+
+def check_count(pipeline: Json, key: str, least: int, uncertain: int) -> Iterator[str]:
+    if not least <= pipeline[key] <= least + uncertain:
+        true = f"{least} to {least + uncertain}" if uncertain else least
+        yield f"its {key} is {pipeline[key]}, but really {true}"
+
+
+def check_pipeline(pipeline: Json, frames: list[TrueFrame], start: float, is_guess: bool) -> Iterator[str]:
+    seen, on_their_way = split_at_attach(frames, start)
+    finished = [frame for frame in seen if frame.finished]
+    also_finished = sum(frame.finished for frame in on_their_way)
+    source = "marks" if any("mark" in frame.facts for frame in frames) else "camera"
+    if pipeline["source"] != source:
+        yield f"its source is {pipeline['source']}, but really {source}"
+    if is_guess and pipeline["tie"] != "order":
+        yield f"its tie is {pipeline['tie']}, but really order"
+    yield from check_count(pipeline, "count", len(finished), also_finished)
+    yield from check_count(pipeline, "dropped", len(seen) - len(finished), len(on_their_way) - also_finished)
     if pipeline["count"] and finished:
         yield from check_sum(pipeline)
         if not is_guess:
             yield from check_latency(pipeline, finished)
 
 
-def check_report(report: Json, truth: list[TrueFrame], is_guess: bool) -> Iterator[str]:
+def by_camera(truth: list[TrueFrame]) -> list[list[TrueFrame]]:
+    cameras = {frame.facts["camera"] for frame in truth}
+    return [[frame for frame in truth if frame.facts["camera"] == camera] for camera in sorted(cameras)]
+
+
+def check_report(report: Json, truth: list[TrueFrame], start: float, is_guess: bool) -> Iterator[str]:
     """Cameras differ in their number of frames, which tells us whose each pipeline is."""
-    numbers = {frame.facts["camera"] for frame in truth}
-    cameras = sorted(([frame for frame in truth if frame.facts["camera"] == number] for number in numbers), key=len)
-    pipelines = sorted(report.get("frames", []), key=lambda pipeline: pipeline["count"] + pipeline["dropped"])
+    cameras = sorted(by_camera(truth), key=len)
+    pipelines = sorted(report.get("frames", []), key=lambda found: int(found["count"] + found["dropped"]))
     if len(pipelines) != len(cameras):
-        yield f"{len(cameras)} cameras ran, but the pipelines are {[pipeline['name'] for pipeline in pipelines]}"
+        yield f"{len(cameras)} cameras ran, but the pipelines are {[found['name'] for found in pipelines]}"
         return
     for pipeline, frames in zip(pipelines, cameras):
-        yield from (f"{pipeline['name']}: {reason}" for reason in check_pipeline(pipeline, frames, is_guess))
+        for reason in check_pipeline(pipeline, frames, start, is_guess):
+            yield f"{pipeline['name']}: {reason}"
 
 
 def middle(event: Json) -> float:
@@ -122,7 +151,7 @@ def is_stage_of(stage: Json, frame: Json) -> bool:
 def find_frame(event: Json, truth: list[TrueFrame]) -> TrueFrame | None:
     """Two cameras may use one id, so the nearest in time counts."""
     alike = [frame for frame in truth if frame.id == event["args"].get("frame_id", 0)]
-    return min(alike, key=lambda frame: abs(frame.start - event["ts"]), default=None)
+    return min(alike, key=lambda frame: abs(frame.start - float(event["ts"]))) if alike else None
 
 
 def find_owner(thread: int, time: float, truth: list[TrueFrame]) -> TrueFrame | None:
@@ -132,13 +161,13 @@ def find_owner(thread: int, time: float, truth: list[TrueFrame]) -> TrueFrame | 
 
 
 def check_start(event: Json, frame: TrueFrame) -> Iterator[str]:
-    """The program may lose its CPU between reading the clock and making its mark, so a mark may come later."""
+    """A mark may come later, since the program may lose its CPU after it has read the clock."""
     error = event["ts"] - frame.start
     if error < -CLOCK_TOLERANCE_US or (error > CLOCK_TOLERANCE_US and "mark" not in frame.facts):
         yield f"{frame} starts {error:.0f} us from its true start"
 
 
-def check_ties(trace: Trace, truth: list[TrueFrame], all_exact: bool) -> Iterator[str]:
+def check_ties(trace: Trace, truth: list[TrueFrame], seen: list[TrueFrame], all_exact: bool) -> Iterator[str]:
     tasks = {event["args"]["task_id"]: event for event in trace.of("task")}
     drawn, tied = set(), set()
     for event, stages in drawn_frames(trace):
@@ -149,7 +178,7 @@ def check_ties(trace: Trace, truth: list[TrueFrame], all_exact: bool) -> Iterato
         if frame in drawn:
             yield f"{frame} is drawn twice"
         drawn.add(frame)
-        if stages:
+        if stages and frame in seen:
             yield from check_start(event, frame)
         for stage in (stage for stage in stages if stage["args"]["tie"] == "exact"):
             if stage["args"]["kind"] == "task":
@@ -162,7 +191,7 @@ def check_ties(trace: Trace, truth: list[TrueFrame], all_exact: bool) -> Iterato
                 continue
             if owner is not frame:
                 yield f"{stage['name']} is tied exactly to {frame}, but belongs to {owner or 'none'}"
-    for frame in truth:
+    for frame in seen:
         if frame.finished and frame not in drawn:
             yield f"{frame} is not in the trace"
         elif frame.finished and all_exact and frame not in tied:
@@ -170,12 +199,15 @@ def check_ties(trace: Trace, truth: list[TrueFrame], all_exact: bool) -> Iterato
 
 
 def check(trace: Trace, report: Json, truth: list[TrueFrame], options: argparse.Namespace) -> Iterator[str]:
-    if not any(frame.finished for frame in truth):
+    seen = [frame for frames in by_camera(truth) for frame in split_at_attach(frames, trace.start)[0]]
+    if len(seen) < len(truth) and not options.running:
+        yield f"the capture began after {len(truth) - len(seen)} frames"
+    if not any(frame.finished for frame in seen):
         yield "no true frame finished, so nothing was checked"
-    if options.drops and all(frame.finished for frame in truth):
+    if options.drops and all(frame.finished for frame in seen):
         yield "no true frame was dropped, so drops were not checked"
-    yield from check_report(report, truth, options.guess)
-    yield from check_ties(trace, truth, options.all_exact)
+    yield from check_report(report, truth, trace.start, options.guess)
+    yield from check_ties(trace, truth, seen, options.all_exact)
 
 
 def main() -> int:
@@ -191,7 +223,7 @@ def main() -> int:
     for reason in reasons[:REASONS_SHOWN]:
         print(f"truth: {reason}", file=sys.stderr)
     if not reasons:
-        print(f"truth: {len(truth)} frames checked, {sum(not frame.finished for frame in truth)} of them dropped")
+        print(f"truth: {len(truth)} frames, {sum(not frame.finished for frame in truth)} of them dropped")
     return int(bool(reasons))
 
 

@@ -7,11 +7,10 @@ SIM names the simulator's folder; the default is build/sim.
 import json
 import subprocess
 import unittest
-from collections import Counter
 from statistics import mean, median
 
 from truth_files import Json
-from truth_frames import TrueFrame
+from truth_frames import TrueFrame, by_camera
 from truth_test import HERE, SIM, Case
 
 QUICK = "--rate 200 --readout 1ms --frames 30 --prepare 0 --model m=bpu:1ms"
@@ -19,16 +18,17 @@ QUICK = "--rate 200 --readout 1ms --frames 30 --prepare 0 --model m=bpu:1ms"
 
 def perfect_pipeline(frames: list[TrueFrame]) -> Json:
     latencies = [frame.latency for frame in frames if frame.finished]
-    return {"name": "camera", "source": "marks" if any("mark" in frame.facts for frame in frames) else "camera",
-            "tie": "exact", "count": len(latencies), "dropped": len(frames) - len(latencies),
+    source = "marks" if any("mark" in frame.facts for frame in frames) else "camera"
+    return {"name": "camera", "source": source, "tie": "exact",
+            "count": len(latencies), "dropped": len(frames) - len(latencies),
             "latency_us": {"p50": median(latencies), "mean": mean(latencies)},
             "stages": [{"mean": mean(latencies) / 4}, {"mean": mean(latencies) * 3 / 4}]}
 
 
 def perfect_trace(truth: list[TrueFrame]) -> list[Json]:
     def bar(category: str, row: int, start: float, end: float, **args: object) -> Json:
-        return {"ph": "X", "cat": category, "name": "x", "pid": 1, "tid": row, "ts": start, "dur": end - start,
-                "args": args}
+        return {"ph": "X", "cat": category, "name": "x", "pid": 1, "tid": row, "ts": start,
+                "dur": end - start, "args": args}
 
     events: list[Json] = [{"ph": "i", "cat": "meta", "name": "capture_start", "ts": 0}]
     for row, frame in enumerate(frame for frame in truth if frame.finished):
@@ -59,7 +59,7 @@ class Pipeline(PipelineCase):
                                         ("ucp", "--load pool --buffers 40 --ion-limit 2000000", "memory")):
             with self.subTest(options):
                 truth = self.record(options, runtime)
-                self.assertEqual(sorted(frame.facts["number"] for frame in truth), list(range(1, len(truth) + 1)))
+                self.assertEqual(sorted(frame.number for frame in truth), list(range(1, len(truth) + 1)))
                 self.assertEqual({frame.facts.get("dropped") for frame in truth}, {None, where})
 
     def test_the_ids_of_an_x3_wrap(self) -> None:
@@ -74,22 +74,20 @@ class Pipeline(PipelineCase):
 class Checker(PipelineCase):
     def prepare(self, options: str) -> None:
         truth = self.record(options)
-        cameras = Counter(frame.facts["camera"] for frame in truth)
         self.events = perfect_trace(truth)
-        self.pipelines = [perfect_pipeline([frame for frame in truth if frame.facts["camera"] == camera])
-                          for camera in cameras]
+        self.pipelines = [perfect_pipeline(frames) for frames in by_camera(truth)]
         self.assertEqual(self.reasons("--all-exact"), "")
 
     def reasons(self, *options: str) -> str:
         (self.folder / "trace.json").write_text(json.dumps(self.events))
         (self.folder / "report.json").write_text(json.dumps({"frames": self.pipelines}))
-        result = subprocess.run([str(HERE / "truth_frames.py"), "trace.json", "report.json", "app.truth", *options],
-                                cwd=self.folder, capture_output=True, text=True, check=False)
+        command = [str(HERE / "truth_frames.py"), "trace.json", "report.json", "app.truth", *options]
+        result = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
         self.assertEqual(result.returncode, 1 if result.stderr else 0)
         return result.stderr
 
     def stages(self, kind: str | None) -> list[Json]:
-        return [event for event in self.events if event["cat"] == "frame" and event["args"].get("kind") == kind]
+        return [bar for bar in self.events if bar["cat"] == "frame" and bar["args"].get("kind") == kind]
 
     def test_wrong_figures(self) -> None:
         self.prepare("--load marks --postprocess 10ms")
@@ -103,7 +101,7 @@ class Checker(PipelineCase):
         self.assertIn("tie is exact, but really order", self.reasons("--guess"))
 
     def test_the_limit_of_the_latency(self) -> None:
-        self.prepare("--frames 3")
+        self.prepare("--frames 3 --buffers 10")
         true = self.pipelines[0]["latency_us"]["p50"]
         for factor, is_right in ((0.94, False), (0.96, True), (1.04, True), (1.06, False)):
             self.pipelines[0]["latency_us"]["p50"] = true * factor
@@ -141,7 +139,13 @@ class Checker(PipelineCase):
         second["ts"] -= 1000
         second["dur"] += 1000
         self.events.append(third)
-        self.assertRegex(self.reasons(), "(?s)id 99.*frame 2 .* starts -1000.*frame 3 .* twice.*frame 1 .* not in")
+        self.assertRegex(self.reasons(), "(?s)id 99.*2 .* starts -1000.*3 .* twice.*frame 1 .* not in")
+
+    def test_only_frames_on_their_way_at_the_attach_are_uncertain(self) -> None:
+        self.prepare("--frames 6 --buffers 10")
+        self.events[0]["ts"] = self.stages("task")[2]["ts"]
+        self.assertIn("the capture began after 3 frames", self.reasons())
+        self.assertIn("count is 6, but really 3 to 4", self.reasons("--running"))
 
 
 if __name__ == "__main__":

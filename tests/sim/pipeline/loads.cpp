@@ -63,13 +63,13 @@ void work_for(Nanos duration)
     }
 }
 
-[[gnu::noipa]] void prepare(const Frame &frame)
+[[gnu::noinline]] void prepare(const Frame &frame)
 {
     const Mark mark("prepare", frame);
     work_for(options.prepare);
 }
 
-[[gnu::noipa]] void postprocess(Frame &frame)
+[[gnu::noinline]] void postprocess(Frame &frame)
 {
     static std::atomic<bool> was_late;
     const Mark mark("postprocess", frame);
@@ -177,7 +177,7 @@ void release(Job &job)
     if (options.load == Load::Queue)
         camera_release(job.image);
     else if (options.load == Load::Pool)
-        runtime->free(job.input);
+        runtime->deallocate(job.input);
 }
 
 // False if there is no memory for the copy.

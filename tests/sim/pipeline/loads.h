@@ -7,5 +7,5 @@
 namespace sim::pipeline
 {
 // Starts the cameras, and returns when every frame is finished or dropped. Load::Camera needs no runtime.
-void run_load(const Options &options, Runtime *runtime);
+void run_load(const Options &chosen, Runtime *linked);
 } // namespace sim::pipeline

@@ -18,7 +18,7 @@
 #endif
 
 // The function that a report of the leak should name.
-extern "C" [[gnu::noipa]] void keep_snapshot(uint32_t size)
+extern "C" [[gnu::noinline]] void keep_snapshot(uint32_t size)
 {
     hbSysMem snapshot{};
     if (ALLOCATE(&snapshot, size) == 0)
@@ -72,7 +72,7 @@ public:
         check(FLUSH(&memory, FLUSH_CLEAN), "cleaning the cache");
     }
 
-    void free(hbSysMem &memory) override
+    void deallocate(hbSysMem &memory) override
     {
         check(FREE(&memory), "freeing a tensor");
     }

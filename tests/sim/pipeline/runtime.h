@@ -18,7 +18,7 @@ public:
     virtual hbSysMem allocate(uint32_t size) = 0;
     virtual void leak(uint32_t size) = 0;
     virtual void write(hbSysMem &memory, uint64_t content) = 0;
-    virtual void free(hbSysMem &memory) = 0;
+    virtual void deallocate(hbSysMem &memory) = 0;
 
     // Runs one task, notes it in the frame, and returns its result.
     virtual uint64_t infer(const hbSysMem &input, hbSysMem &output, Frame &frame) = 0;
