@@ -76,6 +76,13 @@ int rig_clean_up(void **state)
     return chdir("/");
 }
 
+void rig_send(const struct item *item)
+{
+    divert_messages(true);
+    service_sink(rig.service)->take(service_sink(rig.service), item);
+    divert_messages(false);
+}
+
 static void tick(void)
 {
     struct pollfd fds[SERVICE_FD_LIMIT];
@@ -120,9 +127,7 @@ int64_t rig_task(const char *model, uint64_t latency_ns, enum part part, const c
     task.result = strcmp(status, STATUS_OK) == 0 ? rig.now : 0;
     task.part_ns[PART_SCHEDULE] = MS;
     task.part_ns[part] += latency_ns - MS;
-    divert_messages(true);
-    sink_send(service_sink(rig.service), ITEM_TASK, .task = &task);
-    divert_messages(false);
+    rig_send(&(struct item){ITEM_TASK, .task = &task});
     rig_wait(10 * MS);
     return task.id;
 }

@@ -29,6 +29,7 @@ void rig_stop(void);
 int rig_clean_up(void **state);
 #define RIG_TEST(test) cmocka_unit_test_teardown(test, rig_clean_up)
 
+void rig_send(const struct item *item);
 /* Lets time pass, and waits for any trace that falls due. */
 void rig_wait(uint64_t ns);
 /* Runs a task that spends all but a millisecond in `part`, then idles. Returns its id. */

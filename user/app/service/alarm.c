@@ -2,14 +2,43 @@
 
 #include <inttypes.h>
 
+#include "app/service/rhythm.h"
 #include "lib/base/memory.h"
 #include "lib/base/units.h"
+
+#define LONG_STALL_NS (90 * NS_PER_MS)
 
 const char *const trigger_names[TRIGGER_COUNT] = {
     [TRIGGER_SLOW] = "slow",       [TRIGGER_STUCK] = "stuck",   [TRIGGER_ERROR] = "error",
     [TRIGGER_TIMEOUT] = "timeout", [TRIGGER_SILENT] = "silent", [TRIGGER_DEATH] = "death",
+    [TRIGGER_GAP] = "gap",         [TRIGGER_FRAME] = "frame",   [TRIGGER_MEMORY] = "memory",
     [TRIGGER_DUMP] = "dump",
 };
+
+bool alarm_is_long_stall(const struct alarm *alarm)
+{
+    return alarm->stalled.pid && span_length(alarm->stall) >= LONG_STALL_NS &&
+           elapsed(alarm->usual_ns, MAX(alarm->value_ns, alarm->interval_ns)) >= LEAST_STALL_NS;
+}
+
+static void describe_gap(char **text, const struct alarm *alarm)
+{
+    text_append(text, " %s: no task for %s", alarm->trigger == TRIGGER_GAP ? "had a gap" : "fell silent",
+                format_time(alarm->value_ns).text);
+    if (alarm->interval_ns)
+        text_append(text, ", and %s from one start to the next", format_time(alarm->interval_ns).text);
+    else
+        text_append(text, " so far");
+}
+
+static void describe_allocation(char **text, const struct alarm *alarm)
+{
+    text_append(text, " could not allocate %s%sshared memory",
+                alarm->bytes ? format_size(alarm->bytes).text : "", alarm->bytes ? " of " : "");
+    if (alarm->stage)
+        text_append(text, " for %s", alarm->stage);
+    text_append(text, ": %s", alarm->status);
+}
 
 static void describe(char **text, const struct alarm *alarm)
 {
@@ -23,8 +52,12 @@ static void describe(char **text, const struct alarm *alarm)
         text_append(text, " failed with %s", alarm->status);
     else if (alarm->trigger == TRIGGER_TIMEOUT)
         text_append(text, " ended in a timeout after %s", value.text);
-    else if (alarm->trigger == TRIGGER_SILENT)
-        text_append(text, " fell silent: no task for %s", value.text);
+    else if (alarm->trigger == TRIGGER_SILENT || alarm->trigger == TRIGGER_GAP)
+        describe_gap(text, alarm);
+    else if (alarm->trigger == TRIGGER_FRAME)
+        text_append(text, " was late: %s, over %s", value.text, limit.text);
+    else if (alarm->trigger == TRIGGER_MEMORY)
+        describe_allocation(text, alarm);
     else
         text_append(text, " lost its process, which died with %s in flight",
                     format_counted(alarm->tasks_in_flight, "task", "tasks").text);
@@ -38,11 +71,19 @@ char *alarm_text(const struct alarm *alarm)
     char *text = copy_text(alarm->model);
     if (alarm->task_id != NO_TASK)
         text_append(&text, " #%" PRId64, alarm->task_id);
+    if (alarm->trigger == TRIGGER_FRAME)
+        text_append(&text, " frame %" PRIu64, alarm->frame_id);
     text_append(&text, " (pid %u)", alarm->pid);
     describe(&text, alarm);
     if (alarm->usual_ns)
         text_append(&text, " (usual %s)", format_time(alarm->usual_ns).text);
     if (alarm->cause)
         text_append(&text, "; cause: %s", alarm->cause);
+    if (alarm->stage_ns)
+        text_append(&text, ": %s took %s", alarm->stage, format_time(alarm->stage_ns).text);
+    if (alarm->usual_stage_ns)
+        text_append(&text, " (usual %s)", format_time(alarm->usual_stage_ns).text);
+    if (*alarm->where)
+        text_append(&text, "; %s", alarm->where);
     return text;
 }

@@ -1,7 +1,10 @@
 /* One reason to write a trace. */
 #pragma once
 
-#include "model/task.h"
+#include "analysis/stats/coverage.h"
+#include "model/item.h"
+
+#define WHERE_SIZE 384
 
 enum trigger {
     TRIGGER_SLOW,
@@ -10,6 +13,9 @@ enum trigger {
     TRIGGER_TIMEOUT,
     TRIGGER_SILENT,
     TRIGGER_DEATH,
+    TRIGGER_GAP,
+    TRIGGER_FRAME, /* from here on, they are not about a model */
+    TRIGGER_MEMORY,
     TRIGGER_DUMP,
     TRIGGER_COUNT
 };
@@ -18,7 +24,7 @@ extern const char *const trigger_names[TRIGGER_COUNT];
 
 struct alarm {
     enum trigger trigger;
-    const char *model; /* NULL for a dump */
+    const char *model; /* or a frame's pipeline, or the call that allocates; NULL for a dump */
     uint32_t pid;
     int64_t task_id;     /* or NO_TASK */
     uint64_t began, due; /* when the problem began, and when it had become an incident */
@@ -27,7 +33,21 @@ struct alarm {
     const char *cause;  /* a part's name, "gap" or "error", as in a report; NULL if unknown */
     const char *status; /* of a failed task */
     uint32_t tasks_in_flight;
+    bool is_small; /* a delay that is only counted */
+
+    struct track stalled; /* the thread that probably caused it; or zeros */
+    struct span stall;    /* when it did */
+    uint64_t interval_ns; /* of a gap: from the start before it to the start after it; 0 while it lasts */
+    uint64_t frame_id, bytes;
+    const char *stage; /* of a frame: the one that grew most. Of an allocation: its caller. May be NULL */
+    uint64_t stage_ns, usual_stage_ns;
+    char where[WHERE_SIZE]; /* as in "thread app was in write, called by save_log"; may be empty */
 };
+
+typedef void alarm_handler(void *context, const struct alarm *alarm);
+
+/* A thread stood still for so long that a user would notice. Smaller incidents must not crowd it out. */
+bool alarm_is_long_stall(const struct alarm *alarm);
 
 /* As in "yolo #7 (pid 12) was slow: 61 ms, over 50 ms; cause: queue". The caller frees it. */
 char *alarm_text(const struct alarm *alarm);

@@ -27,7 +27,8 @@
 struct trace_file {
     struct trace_name name;
     uint64_t number, size;
-    bool continuous;
+    bool continuous, slow;
+    bool surplus; /* a trace of a slow task, beyond the share that those may take from the others */
 };
 
 typedef ARRAY(struct trace_file) trace_array;
@@ -103,7 +104,8 @@ static bool is_our_name(const char *name, struct trace_file *file)
         !length || name[length])
         return false;
     *file = (struct trace_file){.number = strtoull(number, NULL, 10),
-                                .continuous = strcmp(kind, CONTINUOUS_KIND) == 0};
+                                .continuous = strcmp(kind, CONTINUOUS_KIND) == 0,
+                                .slow = strcmp(kind, trigger_names[TRIGGER_SLOW]) == 0};
     memcpy(file->name.text, name, length);
     for (enum trigger trigger = 0; trigger < TRIGGER_COUNT; trigger++) {
         if (strcmp(kind, trigger_names[trigger]) == 0)
@@ -150,6 +152,8 @@ static int compare_for_deletion(const void *left, const void *right)
 
     if (a->continuous != b->continuous)
         return b->continuous - a->continuous;
+    if (a->surplus != b->surplus)
+        return b->surplus - a->surplus;
     return (a->number > b->number) - (a->number < b->number);
 }
 
@@ -167,6 +171,23 @@ static int survey(struct folder *folder, trace_array *files)
     if (files->count)
         qsort(files->items, files->count, sizeof(*files->items), compare_for_deletion);
     return 0;
+}
+
+/* Slow tasks can be frequent. Beyond half of the room, they push out only each other. */
+static void put_surplus_first(trace_array *files)
+{
+    uint64_t all = 0, slow = 0;
+
+    array_for_each(file, files)
+        all += file->continuous ? 0 : file->size;
+    for (size_t i = files->count; i > 0; i--) {
+        struct trace_file *file = &files->items[i - 1];
+
+        file->surplus = file->slow && slow > all / 2;
+        slow += file->slow ? file->size : 0;
+    }
+    if (files->count)
+        qsort(files->items, files->count, sizeof(*files->items), compare_for_deletion);
 }
 
 static bool is_spared(const struct spared *spared, const struct trace_file *file)
@@ -238,6 +259,7 @@ int folder_make_room(struct folder *folder, const struct settings *settings, uin
     trace_array files = {0};
     int error = survey(folder, &files);
 
+    put_surplus_first(&files);
     if (!error)
         error = make_room_among(folder, &files, settings, size, spared);
     free(files.items);

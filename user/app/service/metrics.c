@@ -87,8 +87,10 @@ static void histogram(struct family family, struct labels labels, const struct h
     fprintf(family.to, "bputraced_%s_count{%s} %" PRIu64 "\n", family.name, labels.text, times->count);
 }
 
-static void print_counts(struct model_totals *const *models, size_t count, FILE *to)
+static void print_counts(const struct totals *totals, FILE *to)
 {
+    struct model_totals *const *models = totals->models;
+    size_t count = totals->model_count;
     static const char *const failure_names[] = {"error", STATUS_TIMEOUT, STATUS_CANCELLED};
     struct family family = begin(to, "tasks_total", "counter", "Tasks that have ended, with any status.");
 
@@ -104,10 +106,13 @@ static void print_counts(struct model_totals *const *models, size_t count, FILE 
     }
     family = begin(to, "incidents_total", "counter", "Incidents, whether or not each got a trace.");
     for (size_t i = 0; i < count; i++) {
-        for (enum trigger trigger = 0; trigger < TRIGGER_DUMP; trigger++)
+        for (enum trigger trigger = 0; trigger < TRIGGER_FRAME; trigger++)
             sample(family, labels_of("model", models[i]->label, "trigger", trigger_names[trigger]),
                    models[i]->incidents[trigger]);
     }
+    for (enum trigger trigger = TRIGGER_FRAME; trigger < TRIGGER_DUMP; trigger++)
+        sample(family, labels_of("trigger", trigger_names[trigger], NULL, NULL),
+               totals->other_incidents[trigger]);
 }
 
 static void print_latencies(struct model_totals *const *models, size_t count, FILE *to)
@@ -121,6 +126,36 @@ static void print_latencies(struct model_totals *const *models, size_t count, FI
         for (enum part part = 0; part < PART_COUNT; part++)
             histogram(family, labels_of("model", models[i]->label, "part", part_names[part]),
                       &models[i]->counters.parts[part]);
+    }
+}
+
+static struct labels pipeline_label(const struct pipeline_totals *pipeline)
+{
+    return labels_of("pipeline", pipeline->label, NULL, NULL);
+}
+
+static void print_frames(const struct frame_totals *totals, FILE *to)
+{
+    struct pipeline_totals *const *pipelines = totals->pipelines;
+    struct family family = begin(to, "frames_total", "counter", "Frames that reached a result.");
+
+    for (size_t i = 0; i < totals->count; i++)
+        sample(family, pipeline_label(pipelines[i]), pipelines[i]->latency.count);
+    family = begin(to, "frames_dropped_total", "counter", "Frames that the program never got or finished.");
+    for (size_t i = 0; i < totals->count; i++)
+        sample(family, pipeline_label(pipelines[i]), pipelines[i]->dropped);
+    family = begin(to, "frames_late_total", "counter", "Frames that took longer than late-frame allows.");
+    for (size_t i = 0; i < totals->count; i++)
+        sample(family, pipeline_label(pipelines[i]), pipelines[i]->late);
+    family = begin(to, "frame_latency_seconds", "histogram", "From a frame's start to its result.");
+    for (size_t i = 0; i < totals->count; i++)
+        histogram(family, pipeline_label(pipelines[i]), &pipelines[i]->latency);
+    family =
+        begin(to, "frame_stage_seconds_total", "counter", "The stages that add up to the frames' latency.");
+    for (size_t i = 0; i < totals->count; i++) {
+        array_for_each(stage, &pipelines[i]->stages)
+            sample(family, labels_of("pipeline", pipelines[i]->label, "stage", stage->label),
+                   seconds(stage->ns));
     }
 }
 
@@ -193,8 +228,10 @@ static void print_own(const struct figures *figures, FILE *to)
 
 static void print_all(const struct figures *figures, FILE *to)
 {
-    print_counts(figures->totals->models, figures->totals->model_count, to);
+    print_counts(figures->totals, to);
     print_latencies(figures->totals->models, figures->totals->model_count, to);
+    if (figures->totals->frames.count)
+        print_frames(&figures->totals->frames, to);
     print_board(figures, to);
     if (figures->settings->out_dir)
         print_recorder(figures, to);

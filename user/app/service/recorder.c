@@ -36,6 +36,28 @@ struct recorder {
     int result_fd;
 };
 
+/* A long stall takes the place of something else, if the list is full. */
+static void mark_in_batch(struct alarm_batch *batch, const struct alarm *alarm)
+{
+    size_t slot = MIN(batch->count, MARKED_LIMIT);
+
+    for (size_t i = 1; slot == MARKED_LIMIT && i < MARKED_LIMIT && alarm_is_long_stall(alarm); i++)
+        slot = alarm_is_long_stall(&batch->alarms[i]) ? slot : i;
+    if (slot == MARKED_LIMIT)
+        return;
+    batch->alarms[slot] = *alarm;
+
+    /* The first alarm names the trace. A delay gives way to a long stall, and a failure does not. */
+    struct alarm *first = &batch->alarms[0];
+    bool is_delay =
+        first->trigger == TRIGGER_SLOW || first->trigger == TRIGGER_GAP || first->trigger == TRIGGER_FRAME;
+    if (is_delay && alarm_is_long_stall(alarm) && !alarm_is_long_stall(first) &&
+        alarm->value_ns > first->value_ns) {
+        batch->alarms[slot] = *first;
+        *first = *alarm;
+    }
+}
+
 static void add_to_batch(struct recorder *recorder, const struct alarm *alarm)
 {
     const struct settings *settings = recorder->setup.settings;
@@ -45,8 +67,7 @@ static void add_to_batch(struct recorder *recorder, const struct alarm *alarm)
         batch->from = UINT64_MAX;
         recorder->opened_at = item_ring_position(recorder->ring);
     }
-    if (batch->count < MARKED_LIMIT)
-        batch->alarms[batch->count] = *alarm;
+    mark_in_batch(batch, alarm);
     batch->count++;
     batch->from = MIN(batch->from, elapsed(settings->before_ns, alarm->began));
 
@@ -85,6 +106,19 @@ static char *journal_line(const struct alarm_batch *batch, const struct snapshot
     return line;
 }
 
+/* Each has a length and a place of its own, which the trace's line does not tell. */
+static void say_merged_stalls(const struct alarm_batch *batch, const char *path)
+{
+    for (size_t i = 1; i < MIN(batch->count, MARKED_LIMIT); i++) {
+        if (!alarm_is_long_stall(&batch->alarms[i]))
+            continue;
+
+        char *text = alarm_text(&batch->alarms[i]);
+        say("incident: %s%s%s", PRINTABLE(text), path ? "; merged into " : "", path ? PRINTABLE(path) : "");
+        free(text);
+    }
+}
+
 static void conclude(struct recorder *recorder, const struct snapshot_result *result)
 {
     const struct alarm_batch *batch = &recorder->writing;
@@ -101,6 +135,7 @@ static void conclude(struct recorder *recorder, const struct snapshot_result *re
         disk->traces++;
     }
     say("%s%s", batch->alarms[0].model ? "incident: " : "", line);
+    say_merged_stalls(batch, path);
     recorder->setup.on_done(recorder->setup.context, batch->number, path, line);
     free(line);
     free(path);

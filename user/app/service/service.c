@@ -245,6 +245,9 @@ static void take(struct sink *sink, const struct item *item)
     preamble_take(&service->preamble, item);
     totals_take(&service->totals, item);
     triggers_take(service->triggers, item);
+    if (item->kind == ITEM_FRAME)
+        frame_totals_take(&service->totals.frames, item->frame,
+                          triggers_take_frame(service->triggers, item->frame));
 }
 
 static void take_alarm(void *context, const struct alarm *alarm)
@@ -252,7 +255,7 @@ static void take_alarm(void *context, const struct alarm *alarm)
     struct service *service = context;
 
     totals_count_alarm(&service->totals, alarm);
-    if (service->recorder)
+    if (service->recorder && !alarm->is_small)
         recorder_raise(service->recorder, alarm);
 }
 
@@ -340,8 +343,9 @@ static void check(struct service *service)
 /* Writing the metrics would be most of what an idle service costs. */
 static void refresh_metrics(struct service *service)
 {
-    uint64_t news = service->totals.tasks + service->totals.incidents + service->preamble.lost_events +
-                    service->disk.traces + service->disk.write_error.failures + service->config_refused;
+    uint64_t news = service->totals.tasks + service->totals.frames.news + service->totals.incidents +
+                    service->preamble.lost_events + service->disk.traces +
+                    service->disk.write_error.failures + service->config_refused;
     uint64_t period = service->settings.metrics_interval_ns;
 
     if (!is_time(&service->metrics_written, news == service->metrics_news ? period * 5 / 2 : period,

@@ -7,6 +7,8 @@
 #include "lib/base/names.h"
 #include "lib/base/units.h"
 
+#define AUTO_TIMES 1.5
+
 static bool read_path(const char *text, void *field)
 {
     *(const char **)field = value_is_off(text) ? NULL : name_from(text);
@@ -28,6 +30,12 @@ static bool read_limit(const char *text, void *field)
     return end == unit && limit->times > 1 && limit->times <= 1e6;
 }
 
+static bool read_limit_or_auto(const char *text, void *field)
+{
+    *(struct limit *)field = (struct limit){.times = LIMIT_AUTO};
+    return strcasecmp(text, "auto") == 0 || read_limit(text, field);
+}
+
 static bool read_optional_time(const char *text, void *field)
 {
     uint64_t *ns = field;
@@ -44,6 +52,8 @@ static bool read_reserve(const char *text, void *field)
 
 const struct value_type limit_value = {"a time such as 50ms, a multiple over 1 such as 3x, or off",
                                        .parse = read_limit};
+static const struct value_type auto_limit_value = {
+    "a time such as 50ms, a multiple over 1 such as 3x, auto, or off", .parse = read_limit_or_auto};
 static const struct value_type path_value = {"a path, or off", .parse = read_path};
 static const struct value_type optional_time = {"a time of 100ms or more, such as 30s, or off",
                                                 .parse = read_optional_time};
@@ -69,8 +79,13 @@ const struct option_spec setting_options[] = {
      "incident: a task is still not finished after this time (default: 10s)"},
     {0, "silent", "TIME|Nx", FIELD(limit_value, rules.silent),
      "incident: a model runs no task for this time, or this multiple of its usual interval (default: 20x)"},
+    {0, "gap", "TIME|Nx", FIELD(auto_limit_value, rules.gap),
+     "incident: a steady loop pauses and goes on; its interval is over this time or multiple (default: "
+     "auto)"},
+    {0, "late-frame", "TIME|Nx", FIELD(auto_limit_value, rules.frame),
+     "incident: a frame takes longer than this deadline, or this multiple of its usual time (default: auto)"},
     {0, "errors", "yes|no", FIELD(switch_value, rules.errors),
-     "incident: a task fails or times out (default: yes)"},
+     "incident: a task fails or times out, or shared memory cannot be allocated (default: yes)"},
     {0, "deaths", "yes|no", FIELD(switch_value, rules.deaths),
      "incident: a process ends during a task (default: yes)"},
     {0, "before", "TIME", FIELD(window_value, before_ns),
@@ -78,6 +93,8 @@ const struct option_spec setting_options[] = {
     {0, "after", "TIME", FIELD(window_value, after_ns), "a trace ends this long after it (default: 1s)"},
     {0, "storm-gap", "TIME", FIELD(optional_time, storm_gap_ns),
      "similar incidents that are closer than this form a storm, and only some get a trace (default: 30s)"},
+    {0, "least-delay", "TIME", FIELD(window_value, least_delay_ns),
+     "with --slow Nx, a task that is less than this above its usual time gets no trace (default: 20ms)"},
     {0, "memory", "SIZE", FIELD(memory_value, memory), "memory for the last seconds (default: 5M)"},
     {0, "continuous", NULL, FIELD(switch_value, continuous),
      "also record all the time, into files in --out-dir"},
@@ -101,10 +118,16 @@ void settings_init(struct settings *settings)
 {
     *settings = (struct settings){
         .socket = name_from(DEFAULT_SOCKET),
-        .rules = {.silent.times = 20, .stuck_ns = 10 * NS_PER_S, .errors = true, .deaths = true},
+        .rules = {.silent.times = 20,
+                  .gap.times = LIMIT_AUTO,
+                  .frame.times = LIMIT_AUTO,
+                  .stuck_ns = 10 * NS_PER_S,
+                  .errors = true,
+                  .deaths = true},
         .before_ns = 5 * NS_PER_S,
         .after_ns = NS_PER_S,
         .storm_gap_ns = 30 * NS_PER_S,
+        .least_delay_ns = 20 * NS_PER_MS,
         .memory = 5 << 20,
         .rotate_size = 32 << 20,
         .rotate_ns = 600 * NS_PER_S,
@@ -153,5 +176,12 @@ struct rules settings_rules_for(const struct settings *settings, const char *mod
         if (strcasecmp(line->pattern, model) == 0 || fnmatch(line->pattern, model, FNM_CASEFOLD) == 0)
             option_set(line->setting, &changed, line->value);
     }
+
+    /* A user who switched `silent` off, or gave it a time, has said which pauses are fine. */
+    double auto_times = changed.rules.silent.times ? AUTO_TIMES : 0;
+    if (changed.rules.gap.times == LIMIT_AUTO)
+        changed.rules.gap.times = auto_times;
+    if (changed.rules.frame.times == LIMIT_AUTO)
+        changed.rules.frame.times = auto_times;
     return changed.rules;
 }

@@ -7,11 +7,13 @@
 
 #define DEFAULT_SOCKET "/run/bputraced/control"
 #define FLOOR_AUTO UINT64_MAX
+#define LIMIT_AUTO (-1)
 
 /* What is an incident. */
 struct rules {
     struct limit slow, silent;
-    uint64_t stuck_ns; /* 0: off */
+    struct limit gap, frame; /* `times` may be LIMIT_AUTO, but not in what settings_rules_for() returns */
+    uint64_t stuck_ns;       /* 0: off */
     bool errors, deaths;
 };
 
@@ -28,7 +30,7 @@ struct settings {
 
     struct rules rules;
     ARRAY(struct override) overrides;
-    uint64_t before_ns, after_ns, storm_gap_ns, memory;
+    uint64_t before_ns, after_ns, storm_gap_ns, least_delay_ns, memory;
 
     bool continuous;
     uint64_t rotate_size, rotate_ns;
@@ -49,5 +51,5 @@ bool setting_is_for_models(const struct option_spec *setting);
 const char *settings_override(struct settings *settings, const char *pattern,
                               const struct option_spec *setting, const char *value);
 
-/* The general rules, changed by each section that matches the model. */
+/* The general rules, changed by each section that matches the model or the pipeline. */
 struct rules settings_rules_for(const struct settings *settings, const char *model);

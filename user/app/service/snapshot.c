@@ -39,7 +39,7 @@ static void mark_alarms(const struct alarm_batch *batch, struct span span, struc
     }
 }
 
-/* Passes on what ended by `until`. */
+/* Passes on what ended by `until`, and the tasks that had begun. */
 struct cutoff {
     struct sink sink, *next;
     uint64_t until;
@@ -49,7 +49,8 @@ static void take_until(struct sink *sink, const struct item *item)
 {
     struct cutoff *cutoff = CONTAINER_OF(sink, struct cutoff, sink);
 
-    if (item_end(item) <= cutoff->until)
+    /* A task that was in flight at the cut may be the very one that was stuck. */
+    if ((item->kind == ITEM_TASK ? item->task->begin : item_end(item)) <= cutoff->until)
         cutoff->next->take(cutoff->next, item);
 }
 
@@ -65,7 +66,7 @@ static void send_items(const struct snapshot *snapshot, struct span span, struct
     item_ring_replay(snapshot->ring, span.from, &cutoff.sink);
     partial->whole_from = UINT64_MAX;
     if (snapshot->live)
-        snapshot->live->show(snapshot->live->context, &partial->sink);
+        snapshot->live->show(snapshot->live->context, &cutoff.sink);
 }
 
 /* Once the trace has passed `limit`, the rest of it is only counted. */

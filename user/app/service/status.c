@@ -76,6 +76,26 @@ static void print_models(const struct totals *totals, FILE *to)
     }
 }
 
+static void print_pipelines(const struct frame_totals *totals, FILE *to)
+{
+    static const char row[] = " %13s %7s %8s %8s %7s  %s\n";
+
+    fprintf(to, "\n%-*s", MODEL_WIDTH, "PIPELINE");
+    fprintf(to, row, "FRAMES", "DROPPED", "MEAN", "MAX", "LATE", "LONGEST STAGE");
+    for (size_t i = 0; i < totals->count; i++) {
+        const struct pipeline_totals *pipeline = totals->pipelines[i];
+        const struct stage_totals *longest = NULL;
+
+        array_for_each(stage, &pipeline->stages)
+            longest = !longest || stage->ns > longest->ns ? stage : longest;
+        print_cell(to, pipeline->label, MODEL_WIDTH);
+        fprintf(to, row, format_count(pipeline->latency.count).text, format_count(pipeline->dropped).text,
+                pipeline->latency.count ? format_time(histogram_mean(&pipeline->latency)).text : "-",
+                pipeline->latency.count ? format_time(pipeline->latency.max).text : "-",
+                format_count(pipeline->late).text, longest ? longest->label : "-");
+    }
+}
+
 static void print_outputs(const struct figures *figures, FILE *to)
 {
     const struct settings *settings = figures->settings;
@@ -112,6 +132,37 @@ void status_print_text(const struct figures *figures, FILE *to)
         fprintf(to, "PROBLEM  %s\n", problems[i]);
     if (totals->model_count)
         print_models(totals, to);
+    if (totals->frames.count)
+        print_pipelines(&totals->frames, to);
+}
+
+static void write_latency(struct json_writer *json, const struct histogram *latency)
+{
+    if (!latency->count)
+        return;
+    json_open(json, "latency_us", '{');
+    json_micros(json, "mean", histogram_mean(latency));
+    json_micros(json, "max", latency->max);
+    json_close(json, '}');
+}
+
+static void write_pipeline(struct json_writer *json, const struct pipeline_totals *pipeline)
+{
+    json_open(json, NULL, '{');
+    json_text(json, "name", pipeline->label);
+    json_integer(json, "count", pipeline->latency.count);
+    json_integer(json, "dropped", pipeline->dropped);
+    json_integer(json, "late", pipeline->late);
+    write_latency(json, &pipeline->latency);
+    json_open(json, "stages", '[');
+    array_for_each(stage, &pipeline->stages) {
+        json_open(json, NULL, '{');
+        json_text(json, "name", stage->label);
+        json_micros(json, "mean_us", (double)stage->ns / pipeline->latency.count);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_close(json, '}');
 }
 
 static void write_model(struct json_writer *json, const struct model_totals *model)
@@ -122,12 +173,7 @@ static void write_model(struct json_writer *json, const struct model_totals *mod
     json_number(json, "per_second", model->per_second);
     json_integer(json, "failed", counters_failed(&model->counters));
     json_integer(json, "incidents", incidents_of(model));
-    if (model->counters.latency.count) {
-        json_open(json, "latency_us", '{');
-        json_micros(json, "mean", histogram_mean(&model->counters.latency));
-        json_micros(json, "max", model->counters.latency.max);
-        json_close(json, '}');
-    }
+    write_latency(json, &model->counters.latency);
     json_close(json, '}');
 }
 
@@ -167,6 +213,10 @@ void status_print_json(const struct figures *figures, FILE *to)
     json_open(&json, "models", '[');
     for (size_t i = 0; i < figures->totals->model_count; i++)
         write_model(&json, figures->totals->models[i]);
+    json_close(&json, ']');
+    json_open(&json, "frames", '[');
+    for (size_t i = 0; i < figures->totals->frames.count; i++)
+        write_pipeline(&json, figures->totals->frames.pipelines[i]);
     json_close(&json, ']');
     json_close(&json, '}');
 }

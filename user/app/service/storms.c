@@ -5,19 +5,23 @@
 #include "lib/base/units.h"
 
 #define FREE_TRACES 3
+#define FREE_TRACES_OF_LONG_STALLS 30
 #define FIRST_PAUSE_NS (10 * NS_PER_S)
 #define LONGEST_PAUSE_NS (3600 * NS_PER_S)
 
 struct storm *storms_add(struct storms *storms, const struct alarm *alarm)
 {
     struct storm *storm = storms->list, *end = storms->list + storms->count;
+    bool is_long = alarm_is_long_stall(alarm);
 
-    while (storm < end && (storm->model != alarm->model || storm->trigger != alarm->trigger))
+    while (storm < end && (storm->model != alarm->model || storm->trigger != alarm->trigger ||
+                           storm->of_long_stalls != is_long))
         storm++;
     if (storm == end && storms->count == STORM_LIMIT)
         storm--; /* with so many at once, the last stands for the rest */
     else if (storm == end)
-        storms->list[storms->count++] = (struct storm){.model = alarm->model, .trigger = alarm->trigger};
+        storms->list[storms->count++] =
+            (struct storm){.model = alarm->model, .trigger = alarm->trigger, .of_long_stalls = is_long};
     storm->latest = MAX(storm->latest, alarm->due);
     storm->incidents++;
     return storm;
@@ -37,9 +41,11 @@ void storm_join_batch(struct storm *storm, const struct alarm *alarm, uint64_t b
 void storms_close_batch(struct storms *storms, uint64_t batch, uint64_t now)
 {
     for (struct storm *storm = storms->list; storm < storms->list + storms->count; storm++) {
-        if (storm->batch == batch && ++storm->traces >= FREE_TRACES)
+        uint64_t free_traces = storm->of_long_stalls ? FREE_TRACES_OF_LONG_STALLS : FREE_TRACES;
+
+        if (storm->batch == batch && ++storm->traces >= free_traces)
             storm->held_until =
-                now + MIN(FIRST_PAUSE_NS << 2 * MIN(storm->traces - FREE_TRACES, 8), LONGEST_PAUSE_NS);
+                now + MIN(FIRST_PAUSE_NS << 2 * MIN(storm->traces - free_traces, 8), LONGEST_PAUSE_NS);
     }
 }
 

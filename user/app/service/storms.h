@@ -9,6 +9,7 @@
 struct storm {
     const char *model;
     enum trigger trigger;
+    bool of_long_stalls; /* these form a storm of their own, with more traces */
     uint64_t latest, incidents, untraced, traces;
     uint64_t worst_ns, held_until;
     uint64_t first_trace; /* its file's number, or 0 */

@@ -6,7 +6,6 @@
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 
-#define IDLE_LABEL_NS (3600 * NS_PER_S)
 #define RATE_PERIOD_NS (2 * NS_PER_S)
 #define NAMES_REMEMBERED 1024
 #define PROCESSES_REMEMBERED 4096
@@ -107,7 +106,10 @@ void totals_take(struct totals *totals, const struct item *item)
 
 void totals_count_alarm(struct totals *totals, const struct alarm *alarm)
 {
-    model_of(totals, alarm->model)->incidents[alarm->trigger]++;
+    if (alarm->trigger < TRIGGER_FRAME)
+        model_of(totals, alarm->model)->incidents[alarm->trigger]++;
+    else
+        totals->other_incidents[alarm->trigger]++;
     totals->incidents++;
 }
 
@@ -119,4 +121,5 @@ void totals_free(struct totals *totals)
     }
     table_clear(&totals->by_name, NULL);
     table_clear(&totals->processes, NULL);
+    frame_totals_free(&totals->frames);
 }

@@ -3,13 +3,11 @@
 
 #include "analysis/stats/counters.h"
 #include "app/service/alarm.h"
+#include "app/service/frame_totals.h"
 #include "lib/base/table.h"
 #include "model/item.h"
 
 #define LABEL_LIMIT 64
-#define LABEL_SIZE 160
-
-extern const struct bucket_bound bucket_bounds[FIXED_BUCKET_COUNT];
 
 struct model_totals {
     char label[LABEL_SIZE];         /* valid UTF-8 with no control character, and unlike any other */
@@ -25,6 +23,8 @@ struct totals {
     size_t model_count;
     struct table by_name, processes;
     uint64_t tasks, incidents, core_busy_ns[CORE_LIMIT];
+    uint64_t other_incidents[TRIGGER_COUNT]; /* those that are not about a model */
+    struct frame_totals frames;
     uint64_t now, rates_from;
 };
 

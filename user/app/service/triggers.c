@@ -3,20 +3,23 @@
 #include <stdlib.h>
 
 #include "analysis/stats/counters.h"
+#include "app/service/gaps.h"
+#include "app/service/late_frames.h"
+#include "app/service/rhythm.h"
+#include "lib/base/names.h"
 #include "lib/base/table.h"
+#include "model/stage.h"
 
 /* A task that ends this soon after passing its limit is reported as slow, with its latency and its parts. */
 #define STUCK_GRACE_NS NS_PER_S
 #define ALARMED_LIMIT 4096
 #define MODEL_STATE_LIMIT 256
 #define CALLER_LIMIT 2048
+#define STALLS_REMEMBERED 16
 
 /* These apply only to limits such as 3x. A limit such as 50ms applies as it is. */
 #define WARM_UP_TASKS 3
 #define LEAST_SLOW_EXCESS_NS (2 * NS_PER_MS)
-#define LEAST_SILENCE_NS (2 * NS_PER_S)
-#define STEADY_TASKS 16
-#define STEADY_FOR_NS NS_PER_S
 
 struct model_state {
     const char *name;
@@ -26,9 +29,12 @@ struct model_state {
 
 /* A model in one process. */
 struct model_caller {
-    uint64_t tasks, first_start, last_start;
-    uint64_t last_seen; /* with a task in flight */
-    bool silent;        /* and an alarm was raised for that */
+    uint64_t tasks;
+};
+
+struct known_stall {
+    uint32_t pid;
+    struct span span;
 };
 
 struct triggers {
@@ -38,9 +44,38 @@ struct triggers {
     const struct settings *settings;
     struct table models, callers; /* callers: by pid and model */
     struct table alarmed;         /* tasks that raised an alarm before their end, by pid and id */
-    uint64_t now, last_loss;
+    struct gaps gaps;
+    struct late_frames late_frames;
+    struct known_stall stalls[STALLS_REMEMBERED];
+    size_t stall_count;
+    uint64_t last_loss;
     struct task unfinished; /* the oldest of the latest process to leave some; without its steps */
 };
+
+static bool is_known_stall(const struct triggers *triggers, const struct alarm *alarm)
+{
+    for (size_t i = 0; i < MIN(triggers->stall_count, STALLS_REMEMBERED); i++) {
+        const struct known_stall *known = &triggers->stalls[i];
+
+        if ((known->pid == alarm->pid || known->pid == alarm->stalled.pid) &&
+            span_overlap(known->span, alarm->stall) > span_length(alarm->stall) / 2)
+            return true;
+    }
+    return false;
+}
+
+/* One stall can be a slow task, a gap of each model and a late frame. It is one incident. */
+static void raise_once(void *context, const struct alarm *alarm)
+{
+    struct triggers *triggers = context;
+
+    if ((alarm->trigger == TRIGGER_GAP || alarm->trigger == TRIGGER_FRAME) && is_known_stall(triggers, alarm))
+        return;
+    if (span_length(alarm->stall) >= LEAST_STALL_NS && !alarm->is_small)
+        triggers->stalls[triggers->stall_count++ % STALLS_REMEMBERED] =
+            (struct known_stall){alarm->stalled.pid ? alarm->stalled.pid : alarm->pid, alarm->stall};
+    triggers->raise(triggers->context, alarm);
+}
 
 static void free_model(void *value)
 {
@@ -93,15 +128,7 @@ static void learn(struct model_state *model, struct model_caller *caller, const 
         baseline_add(&model->baseline, MEASURE_LATENCY, task->result - task->start);
     for (enum part part = 0; task_has_parts(task) && part < PART_COUNT; part++)
         baseline_add(&model->baseline, part, task->part_ns[part]);
-    if (caller->tasks++ == 0) {
-        caller->first_start = task->begin;
-    } else if (task->begin > caller->last_start) {
-        baseline_add(&model->baseline, MEASURE_INTERVAL, task->begin - caller->last_start);
-        histogram_add(&model->baseline.intervals, task->begin - caller->last_start);
-    }
-    caller->last_start = MAX(caller->last_start, task->begin);
-    caller->last_seen = MAX(caller->last_seen, task->end);
-    caller->silent = false;
+    caller->tasks++;
 }
 
 /* 0 while there are too few tasks. */
@@ -110,7 +137,7 @@ static uint64_t median_of(struct model_state *model, int measure)
     return window_median(baseline_get(&model->baseline, measure, BASELINE_FRESH));
 }
 
-/* These two return 0 if there is no limit, or none yet. */
+/* 0 if there is no limit, or none yet. */
 static uint64_t latency_limit(struct model_state *model, const struct model_caller *caller)
 {
     const struct limit *limit = &model->rules.slow;
@@ -119,17 +146,6 @@ static uint64_t latency_limit(struct model_state *model, const struct model_call
         return limit->ns;
     return slow_limit(baseline_get(&model->baseline, MEASURE_LATENCY, BASELINE_FRESH),
                       (struct slow_rule){.times = limit->times, .margin_ns = LEAST_SLOW_EXCESS_NS});
-}
-
-static uint64_t silence_limit(struct model_state *model, const struct model_caller *caller)
-{
-    const struct limit *limit = &model->rules.silent;
-
-    if (!limit->times || caller->tasks < STEADY_TASKS ||
-        caller->last_start - caller->first_start < STEADY_FOR_NS)
-        return limit->ns;
-    return MAX(LEAST_SILENCE_NS, slow_limit(baseline_get(&model->baseline, MEASURE_INTERVAL, BASELINE_FRESH),
-                                            (struct slow_rule){.times = limit->times}));
 }
 
 /* Whether an FC runs or waits behind another is known only once it ends. */
@@ -209,9 +225,16 @@ static bool check_task(struct triggers *triggers, struct model_state *model,
 
     if (!is_incident(triggers, &alarm, model, task, live))
         return false;
-    if (alarm.trigger != TRIGGER_ERROR)
+    if (alarm.trigger != TRIGGER_ERROR) {
         alarm.usual_ns = median_of(model, MEASURE_LATENCY);
-    triggers->raise(triggers->context, &alarm);
+        alarm.stall = (struct span){alarm.began, alarm.began + alarm.value_ns};
+    }
+    /* In the other parts, the caller only waits for the runtime. */
+    if (alarm.cause == part_names[PART_PICKUP])
+        alarm.stalled = (struct track){task->pid, task->result_thread ? task->result_thread : task->thread};
+    alarm.is_small = alarm.trigger == TRIGGER_SLOW && model->rules.slow.times &&
+                     alarm.value_ns < alarm.usual_ns + triggers->settings->least_delay_ns;
+    raise_once(triggers, &alarm);
     return true;
 }
 
@@ -224,6 +247,7 @@ static void take_task(struct triggers *triggers, const struct task *task)
     if (!table_remove(&triggers->alarmed, task->pid, task->id))
         check_task(triggers, model, caller, task, false);
     learn(model, caller, task);
+    gaps_take_task(&triggers->gaps, task, false);
     if (task_status_kind(task) == KIND_PARTIAL &&
         (unfinished->pid != task->pid || unfinished->end != task->end || unfinished->begin > task->begin))
         triggers->unfinished = *task;
@@ -239,8 +263,7 @@ static void take_live_task(struct sink *sink, const struct item *item)
 
     struct model_state *model = model_state_of(triggers, task_name(task));
     struct model_caller *caller = caller_of(triggers, task->pid, model->name);
-    if (task_status_kind(task) == KIND_PARTIAL)
-        caller->last_seen = triggers->now;
+    gaps_take_task(&triggers->gaps, task, true);
     if (!table_get(&triggers->alarmed, task->pid, task->id) &&
         table_count(&triggers->alarmed) < ALARMED_LIMIT && check_task(triggers, model, caller, task, true))
         table_put(&triggers->alarmed, task->pid, task->id, triggers);
@@ -264,6 +287,34 @@ static void take_exit(struct triggers *triggers, const struct process_exit *exit
         triggers->raise(triggers->context, &alarm);
     table_remove_group(&triggers->callers, exit->pid, free);
     table_remove_group(&triggers->alarmed, exit->pid, NULL);
+    gaps_end_process(&triggers->gaps, exit->pid);
+    late_frames_end_process(&triggers->late_frames, exit->pid);
+}
+
+static void check_allocation(struct triggers *triggers, const struct item *item)
+{
+    struct stage stage;
+
+    if (!triggers->settings->rules.errors || !stage_read(&stage, item) || stage.role != STAGE_ALLOCATE ||
+        !stage.error)
+        return;
+    triggers->raise(triggers->context,
+                    &(struct alarm){.trigger = TRIGGER_MEMORY,
+                                    .model = name_from(stage.name),
+                                    .pid = stage.track.pid,
+                                    .task_id = NO_TASK,
+                                    .began = stage.begin,
+                                    .due = stage.end,
+                                    .focus = stage.end,
+                                    .cause = "error",
+                                    .status = name_from(stage.error),
+                                    .bytes = stage.bytes,
+                                    .stage = stage.caller ? name_from(stage.caller) : NULL});
+}
+
+bool triggers_take_frame(struct triggers *triggers, const struct frame *frame)
+{
+    return late_frames_take(&triggers->late_frames, frame);
 }
 
 void triggers_take(struct triggers *triggers, const struct item *item)
@@ -272,40 +323,18 @@ void triggers_take(struct triggers *triggers, const struct item *item)
         take_task(triggers, item->task);
     else if (item->kind == ITEM_EXIT)
         take_exit(triggers, item->exit);
+    else if (item->kind == ITEM_SPAN)
+        check_allocation(triggers, item);
     else if (item->kind == ITEM_LOSS)
-        triggers->last_loss = item->loss->time;
-}
-
-static bool check_silence(void *context, uint64_t pid, uint64_t name, void *value)
-{
-    struct triggers *triggers = context;
-    struct model_caller *caller = value;
-    struct model_state *model = model_state_of(triggers, (const char *)name);
-    uint64_t limit = silence_limit(model, caller);
-    uint64_t pause = elapsed(MAX(caller->last_seen, triggers->last_loss), triggers->now);
-
-    if (caller->silent || !caller->tasks || !limit || pause <= limit ||
-        (model->rules.silent.times && baseline_is_regular_pause(&model->baseline, pause)))
-        return false;
-    caller->silent = true;
-    triggers->raise(triggers->context, &(struct alarm){.trigger = TRIGGER_SILENT,
-                                                       .model = model->name,
-                                                       .pid = pid,
-                                                       .task_id = NO_TASK,
-                                                       .began = caller->last_seen,
-                                                       .due = triggers->now,
-                                                       .focus = caller->last_seen,
-                                                       .value_ns = pause,
-                                                       .usual_ns = median_of(model, MEASURE_INTERVAL),
-                                                       .cause = "gap"});
-    return false;
+        triggers->last_loss = triggers->gaps.last_loss = triggers->late_frames.last_loss = item->loss->time;
+    else if (item->kind == ITEM_END)
+        gaps_check(&triggers->gaps, 0);
 }
 
 void triggers_check(struct triggers *triggers, uint64_t now, const struct live_tasks *live)
 {
-    triggers->now = now;
     live->show(live->context, &triggers->live_sink);
-    table_sweep(&triggers->callers, check_silence, triggers);
+    gaps_check(&triggers->gaps, now);
 }
 
 static bool renew_rules(void *settings, uint64_t group, uint64_t name, void *value)
@@ -320,6 +349,8 @@ static bool renew_rules(void *settings, uint64_t group, uint64_t name, void *val
 void triggers_reload(struct triggers *triggers)
 {
     table_sweep(&triggers->models, renew_rules, (void *)triggers->settings);
+    gaps_reload(&triggers->gaps);
+    late_frames_reload(&triggers->late_frames);
 }
 
 struct triggers *triggers_new(const struct settings *settings, alarm_handler *raise, void *context)
@@ -328,6 +359,9 @@ struct triggers *triggers_new(const struct settings *settings, alarm_handler *ra
 
     *triggers = (struct triggers){
         .live_sink.take = take_live_task, .raise = raise, .context = context, .settings = settings};
+    triggers->gaps = (struct gaps){.settings = settings, .raise = raise_once, .context = triggers};
+    triggers->late_frames =
+        (struct late_frames){.settings = settings, .raise = raise_once, .context = triggers};
     return triggers;
 }
 
@@ -335,5 +369,7 @@ void triggers_free(struct triggers *triggers)
 {
     forget_baselines(triggers);
     table_clear(&triggers->alarmed, NULL);
+    gaps_free(&triggers->gaps);
+    late_frames_free(&triggers->late_frames);
     free(triggers);
 }

@@ -3,6 +3,7 @@
 
 #include "app/service/alarm.h"
 #include "app/service/settings.h"
+#include "model/frame.h"
 
 /* Sends an ITEM_TASK for each task that has not ended yet, as decoder_show_live_tasks(). */
 struct live_tasks {
@@ -10,13 +11,13 @@ struct live_tasks {
     void *context;
 };
 
-typedef void alarm_handler(void *context, const struct alarm *alarm);
-
 /* `settings` must outlive them. */
 struct triggers *triggers_new(const struct settings *settings, alarm_handler *raise, void *context);
 void triggers_free(struct triggers *triggers);
 
 void triggers_take(struct triggers *triggers, const struct item *item);
+/* Returns whether it is late. */
+bool triggers_take_frame(struct triggers *triggers, const struct frame *frame);
 /* Looks for what produces no item: tasks that are stuck, and models that are silent. */
 void triggers_check(struct triggers *triggers, uint64_t now, const struct live_tasks *live);
 /* After the settings have changed. The baselines are kept. */
