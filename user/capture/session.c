@@ -44,6 +44,7 @@ struct session {
     struct stream from_backend, to_user;
     struct order *order;
     struct stream *stream;
+    struct stream *early; /* or NULL */
     uint64_t started_at, drained_at, needed_at, watermark;
     uint64_t complete_until; /* as far as the last drain got */
 };
@@ -117,6 +118,8 @@ static void take_from_backend(struct stream *stream, const struct event *event)
     }
     if (process && !process->first_event_at)
         process_note_first_event(process, event->time);
+    if (process && session->early)
+        session->early->take(session->early, event);
     no_tasks_note_event(&session->targets.seen, process, event);
     if (process)
         look_up_and_send(&session->targets, process, event);
@@ -288,6 +291,11 @@ static uint64_t drain_period(const struct session *session, uint64_t now)
             period = MIN(period, process->entered && eager ? EAGER_PERIOD_NS : BUSY_PERIOD_NS);
     }
     return period;
+}
+
+void session_show_early(struct session *session, struct stream *stream)
+{
+    session->early = stream;
 }
 
 void session_allow_long_wait(struct session *session, uint64_t wait_ns)

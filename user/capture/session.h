@@ -25,6 +25,9 @@ bool session_start(struct session *session, struct stream *stream);
  * and sets their `revents`. Then sends the events that are due, and a NOTE_TICK. It waits 250 ms at most.
  */
 void session_step(struct session *session, struct pollfd *fds, size_t fd_count, uint64_t deadline);
+/* `stream` also gets the events of the probes as soon as they are drained, before they are held and sorted.
+ */
+void session_show_early(struct session *session, struct stream *stream);
 /* Lets a step wait this long in place of 250 ms, while there is no process to trace and none starts. */
 void session_allow_long_wait(struct session *session, uint64_t wait_ns);
 

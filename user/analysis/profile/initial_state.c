@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analysis/profile/native.h"
+
 struct reporter {
     struct mapper *mapper;
     record_handler *handle;
@@ -37,37 +39,45 @@ static void report_name(const struct reporter *reporter, pid_t thread)
         reporter->handle(reporter->context, &record, NULL);
 }
 
-/* The file says "running", or ends with the stack pointer and the pc. Other registers stay unknown. */
-static bool read_sleeping_registers(pid_t pid, pid_t thread, struct thread_snapshot *snapshot,
-                                    unsigned stack_pointer)
+/* The file says "running", or has the system call first, and the stack pointer and the pc last. */
+enum thread_activity thread_read_sleep(pid_t pid, pid_t thread, struct thread_sleep *sleep)
 {
     char text[256];
 
-    read_small_file(text, sizeof(text), "/proc/%d/task/%d/syscall", pid, thread);
+    if (read_small_file(text, sizeof(text), "/proc/%d/task/%d/syscall", pid, thread) <= 0)
+        return ACTIVITY_UNKNOWN;
+
     char *pc = strrchr(text, ' '), *top = pc ? memrchr(text, ' ', pc - text) : NULL;
     if (!top)
-        return false;
-    snapshot->registers.pc = strtoull(pc, NULL, 16);
-    snapshot->copy.address = strtoull(top, NULL, 16);
-    register_set(&snapshot->registers, stack_pointer, snapshot->copy.address);
-    return snapshot->copy.address != 0;
+        return ACTIVITY_RUNNABLE;
+    *sleep = (struct thread_sleep){strtol(text, NULL, 10), strtoull(pc, NULL, 16), strtoull(top, NULL, 16)};
+    return sleep->stack_pointer ? ACTIVITY_ASLEEP : ACTIVITY_UNKNOWN;
+}
+
+ssize_t thread_copy_sleep(pid_t pid, const struct thread_sleep *sleep, uint8_t *bytes, size_t size,
+                          struct thread_snapshot *snapshot)
+{
+    ssize_t copied = proc_read_stack(pid, bytes, size, sleep->stack_pointer);
+
+    *snapshot = (struct thread_snapshot){.registers.pc = sleep->pc,
+                                         .copy = {sleep->stack_pointer, bytes, MAX(copied, 0)}};
+    register_set(&snapshot->registers, abi_of(NATIVE_MACHINE)->stack_pointer, sleep->stack_pointer);
+    return copied;
 }
 
 /* Without this, a thread that hangs throughout would not show at all. */
 static void report_sleep(const struct reporter *reporter, pid_t thread, size_t stack_size)
 {
-    const struct abi *abi = abi_of(reporter->mapper->source->sampling.machine);
     struct profile_record sample = new_record(reporter, RECORD_SAMPLE, thread),
                           sleep = new_record(reporter, RECORD_SLEEP, thread);
-    struct thread_snapshot snapshot = {0};
+    struct thread_snapshot snapshot;
+    struct thread_sleep where;
 
-    if (!read_sleeping_registers(reporter->pid, thread, &snapshot, abi->stack_pointer))
+    if (thread_read_sleep(reporter->pid, thread, &where) != ACTIVITY_ASLEEP)
         return;
 
     uint8_t *bytes = allocate(stack_size);
-    ssize_t size = proc_read_stack(reporter->pid, bytes, stack_size, snapshot.copy.address);
-    snapshot.copy.bytes = bytes;
-    snapshot.copy.size = MAX(size, 0);
+    ssize_t size = thread_copy_sleep(reporter->pid, &where, bytes, stack_size, &snapshot);
     /* Without the right to read it, the process is left out. */
     if (size != -EACCES && size != -EPERM) {
         reporter->handle(reporter->context, &sample, &snapshot);

@@ -216,7 +216,7 @@ static int add_processes(struct sampler *sampler)
     int result = -ESRCH;
 
     array_for_each(pid, &sampler->selection->ids) {
-        int error = perf_events_add_process(sampler->events, *pid);
+        int error = add_chosen(sampler, *pid);
 
         result = result ? error : 0;
     }

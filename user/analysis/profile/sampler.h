@@ -30,8 +30,8 @@ void sampler_drain(struct sampler *sampler);
 void sampler_stop(struct sampler *sampler);
 
 /*
- * A light sampler of processes takes both kinds of samples, with small rings and no kernel stacks. It prints
- * nothing. While it is paused, as it is at first, it costs nothing and `selection` may change.
+ * A light sampler of processes or threads takes both kinds of samples, with small rings and no kernel stacks.
+ * It prints nothing. While it is paused, as it is at first, it costs nothing and `selection` may change.
  */
 struct sampler *sampler_open_light(const struct selection *selection, const struct sampler_options *options,
                                    struct profile_source *source);

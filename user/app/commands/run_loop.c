@@ -95,6 +95,8 @@ static void announce_sampling(const struct run_loop *loop, const char *manner)
 static bool start_session(struct run_loop *loop, struct sink *sink)
 {
     loop->decoder = decoder_new(sink);
+    if (loop->service)
+        session_show_early(loop->session, service_early_events(loop->service));
     if (loop->saved_events)
         saver_init(&loop->saver, loop->saved_events, decoder_stream(loop->decoder));
     return session_start(loop->session,

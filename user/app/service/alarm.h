@@ -4,7 +4,7 @@
 #include "analysis/stats/coverage.h"
 #include "model/item.h"
 
-#define WHERE_SIZE 384
+#define WHERE_SIZE 512
 
 enum trigger {
     TRIGGER_SLOW,

@@ -72,6 +72,7 @@ static void add_to_batch(struct recorder *recorder, const struct alarm *alarm)
     batch->from = MIN(batch->from, elapsed(settings->before_ns, alarm->began));
 
     uint64_t due = MIN(alarm->due, batch->alarms[0].due + MERGE_LIMIT_NS);
+    batch->latest = MAX(batch->latest, due);
     batch->until = MAX(batch->until, due + settings->after_ns);
 }
 
@@ -196,6 +197,8 @@ static int fork_writer(struct recorder *recorder, bool ended)
 
 static void close_batch(struct recorder *recorder, bool ended)
 {
+    for (size_t i = 0; i < MIN(recorder->open.count, MARKED_LIMIT); i++)
+        stall_watch_explain(recorder->setup.watch, &recorder->open.alarms[i]);
     recorder->writing = recorder->open;
     recorder->writing_to = recorder->setup.settings->out_dir;
     recorder->open = (struct alarm_batch){.number = recorder->writing.number + 1};
@@ -209,7 +212,8 @@ static void close_batch(struct recorder *recorder, bool ended)
 /* What follows an incident must not push it out of the ring. */
 static bool is_due(const struct recorder *recorder)
 {
-    return recorder->setup.preamble->now >= recorder->open.until ||
+    return (recorder->setup.preamble->now >= recorder->open.until &&
+            !stall_watch_is_busy(recorder->setup.watch, recorder->open.latest)) ||
            item_ring_position(recorder->ring) - recorder->opened_at >= recorder->setup.settings->memory / 4;
 }
 
@@ -243,6 +247,7 @@ void recorder_step(struct recorder *recorder)
 void recorder_finish(struct recorder *recorder)
 {
     collect_writer(recorder, -1);
+    stall_watch_finish(recorder->setup.watch);
     if (recorder->open.count)
         close_batch(recorder, true);
     collect_writer(recorder, -1);

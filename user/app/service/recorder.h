@@ -6,6 +6,7 @@
 
 #include "app/service/disk.h"
 #include "app/service/snapshot.h"
+#include "app/service/stall_watch.h"
 
 /* All of these must outlive the recorder. */
 struct recorder_setup {
@@ -13,6 +14,7 @@ struct recorder_setup {
     struct trace_preamble *preamble;
     struct disk *disk;
     const struct live_tasks *live;
+    struct stall_watch *watch;
     /* Is told of each batch's end. `line` is what the journal got; `path` is NULL if it failed. */
     void (*on_done)(void *context, uint64_t batch, const char *path, const char *line);
     void *context;

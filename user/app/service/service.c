@@ -63,8 +63,9 @@ static void take_done(void *context, uint64_t batch, const char *path, const cha
 
 static void apply_to_recorder(struct service *service)
 {
-    struct recorder_setup setup = {&service->settings,   &service->preamble, &service->disk,
-                                   &service->hooks.live, take_done,          service};
+    struct recorder_setup setup = {
+        &service->settings, &service->preamble, &service->disk, &service->hooks.live,
+        service->watch,     take_done,          service};
 
     if (!service->settings.out_dir) {
         if (service->settings.config)
@@ -122,7 +123,8 @@ static struct figures gather_figures(struct service *service)
         .reach_ns = service->recorder ? recorder_reach_ns(service->recorder) : 0,
         .last_incident = service->last_incident,
         .config_refused = service->config_refused,
-        .cost = own_cost_now(service->start_cpu_ns, service->disk.writers_cpu_ns),
+        .cost = own_cost_now(service->start_cpu_ns,
+                             service->disk.writers_cpu_ns + stall_watch_cpu_ns(service->watch)),
     };
 }
 
@@ -240,8 +242,10 @@ static void take(struct sink *sink, const struct item *item)
 
     if (service->recorder && service->settings.continuous)
         rotation_take(&service->rotation, item);
-    if (service->recorder)
+    if (service->recorder) {
         recorder_take(service->recorder, item);
+        stall_watch_take(service->watch, item);
+    }
     preamble_take(&service->preamble, item);
     totals_take(&service->totals, item);
     triggers_take(service->triggers, item);
@@ -280,6 +284,7 @@ struct service *service_new(const struct settings *given, const struct service_h
     service->rotation = (struct rotation){
         .settings = &service->settings, .preamble = &service->preamble, .disk = &service->disk};
     service->triggers = triggers_new(&service->settings, take_alarm, service);
+    service->watch = stall_watch_new();
     service->clock_offset = wall_clock_of(0);
     service->start_cpu_ns = own_cpu_ns();
     apply_settings(service, &settings);
@@ -294,6 +299,11 @@ struct service *service_new(const struct settings *given, const struct service_h
 struct sink *service_sink(struct service *service)
 {
     return &service->sink;
+}
+
+struct stream *service_early_events(struct service *service)
+{
+    return stall_watch_events(service->watch);
 }
 
 size_t service_fds(const struct service *service, struct pollfd fds[SERVICE_FD_LIMIT])
@@ -415,6 +425,7 @@ void service_step(struct service *service, const struct pollfd *fds, size_t fd_c
 
     for (size_t i = 0; i < fd_count; i++)
         has_request |= fds[i].revents != 0;
+    stall_watch_step(service->watch);
     if (is_time(&service->watchdog_fed, service->watchdog_period_ns, service->preamble.now))
         notify_send("WATCHDOG=1");
     if (is_time(&service->checked, CHECK_EVERY_NS, service->preamble.now))
@@ -460,6 +471,7 @@ void service_free(struct service *service)
     rotation_cut(&service->rotation, NULL);
     control_close(service->control);
     recorder_free(service->recorder);
+    stall_watch_free(service->watch);
     triggers_free(service->triggers);
     totals_free(&service->totals);
     preamble_free(&service->preamble);

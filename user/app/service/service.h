@@ -5,6 +5,7 @@
 
 #include "app/service/control.h"
 #include "app/service/triggers.h"
+#include "model/stream.h"
 
 #define SERVICE_FD_LIMIT (CONTROL_FD_LIMIT + 1)
 
@@ -18,6 +19,8 @@ struct service_hooks {
 /* Says why it cannot start, and returns NULL. */
 struct service *service_new(const struct settings *given, const struct service_hooks *hooks);
 struct sink *service_sink(struct service *service);
+/* For session_show_early(). */
+struct stream *service_early_events(struct service *service);
 /* Once the capture is live. */
 void service_start(struct service *service);
 /* After ITEM_END: writes what is still due. False if a one-shot capture could not write its metrics. */

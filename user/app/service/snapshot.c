@@ -26,12 +26,19 @@ static void mark_alarms(const struct alarm_batch *batch, struct span span, struc
     for (size_t i = 0; i < MIN(batch->count, MARKED_LIMIT); i++) {
         const struct alarm *alarm = &batch->alarms[i];
         char *text = alarm_text(alarm);
+        const struct argument arguments[] = {
+            {"text", ARGUMENT_TEXT, .text = text},
+            {"where", ARGUMENT_TEXT, .text = alarm->where},
+            {"process", ARGUMENT_INTEGER, .number = alarm->pid},
+            {"stall_us", ARGUMENT_TIME, .number = span_length(alarm->stall)},
+            {"ended_before_us", ARGUMENT_TIME, .number = elapsed(alarm->stall.to, alarm->due)},
+        };
         struct annotation instant = {
             .category = CATEGORY_INCIDENT,
             .name = trigger_names[alarm->trigger],
             .begin = clamp(alarm->due, span.from, span.to),
-            .arguments = &(struct argument){"text", ARGUMENT_TEXT, .text = text},
-            .argument_count = 1,
+            .arguments = arguments,
+            .argument_count = *alarm->where ? COUNT_OF(arguments) : 1,
         };
 
         sink_send(sink, ITEM_INSTANT, .annotation = &instant);

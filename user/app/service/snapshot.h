@@ -14,6 +14,7 @@ struct alarm_batch {
     uint64_t count;                    /* 0: there is none */
     struct alarm alarms[MARKED_LIMIT]; /* the first ones */
     uint64_t from, until;
+    uint64_t latest; /* when its last alarm was due */
 };
 
 struct snapshot {

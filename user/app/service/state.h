@@ -15,6 +15,7 @@ struct service {
     struct totals totals;
     struct triggers *triggers;
     struct recorder *recorder; /* NULL without an output folder */
+    struct stall_watch *watch;
     struct rotation rotation;
     struct control *control; /* may be NULL */
 

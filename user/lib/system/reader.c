@@ -45,6 +45,8 @@ struct reader_message {
 static struct stall_table *shared;
 static pid_t helper;
 static int channel = -1;
+static bool works_directly;
+static FILE *direct_output;
 
 static bool send_message(struct reader_message header, const void *data, size_t size, int fd)
 {
@@ -88,6 +90,13 @@ bool reader_may_touch(enum resource resource, long id)
     return true;
 }
 
+static bool send_output(const char *piece, size_t size)
+{
+    if (works_directly)
+        return fwrite(piece, 1, size, direct_output) == size;
+    return send_message((struct reader_message){.is_output = true}, piece, size, -1);
+}
+
 int reader_copy(int fd, uint64_t limit)
 {
     char piece[PIECE_SIZE];
@@ -95,7 +104,7 @@ int reader_copy(int fd, uint64_t limit)
     ssize_t size = 0;
 
     while (done < limit && (size = read(fd, piece, MIN(sizeof(piece), limit - done))) > 0 &&
-           send_message((struct reader_message){.is_output = true}, piece, size, -1))
+           send_output(piece, size))
         done += size;
     return size < 0 && !done ? -errno : 0;
 }
@@ -261,14 +270,39 @@ static int prepare(void)
     return error;
 }
 
-int reader_run(const struct reader_call *call, int *opened)
+void reader_work_directly(void)
 {
-    int fd = -1, result = prepare();
+    static struct stall_table own;
 
-    result = result ? result : exchange(call, &fd);
+    if (shared)
+        own = *shared;
+    shared = &own;
+    channel = -1;
+    works_directly = true;
+}
+
+static int run_directly(const struct reader_call *call, int *fd)
+{
+    *fd = call->fd < 0 ? -1 : dup(call->fd);
+    direct_output = call->output;
+    return call->job(call->data, fd);
+}
+
+static int run_in_helper(const struct reader_call *call, int *fd)
+{
+    int result = prepare();
+
+    result = result ? result : exchange(call, fd);
     /* Someone ended the helper while it was idle. */
     if (result == -EPIPE && (!call->output || ftell(call->output) == 0) && prepare() == 0)
-        result = exchange(call, &fd);
+        result = exchange(call, fd);
+    return result;
+}
+
+int reader_run(const struct reader_call *call, int *opened)
+{
+    int fd = -1, result = works_directly ? run_directly(call, &fd) : run_in_helper(call, &fd);
+
     if (fd >= 0 && (!opened || result < 0)) {
         close(fd);
         fd = -1;

@@ -27,6 +27,9 @@ struct reader_call {
  */
 int reader_run(const struct reader_call *call, int *opened);
 
+/* For a forked child that can itself be abandoned: from now on, it runs the jobs with no helper. */
+void reader_work_directly(void);
+
 /* Whether this child of ours is a helper, even an abandoned one. */
 bool reader_is_helper(pid_t pid);
 

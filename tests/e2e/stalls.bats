@@ -1,0 +1,58 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2154 # service.bash sets these
+load service
+
+setup() {
+    need_root
+    enter_test_folder
+    start_robot
+}
+
+teardown() {
+    end_started
+}
+
+status_has_place() {
+    on_robot "$BPUTRACED" status --socket "/run/$1" | grep -q '^Latest .*; thread stalls '
+}
+
+# has_each_stall BACKEND: app.log has a line "FUNCTION MILLISECONDS" for each stall.
+has_each_stall() {
+    local function length incident
+    local -A places=([save_log]='was in write, called by save_log' [sort_boxes]='(ran on|waited for) a CPU in sort_boxes'
+        [update_map]='was in futex, called by update_map')
+    # A loaded machine adds stalls of its own, so the planted ones are those in their functions.
+    grep -E 'incident: .*(save_log|sort_boxes|update_map)' "$1.log" >planted
+    [[ $(wc -l <planted) == 20 ]]
+    while read -r function length && read -r incident <&4; do
+        [[ $incident =~ thread\ stalls\ ${places[$function]} ]]
+        [[ $incident =~ (no task for|code after detector took)\ ([0-9.]+)\ ms ]]
+        jq -en "${BASH_REMATCH[2]} / $length | . > 0.9 and . < 1.2"
+        grep -qF "$function" "${incident##* }"
+    done <app.log 4<planted
+}
+
+@test "the installed configuration catches 20 of 20 stalls, with their lengths and places" {
+    local backend services=()
+    g++ -std=c++17 -O2 -Wall -Wextra -Werror -pthread "$REPOSITORY/tests/targets/stalls.cpp" -o stalls \
+        -Ldnn1 -Wl,-rpath,\$ORIGIN/dnn1 -ldnn -lsimboard
+    on_robot mkdir /run/bputraced
+    for backend in ringbuf agent; do
+        start_on_robot "$backend.log" nice -n -15 "$BPUTRACED" --config "$REPOSITORY/systemd/bputraced.conf" \
+            --backend "$backend" --out-dir "$backend" --socket "/run/$backend" --metrics "/run/$backend.prom"
+        services+=("$pid:$robot_pid")
+        await_line "$backend.log" '^bputraced: (tracing|waiting)'
+    done
+    on_robot nice -n -15 env LD_PRELOAD="$REPOSITORY/build/libbputraced-agent.so" ./stalls 20 40 >app.log
+    for backend in ringbuf agent; do
+        eventually status_has_place "$backend"
+    done
+    for service in "${services[@]}"; do
+        on_robot kill "${service#*:}"
+        wait "${service%:*}"
+    done
+    cat app.log ringbuf.log agent.log
+    for backend in ringbuf agent; do
+        has_each_stall "$backend"
+    done
+}
