@@ -277,6 +277,18 @@ static void take_back_contents(struct joiner *joiner, struct frame_thread *threa
     own->pieces.count = kept;
 }
 
+/* As when a loop starts the last frame's task, or collects its encoding, after it has got the next frame. */
+static bool is_side_trip(const struct joiner *joiner, const struct frame_thread *thread,
+                         const struct frame_claim *claim, const struct stage *stage)
+{
+    const struct open_frame *own = thread->sees_input ? frame_find(joiner, thread->frame) : NULL;
+
+    if (!own || !claim->frame->visit_count)
+        return false;
+    return stage->role == STAGE_ENCODE ? own->visits[thread->visit].stream != claim->stream
+                                       : !claim->is_input;
+}
+
 /* Returns the visit that the action went to. */
 static int join(struct joiner *joiner, struct frame_thread *thread, const struct frame_claim *claim,
                 const struct action *action)
@@ -289,10 +301,7 @@ static int join(struct joiner *joiner, struct frame_thread *thread, const struct
         stage->role == STAGE_CALLBACK || (stage->role == STAGE_MARK && stage->has_key && stage->key);
     int visit;
 
-    /* As when a loop starts the last frame's task after it has got the next frame. */
-    if (!is_own && !is_scope && thread->sees_input && frame_find(joiner, thread->frame) &&
-        frame->visit_count && (!claim->is_input || stage->role == STAGE_ENCODE) &&
-        !(has_id && thread->names_results && !thread->sure_until)) {
+    if (!is_own && !is_scope && is_side_trip(joiner, thread, claim, stage)) {
         visit = visit_briefly(thread, claim, action);
     } else {
         if (is_scope && !is_own)
@@ -333,6 +342,16 @@ static void note_effects(struct joiner *joiner, const struct frame_thread *threa
     }
 }
 
+/* A task that no clue led to waits only for a mark or a stamp. Its frame may be one that we never saw. */
+static bool can_wait_for_frame(const struct frame_thread *thread, const struct action *action)
+{
+    enum stage_role role = action->stage.role;
+
+    if (action->kind == KIND_TASK)
+        return thread->names_results || thread->process->marks_begins;
+    return role < STAGE_FRAME_BEGIN && role != STAGE_TAKE && role != STAGE_CALLBACK;
+}
+
 struct frame_claim ties_take(struct joiner *joiner, struct frame_thread *thread, const struct action *action)
 {
     const struct stage *stage = &action->stage;
@@ -348,8 +367,7 @@ struct frame_claim ties_take(struct joiner *joiner, struct frame_thread *thread,
 
     if (!stage->error)
         note_effects(joiner, thread, &claim, visit, action);
-    if (!claim.frame && stage->role < STAGE_FRAME_BEGIN && stage->role != STAGE_TAKE &&
-        stage->role != STAGE_CALLBACK) {
+    if (!claim.frame && can_wait_for_frame(thread, action)) {
         if (thread->pending.count == PIECE_LIMIT && !thread->frame)
             thread->pending.count = 0;
         pieces_add(&thread->pending, piece_of(action, TIE_ORDER));

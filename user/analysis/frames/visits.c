@@ -167,7 +167,7 @@ void visit_enter(struct joiner *joiner, struct frame_thread *thread, const struc
 int visit_briefly(const struct frame_thread *thread, const struct frame_claim *claim,
                   const struct action *action)
 {
-    int visit = add_visit(thread, claim, parent_of(thread, claim, action->time), action->stage.begin);
+    int visit = add_visit(thread, claim, parent_of(thread, claim, action->time), action->time);
 
     claim->frame->visits[visit].to = action->stage.end;
     return visit;
