@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "analysis/frames/joiner.h"
 #include "lib/base/log.h"
 #include "lib/base/units.h"
 #include "lib/perf/events.h"
@@ -94,7 +95,8 @@ static void announce_sampling(const struct run_loop *loop, const char *manner)
 
 static bool start_session(struct run_loop *loop, struct sink *sink)
 {
-    loop->decoder = decoder_new(sink);
+    loop->joiner = joiner_new(sink);
+    loop->decoder = decoder_new(loop->joiner);
     if (loop->service)
         session_show_early(loop->session, service_early_events(loop->service));
     if (loop->saved_events)
@@ -213,6 +215,8 @@ void run_loop_detach(struct run_loop *loop)
     loop->child = &loop->own_child;
     session_close(loop->session);
     decoder_free(loop->decoder);
+    joiner_free(loop->joiner);
+    loop->joiner = NULL;
     loop->session = NULL;
     loop->decoder = NULL;
 }

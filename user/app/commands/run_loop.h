@@ -35,6 +35,7 @@ struct run_loop {
 
     struct session *session; /* NULL unless tasks are traced */
     struct decoder *decoder;
+    struct sink *joiner; /* between the decoder and the command's sink */
     struct saver saver;
     struct child own_child, *child; /* a session has its own */
     int signals, command_status;
