@@ -144,7 +144,7 @@ static void without_wakeups_it_is_only_off_the_cpu(void **state)
     (void)state;
     repeat((struct turn){.asleep_ns = 30 * MS, .bpu_ns = 10 * MS, .no_wakeups = true});
     conclude("exit");
-    assert_int_equal(finding.reason_count, 0);
+    assert_reasons(1, (enum reason[]){REASON_NOT_MEASURED});
     assert_says("100% off the CPU. This kernel does not tell");
     assert_string_equal(finding.next, "sudo bputraced flame --off-cpu -- app -v");
 }
@@ -155,7 +155,7 @@ static void without_states_no_code_is_blamed(void **state)
     repeat((struct turn){.running_ns = 30 * MS, .bpu_ns = 10 * MS, .no_states = true});
     now += 5 * NS_PER_S;
     conclude("signal");
-    assert_int_equal(finding.reason_count, 0);
+    assert_reasons(1, (enum reason[]){REASON_NOT_MEASURED});
     assert_says("net runs at 25.0/s while in use");
     assert_says("30.0 ms of every 40.0 ms between tasks. Thread states are not known");
     assert_string_equal(finding.next, "sudo bputraced flame -p 7");

@@ -69,8 +69,8 @@ static void samples_go_to_the_phases_of_their_own_thread(void **state)
 
     (void)state;
     for (uint64_t time = 0; time < 100; time++)
-        phase_filter_add_sample(filter,
-                                &(struct stack_sample){1, 2 + time % 2, time, 1, folded_to_stack("a;b")});
+        phase_filter_add_sample(
+            filter, &(struct stack_sample){1, 2 + time % 2, time, 1, .stack = folded_to_stack("a;b")});
     add_phase(filter, PHASE_BETWEEN, 2, 10, 30);
     add_phase(filter, PHASE_BETWEEN, 2, 20, 40);
     add_phase(filter, PHASE_OPERATOR, 4, 0, 100);
@@ -90,7 +90,7 @@ static void a_sleep_counts_for_its_part_inside_a_phase(void **state)
 
     (void)state;
     add_phase(filter, PHASE_BETWEEN, 2, 10, 30);
-    phase_filter_add_sample(filter, &(struct stack_sample){1, 2, 25, 100, folded_to_stack("a;b")});
+    phase_filter_add_sample(filter, &(struct stack_sample){1, 2, 25, 100, .stack = folded_to_stack("a;b")});
     phase_filter_free(filter);
     assert_int_equal(profiles[PHASE_BETWEEN].root.total, 5);
     profile_clear(&profiles[PHASE_BETWEEN]);

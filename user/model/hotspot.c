@@ -53,13 +53,14 @@ void hotspot_send_note(struct stream *stream, const struct hotspot *hotspot)
     snprintf(head.thread_name, sizeof(head.thread_name), "%s", hotspot->thread_name);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         to = mempcpy(to, (const char *)hotspot + numbers[i].offset, sizeof(uint64_t));
-    to = put_text(put_text(to, hotspot->call, CALL_LIMIT), hotspot->stack, ANNOTATION_TEXT_LIMIT);
+    to = put_text(put_text(to, hotspot->call, CALL_LIMIT), hotspot->system_call, CALL_LIMIT);
+    to = put_text(to, hotspot->stack, ANNOTATION_TEXT_LIMIT);
     stream_send(stream, &head, data, to - data);
 }
 
 void hotspot_take_note(const struct event *event, struct sink *sink)
 {
-    char texts[NOTE_DATA_LIMIT + 2] = "", thread_name[EVENT_NAME_SIZE + 1] = "";
+    char texts[NOTE_DATA_LIMIT + 3] = "", thread_name[EVENT_NAME_SIZE + 1] = "";
     struct argument arguments[ANNOTATION_ARGUMENT_LIMIT];
     size_t count = 0;
 
@@ -71,8 +72,10 @@ void hotspot_take_note(const struct event *event, struct sink *sink)
     if (thread_name[0] && event->tid)
         sink_send(sink, ITEM_NAME, .naming = &(struct naming){event->pid, event->tid, thread_name});
 
-    const struct argument words[] = {{"stack", ARGUMENT_TEXT, .text = texts + strlen(texts) + 1},
+    const char *system_call = texts + strlen(texts) + 1;
+    const struct argument words[] = {{"stack", ARGUMENT_TEXT, .text = system_call + strlen(system_call) + 1},
                                      {"call", ARGUMENT_TEXT, .text = texts},
+                                     {"system_call", ARGUMENT_TEXT, .text = system_call},
                                      {"wait", ARGUMENT_TEXT, .text = wait_names[event->value[1]]}};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         if (words[i].text[0])
@@ -113,6 +116,8 @@ static void read_argument(struct hotspot *hotspot, const struct argument *argume
         hotspot->stack = argument->text;
     } else if (strcmp(argument->key, "call") == 0) {
         hotspot->call = argument->text;
+    } else if (strcmp(argument->key, "system_call") == 0) {
+        hotspot->system_call = argument->text;
     } else if (strcmp(argument->key, "wait") == 0) {
         hotspot->wait = index_of(argument->text, wait_names, WAIT_KIND_COUNT) % WAIT_KIND_COUNT;
     }
@@ -129,6 +134,7 @@ bool hotspot_read(struct hotspot *hotspot, const struct item *item)
                                 .state = index_of(annotation->name, state_names, HOTSPOT_STATE_COUNT),
                                 .stack = "",
                                 .call = "",
+                                .system_call = "",
                                 .thread_name = ""};
     for (size_t i = 0; i < annotation->argument_count; i++)
         read_argument(hotspot, &annotation->arguments[i]);

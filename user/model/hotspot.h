@@ -35,8 +35,9 @@ struct hotspot {
     uint64_t time; /* soon after its last sample */
     enum hotspot_state state;
     enum wait_kind wait;
-    const char *stack;       /* the program's own functions, outermost first; empty for all the rare places */
-    const char *call;        /* the library's function that it ran, or the system call that it slept in */
+    const char *stack; /* the program's own functions, outermost first; empty for all the rare places */
+    const char *call;  /* the library's function that the last of those called */
+    const char *system_call;
     const char *thread_name; /* only in a note, and only if the thread is not named otherwise */
 
     uint64_t ns;

@@ -235,8 +235,9 @@ static int open_light_events(struct sampler *sampler, size_t ring_size, bool use
     perf_events_use_spare_descriptors(sampler->events);
 
     int error = add_processes(sampler);
-    if (error || user_only)
+    if (error)
         return error;
+    /* Without the right to see the kernel, this gives the switches but no stacks. */
     attr.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
     attr.sample_period = 1;
     attr.context_switch = true;

@@ -5,6 +5,7 @@
 #define SATURATED 0.85
 #define NEARLY_SATURATED 0.75
 #define BINDING_SHARE 0.2
+#define CPU_WAIT_SHARE 0.15
 #define OPERATORS_ALWAYS_BUSY 0.9
 #define FAILURES_SHARE (1.0 / 3)
 
@@ -124,6 +125,10 @@ enum bottleneck evidence_limit(const struct evidence *evidence)
         return LIMIT_BPU;
     if (largest == LIMIT_APPLICATION && cost[largest] >= BINDING_SHARE * loop->cycle_ns)
         return largest;
+    /* The cores have room, and would use it if the threads had a CPU. */
+    if (evidence->cpu_wait_ns >= CPU_WAIT_SHARE * loop->cycle_ns &&
+        evidence->cpu_wait_ns > cost[LIMIT_RUNTIME] / 2 && largest == LIMIT_RUNTIME)
+        return LIMIT_RUNTIME;
     return cost[largest] >= cost[LIMIT_BPU] / 2 ? largest : LIMIT_BPU;
 }
 

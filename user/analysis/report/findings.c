@@ -4,18 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/report/evidence.h"
+#include "analysis/report/explain.h"
+#include "analysis/report/functions.h"
 #include "analysis/report/steady.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
 #define LEAST_TASKS 2
-#define NOTABLE_PERCENT 10
-/* A smaller share of the time outside of tasks is no reason. */
-#define REASON_SHARE 0.25
 /* A thread that submitted nothing for this long before the capture ended may be gone. */
 #define RECENT_NS NS_PER_S
-#define WHO_HAS_THE_CPU "sudo bputraced top --functions"
 
 const char *const limit_names[] = {
     [LIMIT_APPLICATION] = "application",
@@ -39,6 +36,7 @@ const char *const reason_names[] = {
     [REASON_LEAK] = "leak",
     [REASON_CPU_OPERATORS] = "cpu_operators",
     [REASON_FAILED_TASKS] = "failed_tasks",
+    [REASON_NOT_MEASURED] = "not_measured",
 };
 
 bool finding_has_reason(const struct finding *finding, enum reason reason)
@@ -83,13 +81,13 @@ char *finding_flame_command(const struct report *report, const char *options, ui
     /* These words were joined without quotes, so they are only safe to run if they need none. */
     if (report->has_exited && command && !command[strspn(command, SHELL_PLAIN_CHARACTERS " ")])
         return format_text("sudo bputraced flame%s -- %s", options, command);
-    if (caller && elapsed(caller->active.to, report->extent.to) < RECENT_NS)
+    if (caller ? elapsed(caller->active.to, report->extent.to) < RECENT_NS : thread != 0)
         return format_text("sudo bputraced flame -t %u%s", thread, options);
     return format_text("sudo bputraced flame -p %u%s", pid, options);
 }
 
-static void suggest_flame(struct finding *finding, const struct evidence *evidence, const char *options,
-                          bool of_caller)
+void suggest_flame(struct finding *finding, const struct evidence *evidence, const char *options,
+                   bool of_caller)
 {
     const struct caller *caller = evidence->loop.caller;
 
@@ -99,15 +97,13 @@ static void suggest_flame(struct finding *finding, const struct evidence *eviden
                                   caller && of_caller && evidence->loop.threads == 1 ? caller->thread : 0);
 }
 
-static void add_share_of_cycle(struct finding *finding, const struct evidence *evidence, double ns)
+void add_share_of_cycle(struct finding *finding, const struct evidence *evidence, double ns)
 {
     text_append(&finding->text, " %s of every %s", format_time(ns).text,
                 format_time(evidence->loop.cycle_ns).text);
 }
 
-/* `is_main` is false for a second limit. */
-static void add_culprit(struct finding *finding, const struct evidence *evidence, const char *culprit,
-                        bool is_main)
+void add_culprit(struct finding *finding, const struct evidence *evidence, const char *culprit, bool is_main)
 {
     text_append(&finding->text, is_main ? " %s" : " %s too", culprit);
     if (is_main && evidence->busy > 0 && !evidence_also_binds(evidence, LIMIT_BPU))
@@ -115,7 +111,7 @@ static void add_culprit(struct finding *finding, const struct evidence *evidence
     text_append(&finding->text, ":");
 }
 
-static void add_reach(struct finding *finding, const char *how, double rate, bool is_main)
+void add_reach(struct finding *finding, const char *how, double rate, bool is_main)
 {
     if (is_main)
         finding->reachable_rate = rate;
@@ -123,25 +119,9 @@ static void add_reach(struct finding *finding, const char *how, double rate, boo
         text_append(&finding->text, " %s, it could reach %s/s.", how, format_figure(rate).text);
 }
 
-static double rate_on_free_time(const struct evidence *evidence, double saved_ns)
+double rate_on_free_time(const struct evidence *evidence, double saved_ns)
 {
     return evidence_rate_without(evidence, saved_ns, evidence->own + 1 - evidence->busy);
-}
-
-static void add_callers(struct finding *finding, const struct evidence *evidence)
-{
-    const struct loop *loop = &evidence->loop;
-    const char *name =
-        loop->threads ? report_thread_name(evidence->report, loop->caller->pid, loop->caller->thread) : NULL;
-
-    if (loop->threads > 1)
-        text_append(&finding->text, " each of its %zu threads", loop->threads);
-    else if (name)
-        text_append(&finding->text, " thread %s", name);
-    else if (loop->threads)
-        text_append(&finding->text, " thread %u", loop->caller->thread);
-    else
-        text_append(&finding->text, " the program");
 }
 
 static void add_other_models(struct finding *finding, const struct evidence *evidence)
@@ -164,134 +144,6 @@ static void add_other_models(struct finding *finding, const struct evidence *evi
     text_append(&finding->text, ", for");
     add_share_of_cycle(finding, evidence, all_ns);
     text_append(&finding->text, ".");
-}
-
-static void explain_input(struct finding *finding, const struct evidence *evidence)
-{
-    const struct loop *loop = &evidence->loop;
-    double frame_rate = NS_PER_S / loop->frame_ns;
-
-    finding_add_reason(finding, REASON_INPUT);
-    finding->spare_ns = loop->spare_ns;
-    finding->reachable_rate = rate_on_free_time(evidence, loop->idle_ns);
-    text_append(&finding->text, " It is paced by its input");
-    if (frame_rate > 0.9 * evidence->rate && frame_rate < 1.1 * evidence->rate)
-        text_append(&finding->text, " at %s/s", format_figure(finding->stated_rate).text);
-    else
-        text_append(&finding->text, ", which comes every %s", format_time(loop->frame_ns).text);
-    text_append(&finding->text, ", with %s%s to spare", loop->has_states ? "" : "up to ",
-                format_time(loop->spare_ns).text);
-    if (loop->sleep == SLEEP_FOR_WORK) {
-        text_append(&finding->text,
-                    ": its %zu threads take turns, a frame every %s. The rate is set by what feeds them, "
-                    "which was not measured.",
-                    loop->threads, format_time(loop->frame_ns).text);
-    } else if (!loop->has_states) {
-        text_append(&finding->text, ". That includes your code between tasks, which was not measured.");
-    } else {
-        text_append(&finding->text, ":");
-        add_callers(finding, evidence);
-        text_append(&finding->text, " %s until the next frame. Only faster input raises the rate.",
-                    loop->wakeups_unseen ? "is off the CPU" : "sleeps");
-    }
-    suggest_flame(finding, evidence, " --off-cpu", loop->sleep != SLEEP_FOR_WORK);
-}
-
-static void add_time_outside(struct finding *finding, const struct evidence *evidence)
-{
-    const struct loop *loop = &evidence->loop;
-    double waiting = percent_of(loop->waiting_ns, loop->outside_ns);
-    double asleep = percent_of(loop->asleep_ns, loop->outside_ns);
-    bool late = histogram_mean(&evidence->model->late) > loop->outside_ns / 2;
-
-    add_callers(finding, evidence);
-    text_append(&finding->text, " spends");
-    add_share_of_cycle(finding, evidence, loop->outside_ns);
-    text_append(&finding->text, late ? " elsewhere while a result is ready" : " between tasks");
-    if (loop->has_states)
-        text_append(&finding->text, ", %s of that on a CPU",
-                    format_percent(percent_of(loop->running_ns, loop->outside_ns)).text);
-    if (waiting >= NOTABLE_PERCENT)
-        text_append(&finding->text, ", %s waiting for one", format_percent(waiting).text);
-    if (asleep >= NOTABLE_PERCENT)
-        text_append(&finding->text, ", %s %s", format_percent(asleep).text,
-                    loop->wakeups_unseen ? "off the CPU" : "asleep");
-    text_append(&finding->text, ".");
-}
-
-static void explain_sleep(struct finding *finding, const struct loop *loop)
-{
-    if (loop->wakeups_unseen && !loop_is_paced(loop)) {
-        text_append(&finding->text, " This kernel does not tell sleep from a wait for a CPU after it.");
-    } else if (loop->sleep == SLEEP_BLOCKED) {
-        finding_add_reason(finding, REASON_BLOCKED);
-        text_append(&finding->text,
-                    " It sleeps no less after a slow task, so it does not wait for paced input. "
-                    "It may be in a read, a write, a lock or a fixed delay.");
-    } else if (loop_is_paced(loop)) {
-        finding_add_reason(finding, REASON_INPUT);
-    } else {
-        finding_add_reason(finding, loop->likely_input ? REASON_INPUT : REASON_BLOCKED);
-        finding_add_reason(finding, loop->likely_input ? REASON_BLOCKED : REASON_INPUT);
-        text_append(&finding->text, " This capture does not tell whether it waits for input, which is "
-                                    "normal, or in a lock or a write.");
-    }
-}
-
-static void explain_unknown_states(struct finding *finding, const struct evidence *evidence, bool is_main)
-{
-    add_culprit(finding, evidence, "The time between tasks limits it", is_main);
-    add_time_outside(finding, evidence);
-    text_append(&finding->text, " %s, so this may be your code or a wait for input.",
-                evidence->loop.threads || !evidence->model->thread
-                    ? "Thread states are not known for that time"
-                    : "Its calling threads are short-lived, and the one that starts them was not measured");
-    add_reach(finding, "Without that time", rate_on_free_time(evidence, evidence->loop.outside_ns), is_main);
-    suggest_flame(finding, evidence, "", true);
-}
-
-static void add_awake_reasons(struct finding *finding, const struct loop *loop, bool is_largest)
-{
-    bool mostly_waiting = loop->waiting_ns > loop->running_ns;
-
-    if (is_largest || MAX(loop->running_ns, loop->waiting_ns) >= REASON_SHARE * loop->outside_ns)
-        finding_add_reason(finding, mostly_waiting ? REASON_CPU_CONTENTION : REASON_OWN_CODE);
-    if (MIN(loop->running_ns, loop->waiting_ns) >= REASON_SHARE * loop->outside_ns)
-        finding_add_reason(finding, mostly_waiting ? REASON_OWN_CODE : REASON_CPU_CONTENTION);
-}
-
-static void explain_application(struct finding *finding, const struct evidence *evidence, bool is_main)
-{
-    const struct loop *loop = &evidence->loop;
-
-    if (is_main && loop_has_time_to_spare(loop)) {
-        explain_input(finding, evidence);
-    } else if (!loop->has_states) {
-        explain_unknown_states(finding, evidence, is_main);
-    } else if (loop->asleep_ns > loop->running_ns + loop->waiting_ns) {
-        add_culprit(finding, evidence, "A wait between tasks limits it", is_main);
-        add_time_outside(finding, evidence);
-        explain_sleep(finding, loop);
-        add_awake_reasons(finding, loop, false);
-        add_reach(finding, "Without that wait", rate_on_free_time(evidence, loop->asleep_ns), is_main);
-        suggest_flame(finding, evidence, " --off-cpu", true);
-    } else {
-        /* Code that outlasts its tasks would be the limit on an idle machine too. */
-        bool is_cpu = loop->waiting_ns > loop->running_ns && loop->running_ns < evidence->cost_ns[LIMIT_BPU];
-
-        add_culprit(finding, evidence, is_cpu ? "A busy CPU limits it" : "Your code limits it", is_main);
-        add_time_outside(finding, evidence);
-        add_awake_reasons(finding, loop, true);
-        if (loop->asleep_ns >= REASON_SHARE * loop->outside_ns)
-            explain_sleep(finding, loop);
-        add_reach(
-            finding, is_cpu ? "With a CPU to itself" : "Without that time",
-            rate_on_free_time(evidence, is_cpu ? loop->waiting_ns + evidence->cpu_wait_ns : loop->outside_ns),
-            is_main);
-        if (is_cpu && !finding->next)
-            finding->next = copy_text(WHO_HAS_THE_CPU);
-        suggest_flame(finding, evidence, "", true);
-    }
 }
 
 static void explain_bpu(struct finding *finding, const struct evidence *evidence, bool is_main)
@@ -435,7 +287,7 @@ bool finding_make(struct finding *finding, const struct report *report, const st
     state_rate(finding, &evidence);
     if (finding->limit == LIMIT_APPLICATION) {
         explain_application(finding, &evidence, true);
-        if (!finding->spare_ns && evidence_also_binds(&evidence, LIMIT_BPU))
+        if (!loop_has_time_to_spare(&evidence.loop) && evidence_also_binds(&evidence, LIMIT_BPU))
             explain_bpu(finding, &evidence, false);
     } else if (finding->limit == LIMIT_BPU) {
         explain_bpu(finding, &evidence, true);
@@ -449,6 +301,13 @@ bool finding_make(struct finding *finding, const struct report *report, const st
     add_other_models(finding, &evidence);
     add_lesser_reasons(finding, &evidence);
     steady_explain(finding, report, model);
+    if (finding_has_reason(finding, REASON_CPU_CONTENTION)) {
+        struct thread_set threads = loop_threads(&evidence.loop, report);
+
+        add_cpu_rival(&finding->text, &threads, model->pid);
+    }
+    if (!finding->reason_count)
+        finding_add_reason(finding, REASON_NOT_MEASURED);
     return true;
 }
 

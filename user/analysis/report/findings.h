@@ -28,6 +28,7 @@ enum reason {
     REASON_LEAK,
     REASON_CPU_OPERATORS,
     REASON_FAILED_TASKS,
+    REASON_NOT_MEASURED,
     REASON_COUNT
 };
 
@@ -35,7 +36,7 @@ extern const char *const reason_names[REASON_COUNT];
 
 struct finding {
     enum bottleneck limit;
-    enum reason reasons[REASON_COUNT]; /* the main one first; none if no reason was measured */
+    enum reason reasons[REASON_COUNT]; /* the main one first */
     size_t reason_count;
     double reachable_rate; /* tasks a second, without that limit; 0 if unknown */
     double stated_rate;    /* the one in its first sentence */

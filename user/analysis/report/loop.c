@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "analysis/report/loop_samples.h"
+
 /* A thread with less than this of the busiest one's tasks only helps out, as in a warm-up. */
 #define LEAST_TASK_SHARE 0.125
 /* In standard deviations of a fair vote. */
@@ -13,7 +15,7 @@
 
 /* Of the callers that make up a loop. */
 struct loop_sums {
-    double tasks;
+    double tasks, input_ns;
     struct outside_states states;
     struct rounds rounds;
 };
@@ -71,6 +73,9 @@ static void add_caller(struct loop *loop, struct loop_sums *sums, const struct c
     loop->outside_ns += rounds > 1 ? outside_ns * rounds / (rounds - 1) : outside_ns;
     loop->failed_ns += caller->failed_ns;
     loop->threads += caller->thread != 0;
+    if (caller->thread && loop->member_count < LOOP_MEMBER_LIMIT)
+        loop->members[loop->member_count++] = (struct track){caller->pid, caller->thread};
+    sums->input_ns += caller->input_ns;
     loop->wakeups_unseen |= caller->states.wakeups_unseen;
     sums->tasks += caller_tasks_of(caller, loop->models[0].model);
     sums->states.all_ns += caller->states.all_ns;
@@ -102,27 +107,62 @@ static void divide_by_tasks(struct loop *loop, const struct loop_sums *sums)
     loop->idle_ns = loop->asleep_ns = MAX(0, loop->outside_ns - loop->running_ns - loop->waiting_ns);
 }
 
-static void explain_sleep(struct loop *loop, const struct loop_sums *sums)
+enum sleep_kind sleep_kind_by_vote(uint64_t absorbed, uint64_t added)
+{
+    if (fabs((double)absorbed - (double)added) <= CLEAR_MAJORITY * sqrt((double)absorbed + (double)added))
+        return SLEEP_UNKNOWN;
+    return absorbed > added ? SLEEP_FOR_INPUT : SLEEP_BLOCKED;
+}
+
+/* Where it sleeps, and the stages that get its input, say more than the lengths of all its sleeps. */
+static void find_input(struct loop *loop, const struct report *report, double staged_ns)
+{
+    const double *sleep_ns = loop->sleep_ns;
+
+    loop_divide_sleep(loop, report);
+    loop->idle_is_measured = loop->has_states;
+
+    double input_ns = MAX(sleep_ns[SLEEP_FOR_INPUT], MIN(staged_ns, loop->idle_ns));
+    if (input_ns >= LEAST_SPARE_SHARE * loop->cycle_ns) {
+        loop->sleep = loop->sleep == SLEEP_FOR_WORK ? SLEEP_FOR_WORK : SLEEP_FOR_INPUT;
+        loop->idle_ns = input_ns;
+        loop->idle_is_measured = true;
+    } else if (sleep_ns[SLEEP_BLOCKED] > input_ns + sleep_ns[SLEEP_UNKNOWN]) {
+        loop->sleep = SLEEP_BLOCKED;
+    } else {
+        loop->idle_ns = MAX(0, loop->idle_ns - sleep_ns[SLEEP_BLOCKED]);
+    }
+}
+
+/* The time in which all of the threads sleep at once, if they never work at once. */
+static double all_idle_ns(const struct loop *loop)
+{
+    return loop->cycle_ns / MAX(loop->threads, 1) - (loop->cycle_ns - loop->idle_ns);
+}
+
+static void explain_sleep(struct loop *loop, const struct report *report, const struct loop_sums *sums)
 {
     const struct model *model = loop->models[0].model;
-    double lead = (double)sums->rounds.absorbed - (double)sums->rounds.added;
     double tasks_a_round = sums->tasks / sums->rounds.count, threads = MAX(loop->threads, 1);
 
     if (fabs(tasks_a_round - 1) < SAME_COUNT)
         tasks_a_round = 1;
 
-    /* The time in which all of the threads sleep at once, if they never work at once. */
-    double all_asleep_ns = loop->cycle_ns / threads - (loop->cycle_ns - loop->idle_ns);
-    bool take_turns = loop->has_states && loop->threads >= LEAST_POOL_THREADS && all_asleep_ns > 0 &&
-                      model->counters.latency.sum <= POOL_OVERLAP * model->in_flight.total;
+    loop_sample_states(loop, report);
+    loop->likely_input = sums->rounds.absorbed >= sums->rounds.added;
+    loop->sleep = sleep_kind_by_vote(sums->rounds.absorbed, sums->rounds.added);
 
-    loop->frame_ns = tasks_a_round * loop->cycle_ns / (take_turns ? threads : 1);
-    loop->spare_ns = tasks_a_round * (take_turns ? all_asleep_ns : loop->idle_ns);
-    loop->likely_input = lead >= 0;
-    if (fabs(lead) > CLEAR_MAJORITY * sqrt(sums->rounds.absorbed + sums->rounds.added))
-        loop->sleep = lead > 0 ? SLEEP_FOR_INPUT : SLEEP_BLOCKED;
+    bool take_turns = loop->has_states && loop->threads >= LEAST_POOL_THREADS && all_idle_ns(loop) > 0 &&
+                      model->counters.latency.sum <= POOL_OVERLAP * model->in_flight.total;
     if (take_turns && loop->sleep != SLEEP_BLOCKED)
         loop->sleep = SLEEP_FOR_WORK;
+    find_input(loop, report, sums->input_ns / sums->tasks);
+    take_turns &= all_idle_ns(loop) > 0;
+
+    /* Threads with one feeder share its frames. */
+    double sharing = take_turns || loop->feeder.track.thread ? threads : 1;
+    loop->frame_ns = tasks_a_round * loop->cycle_ns / sharing;
+    loop->spare_ns = tasks_a_round * (take_turns ? all_idle_ns(loop) : loop->idle_ns / sharing);
 }
 
 void loop_measure(struct loop *loop, const struct report *report, const struct model *model)
@@ -146,7 +186,7 @@ void loop_measure(struct loop *loop, const struct report *report, const struct m
     }
     divide_by_tasks(loop, &sums);
     if (loop->caller)
-        explain_sleep(loop, &sums);
+        explain_sleep(loop, report, &sums);
 }
 
 bool loop_is_paced(const struct loop *loop)

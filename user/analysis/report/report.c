@@ -230,10 +230,26 @@ static void take_loss(struct report *report, const struct loss *loss)
         detector_take_loss(&report->detector, loss->time);
 }
 
+/* A hotspot sums up the seconds before it, so a selected period gets those that end in it. */
+static void take_for_loops(struct report *report, const struct item *item)
+{
+    struct hotspot hotspot;
+    struct stage stage;
+
+    if (!is_wanted(report, item->annotation->begin))
+        return;
+    if (hotspot_read(&hotspot, item))
+        hotspots_count(&report->hotspots, &hotspot);
+    else if (item->annotation->argument_count && stage_read(&stage, item))
+        callers_count_stage(&report->callers, &stage);
+}
+
 static void take(struct sink *sink, const struct item *item)
 {
     struct report *report = CONTAINER_OF(sink, struct report, sink);
 
+    if (is_annotation(item->kind))
+        take_for_loops(report, item);
     if (item->kind == ITEM_TASK)
         take_task(report, item->task);
     else if (item->kind == ITEM_CALL)
@@ -343,6 +359,7 @@ void report_free(struct report *report)
     cores_free(&report->cores);
     sensors_free(&report->sensors);
     callers_free(&report->callers);
+    hotspots_free(&report->hotspots);
     models_free(&report->models);
     pipelines_free(&report->pipelines);
     probes_free(&report->probes);

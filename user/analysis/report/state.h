@@ -6,6 +6,7 @@
 #include "analysis/report/report.h"
 #include "analysis/stats/callers.h"
 #include "analysis/stats/frames.h"
+#include "analysis/stats/hotspots.h"
 #include "analysis/stats/probes.h"
 #include "lib/base/json_writer.h"
 #include "lib/base/units.h"
@@ -29,6 +30,7 @@ struct report {
 
     struct models models;
     struct callers callers;
+    struct hotspots hotspots;
     struct pipelines pipelines;
     size_t pipeline_count; /* how many of those, from the first, the options select */
     struct probed_functions probes;

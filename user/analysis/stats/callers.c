@@ -5,8 +5,6 @@
 
 #define CALLER_LIMIT 256
 #define FAILED_WAIT_LIMIT 4096
-/* A shorter sleep does not end a round: the runtime's own locks cause such sleeps. */
-#define LEAST_SLEEP_NS NS_PER_MS
 
 static int compare_by_worth(const void *left, const void *right)
 {
@@ -108,8 +106,7 @@ uint64_t caller_tasks_of(const struct caller *caller, const struct model *model)
     return 0;
 }
 
-/* While a result is ready and not asked for, the thread is busy with something else. */
-static struct span working_span(const struct task *task)
+struct span task_working_span(const struct task *task)
 {
     struct span span = {task->start, task->start};
 
@@ -145,19 +142,22 @@ static void count_time(struct caller *caller, const struct task *task, const str
     place->ns += ns;
 }
 
+void rounds_compare(struct rounds *rounds, const struct round *last, const struct round *round)
+{
+    double work_change = (double)round->work_ns - (double)last->work_ns;
+    double sleep_change = (double)round->sleep_ns - (double)last->sleep_ns;
+
+    rounds->absorbed += fabs(sleep_change + work_change) < fabs(work_change) / 2;
+    rounds->added += fabs(sleep_change) < fabs(work_change) / 2;
+}
+
 static void end_round(struct caller *caller, uint64_t sleep_ns)
 {
-    const struct round *round = &caller->round, *last = &caller->last_round;
-    double work_change = (double)round->work_ns - (double)last->work_ns;
-    double sleep_change = (double)sleep_ns - (double)last->sleep_ns;
-
+    caller->round.sleep_ns = sleep_ns;
     caller->rounds.count++;
-    if (round->first_model == last->first_model && !round->works_meanwhile) {
-        caller->rounds.absorbed += fabs(sleep_change + work_change) < fabs(work_change) / 2;
-        caller->rounds.added += fabs(sleep_change) < fabs(work_change) / 2;
-    }
-    caller->last_round = *round;
-    caller->last_round.sleep_ns = sleep_ns;
+    if (caller->round.first_model == caller->last_round.first_model && !caller->round.works_meanwhile)
+        rounds_compare(&caller->rounds, &caller->last_round, &caller->round);
+    caller->last_round = caller->round;
     caller->round = (struct round){0};
 }
 
@@ -214,7 +214,7 @@ void callers_count_task(struct callers *callers, const struct task *task, const 
     if (!task->start)
         return;
 
-    struct span span = working_span(task);
+    struct span span = task_working_span(task);
     struct caller *caller = get_caller(callers, task->pid, 0);
 
     count_time(caller, task, model, span);
@@ -225,6 +225,14 @@ void callers_count_task(struct callers *callers, const struct task *task, const 
     count_time(caller, task, model, span);
     count_round(caller, task, model);
     count_states(caller, task);
+}
+
+void callers_count_stage(struct callers *callers, const struct stage *stage)
+{
+    struct caller *caller = table_get(&callers->by_thread, stage->track.pid, stage->track.thread);
+
+    if (caller && caller->active.to && (stage->role == STAGE_CAPTURE || stage->role == STAGE_TAKE))
+        caller->input_ns += elapsed(MAX(stage->begin, caller->active.to), stage->end);
 }
 
 void callers_begin_capture(struct callers *callers)

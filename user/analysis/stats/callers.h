@@ -2,11 +2,13 @@
 #pragma once
 
 #include "analysis/stats/models.h"
-#include "model/item.h"
+#include "model/stage.h"
 
 #define CALLER_MODEL_LIMIT 16
 /* A thread with fewer tasks may be one of many that each live for a frame. */
 #define LASTING_THREAD_TASKS 16
+/* A shorter sleep does not end a round: the runtime's own locks cause such sleeps. */
+#define LEAST_SLEEP_NS NS_PER_MS
 
 struct caller_model {
     const struct model *model;
@@ -36,6 +38,9 @@ struct rounds {
     uint64_t absorbed, added; /* rounds whose sleep made up for a change in their tasks' time, or did not */
 };
 
+/* Counts whether the sleep of `round` made up for the change in its work since `last`. */
+void rounds_compare(struct rounds *rounds, const struct round *last, const struct round *round);
+
 /* A thread; or, with a `thread` of 0, all threads of a process taken as one. */
 struct caller {
     uint32_t pid, thread;
@@ -43,6 +48,7 @@ struct caller {
     struct caller_model models[CALLER_MODEL_LIMIT]; /* further models count for the last */
     size_t model_count;
     uint64_t failed_ns; /* in tasks that failed, timed out or were cancelled */
+    uint64_t input_ns;  /* in stages that get a frame or a message */
     struct outside_states states;
     struct rounds rounds;
 
@@ -70,10 +76,13 @@ void callers_count_call(struct callers *callers, const struct call *call, struct
  */
 const struct task *callers_correct_task(struct callers *callers, const struct task *task, struct task *copy);
 void callers_count_task(struct callers *callers, const struct task *task, const struct model *model);
+void callers_count_stage(struct callers *callers, const struct stage *stage);
 /* The next capture may be from any time, even another boot. */
 void callers_begin_capture(struct callers *callers);
 void callers_free(struct callers *callers);
 
+/* While a result is ready and not asked for, the thread is busy with something else. */
+struct span task_working_span(const struct task *task);
 /* How many of the model's tasks it submitted. */
 uint64_t caller_tasks_of(const struct caller *caller, const struct model *model);
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "analysis/profile/hotspot_sampler.h"
 #include "analysis/profile/phase_profile.h"
 #include "analysis/report/report.h"
 #include "app/commands/capture_options.h"
@@ -32,6 +33,7 @@ struct capture {
     struct sink *stacks; /* comes before them; NULL without --stacks */
     struct sink *writer; /* this and the report are NULL without a trace */
     struct report *report;
+    struct hotspot_sampler *hotspots; /* or NULL */
     struct progress progress;
 };
 
@@ -174,6 +176,8 @@ static bool open_sinks(struct capture *capture)
         tee_add(&capture->sinks, capture->writer);
         tee_add(&capture->sinks, report_sink(capture->report = report_new(NULL)));
     }
+    if (capture->writer && !request->no_sampling && loop->capture.thread_states != THREAD_STATES_OFF)
+        tee_add(&capture->sinks, hotspot_sampler_sink(capture->hotspots = hotspot_sampler_new()));
     if (is_recorder(request) || request->service.metrics) {
         loop->service = service_new(&request->service,
                                     &(struct service_hooks){{show_live_tasks, loop}, reload_config, request});
@@ -199,6 +203,12 @@ static void stop_command(struct capture_request *request)
         run_loop_stop_command(&request->loop);
 }
 
+/* Notes that are sent here are saved like any other event. */
+static struct stream *event_stream(struct run_loop *loop)
+{
+    return loop->saved_events ? &loop->saver.stream : decoder_stream(loop->decoder);
+}
+
 static bool run(struct capture *capture)
 {
     struct capture_request *request = &capture->request;
@@ -210,9 +220,13 @@ static bool run(struct capture *capture)
     do {
         if (!flush_files(capture))
             loop->end = END_ERROR;
+        if (capture->hotspots)
+            hotspot_sampler_step(capture->hotspots, event_stream(loop));
     } while (run_loop_step(loop, -1));
     if (loop->end == END_SIGNAL)
         output_request_stop();
+    if (capture->hotspots)
+        hotspot_sampler_finish(capture->hotspots, event_stream(loop));
     run_loop_stop(loop);
 
     bool written = close_files(capture);
@@ -241,6 +255,7 @@ static int open_and_run(struct capture *capture)
 
     service_free(loop->service);
     run_loop_detach(loop);
+    hotspot_sampler_free(capture->hotspots);
     phase_profile_close(capture->stacks);
     if (capture->report)
         report_free(capture->report);

@@ -71,6 +71,8 @@ static const struct option_spec output_options[] = {
      "also trace these functions; * is a wildcard. `bputraced list` shows their names"},
     {0, "stacks", NULL, FIELD(switch_value, stacks),
      "also sample call stacks, for the flame graphs of `bputraced report --html`"},
+    {0, "no-sampling", NULL, FIELD(switch_value, no_sampling),
+     "do not take the few samples with which a finding names a function"},
     {0, "thread-states", "auto|always|off", FIELD(states_value, loop.capture.thread_states),
      "record when threads run and wait. The default, auto, stops if that costs too much"},
     {0},

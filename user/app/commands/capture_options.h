@@ -10,7 +10,7 @@ struct capture_request {
     struct run_loop loop;
     const char *output, *saved_events;
     enum layout layout;
-    bool stacks;
+    bool stacks, no_sampling;
 
     const char *config;
     struct settings service;

@@ -1,0 +1,232 @@
+#include "analysis/report/functions.h"
+
+#include <string.h>
+
+#include "lib/base/text.h"
+
+#define DEPTH_LIMIT 64
+/* About 10 samples. */
+#define LEAST_RUNNING_NS (50 * NS_PER_MS)
+/* A function with less of the time on a CPU is not worth its name. */
+#define LEAST_SHARE 0.15
+/* One with more than this of its caller's time is all that its caller does. */
+#define WHOLE_SHARE 0.9
+#define SHOWN_CALLERS 2
+
+/* A part of a hotspot's stack. */
+struct function_name {
+    const char *text;
+    int length;
+};
+
+/* The path from the outermost function to the hottest, with the time in and below each. */
+struct hot_path {
+    struct function_name names[DEPTH_LIMIT];
+    double ns[DEPTH_LIMIT];
+    size_t depth;
+};
+
+static struct function_name first_name(const char *stack)
+{
+    return (struct function_name){stack, strchrnul(stack, HOTSPOT_SEPARATOR) - stack};
+}
+
+static const char *after_name(struct function_name name)
+{
+    return name.text + name.length + (name.text[name.length] != '\0');
+}
+
+/* The lines of a Python function, as in "decode (detect.py:12)", are one function. */
+static bool is_same_function(struct function_name one, struct function_name other)
+{
+    const char *colon = memrchr(one.text, ':', one.length);
+    bool has_line = colon && one.text[one.length - 1] == ')' && colon[1] >= '0' && colon[1] <= '9';
+    int length = has_line ? colon + 1 - one.text : one.length;
+
+    return (has_line ? other.length > length : other.length == length) &&
+           memcmp(one.text, other.text, length) == 0;
+}
+
+/* The rest of the stack below the path; NULL if it does not start with the path. */
+static const char *below_path(const struct hot_path *path, const char *stack)
+{
+    for (size_t i = 0; i < path->depth; i++) {
+        if (!*stack || !is_same_function(path->names[i], first_name(stack)))
+            return NULL;
+        stack = after_name(first_name(stack));
+    }
+    return stack;
+}
+
+struct callee {
+    struct function_name name; /* of its hotspot with the most time */
+    double ns, most_ns;
+};
+
+/* Adds the callee with the most time, unless its caller has more by itself. */
+static bool extend_path(struct hot_path *path, const struct thread_set *set, double least_ns)
+{
+    struct callee callees[DEPTH_LIMIT] = {0}, *best = callees;
+    double own_ns = 0;
+
+    array_for_each(entry, &set->report->hotspots.list) {
+        double ns = thread_set_time(set, *entry, HOTSPOT_RUNNING);
+        const char *rest = ns > 0 ? below_path(path, (*entry)->stack) : NULL;
+        struct callee *callee = callees;
+
+        own_ns += rest && !*rest && path->depth ? ns : 0;
+        if (!rest || !*rest)
+            continue;
+        while (callee < callees + DEPTH_LIMIT && callee->ns > 0 &&
+               !is_same_function(callee->name, first_name(rest)))
+            callee++;
+        if (callee == callees + DEPTH_LIMIT)
+            continue;
+        callee->ns += ns;
+        if (ns > callee->most_ns)
+            *callee = (struct callee){first_name(rest), callee->ns, ns};
+        best = callee->ns > best->ns ? callee : best;
+    }
+    if (best->ns < MAX(least_ns, own_ns) || path->depth == DEPTH_LIMIT)
+        return false;
+    path->names[path->depth] = best->name;
+    path->ns[path->depth++] = best->ns;
+    return true;
+}
+
+/* The library's function in which the end of the path spends over half of `of_ns`, or NULL. */
+static const char *hottest_call(const struct hot_path *path, const struct thread_set *set, double of_ns)
+{
+    const char *call = NULL;
+    double most_ns = of_ns / 2;
+
+    array_for_each(entry, &set->report->hotspots.list) {
+        double ns = thread_set_time(set, *entry, HOTSPOT_RUNNING);
+        const char *rest = ns > most_ns ? below_path(path, (*entry)->stack) : NULL;
+
+        if (rest && !*rest && (*entry)->call[0]) {
+            most_ns = ns;
+            call = (*entry)->call;
+        }
+    }
+    return call;
+}
+
+static void add_name(char **text, const char *before, struct function_name name)
+{
+    text_append(text, "%s%.*s", before, name.length, name.text);
+}
+
+/* A small helper's name says little without those of its callers. */
+static void add_callers(char **text, const char *start, const struct function_name *names, size_t index)
+{
+    size_t shown = 0;
+
+    while (index-- > 0 && shown < SHOWN_CALLERS && !text_starts_with(names[index].text, "main;") &&
+           !text_starts_with(names[index].text, "<module>"))
+        add_name(text, shown++ ? " in " : start, names[index]);
+}
+
+void add_hottest_function(char **text, const struct thread_set *set, double running_ns, const char *of_what)
+{
+    double all_ns = thread_set_total(set, HOTSPOT_RUNNING);
+    struct hot_path path = {0};
+    size_t named = 1;
+
+    while (all_ns >= LEAST_RUNNING_NS && extend_path(&path, set, LEAST_SHARE * all_ns))
+        continue;
+    if (!path.depth)
+        return;
+    /* The first function that is only a part of its caller's work is the one to make faster. */
+    while (named < path.depth && path.ns[named] > WHOLE_SHARE * path.ns[named - 1])
+        named++;
+    named = MIN(named, path.depth - 1);
+
+    size_t last = path.depth - 1;
+    while (last > named && path.ns[last] <= path.ns[named] / 2)
+        last--;
+
+    const char *call = hottest_call(&path, set, path.ns[named]);
+    add_name(text, " ", path.names[named]);
+    text_append(text, " takes %s of %s", format_time(running_ns * path.ns[named] / all_ns).text, of_what);
+    if (last > named)
+        add_name(text, ", mostly in ", path.names[last]);
+    if (call)
+        text_append(text, last > named ? ", which calls %s" : ", mostly in %s", call);
+    if (last == named)
+        add_callers(text, "; it is called from ", path.names, named);
+    text_append(text, ".");
+}
+
+bool sleep_has_name(const struct hotspot *sleep)
+{
+    return sleep && (sleep->stack[0] || sleep->call[0]);
+}
+
+void add_sleep_place(char **text, const struct hotspot *sleep)
+{
+    struct function_name names[SHOWN_CALLERS + 1];
+    const char *call = sleep->call[0] ? sleep->call : sleep->system_call;
+    size_t count = 0;
+
+    for (const char *rest = sleep->stack; *rest; rest = after_name(names[count - 1])) {
+        if (count == COUNT_OF(names))
+            memmove(names, names + 1, --count * sizeof(*names));
+        names[count++] = first_name(rest);
+    }
+    if (count)
+        add_name(text, "", names[count - 1]);
+    else
+        text_append(text, "%s", call);
+    if (sleep->system_call[0] && count && !strstr(call, sleep->system_call))
+        text_append(text, " (%s, system call %s)", call, sleep->system_call);
+    else if (sleep->system_call[0])
+        text_append(text, " (system call %s)", sleep->system_call);
+    else if (count && call[0])
+        text_append(text, " (%s)", call);
+    if (count)
+        add_callers(text, ", called from ", names, count - 1);
+}
+
+void add_thread_name(char **text, const struct report *report, struct track thread)
+{
+    const char *name = report_thread_name(report, thread.pid, thread.thread);
+
+    if (name)
+        text_append(text, "thread %s", name);
+    else
+        text_append(text, "thread %u", thread.thread);
+}
+
+void add_other_thread(char **text, const struct report *report, struct track thread)
+{
+    add_thread_name(text, report, thread);
+    if (report_thread_name(report, thread.pid, thread.thread))
+        text_append(text, " (tid %u)", thread.thread);
+}
+
+void add_cpu_rival(char **text, const struct thread_set *set, uint32_t pid)
+{
+    const struct hotspot *rival = NULL, *sibling = NULL;
+
+    array_for_each(entry, &set->report->hotspots.list) {
+        const struct hotspot *each = *entry;
+
+        if (each->track.pid != pid)
+            continue;
+        if (each->state == HOTSPOT_RIVAL && (!rival || each->ns > rival->ns))
+            rival = each;
+        if (each->state == HOTSPOT_RUNNING && each->track.thread && (!sibling || each->ns > sibling->ns) &&
+            !thread_set_has(set, each->track))
+            sibling = each;
+    }
+    if (rival)
+        text_append(text, " The busiest other process on its CPUs was %s (pid %u).", rival->stack,
+                    (uint32_t)rival->other);
+    if (sibling && sibling->ns >= thread_set_total(set, HOTSPOT_PREEMPTED) / 2 &&
+        sibling->ns >= LEAST_RUNNING_NS) {
+        text_append(text, " The busiest other thread of the program was ");
+        add_other_thread(text, set->report, sibling->track);
+        text_append(text, ".");
+    }
+}
