@@ -10,7 +10,8 @@
 #define AGENT_NAME_SIZE 160
 #define FUNCTION_KEYS 4096
 
-/* A file has the role if it defines `marker` or, if that is empty, if its name starts with `file`. */
+/* A file has the role if it defines `marker` or, if that is empty, if its name starts with `file`.
+ * With neither, every file has it. */
 struct agent_role {
     uint64_t excluded_by;
     uint8_t is_essential; /* calls inside its file are hooked too */
@@ -23,6 +24,7 @@ struct hook_spec {
     uint16_t type;
     uint8_t place;             /* enum probe_place */
     uint8_t callback_argument; /* from 1; the next row is then for that callback, and has no roles */
+    uint32_t request;          /* see `request` in a probe's row */
     struct event_spec before, after;
 };
 

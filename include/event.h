@@ -32,6 +32,7 @@ struct event {
 /*
  * The comments give the values in order, then the data; after "->", what follows the result. Each source
  * defines its own types, below NOTE_START. Taken: 1 to 6, 16 to 47 and note 135 (sources/bpu/events.h).
+ * 48 to 63 and notes 150 to 153 (sources/camera/events.h).
  * 64 to 71 (sources/memory/memory.h); 72 and 73 (sources/marks/marks.h).
  */
 enum event_type {

@@ -41,5 +41,5 @@ enum probe_place {
     AROUND_API_CALL, /* C functions that nothing unwinds through, so a return probe will do */
     AROUND_FUNCTION, /* never a return probe: an exception through one aborts the program */
     BEFORE_CALLS_TO, /* the library's own calls of an imported function */
-    AROUND_CALLS_TO,
+    AROUND_CALLS_TO, /* if `before` is silent, the one event has the plain type */
 };

@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "agent/ring_writer.h"
@@ -15,7 +16,7 @@ ssize_t __read_chk(int fd, void *buffer, size_t size, size_t room);
 static const struct {
     const char *name;
     void *function;
-} known_imports[] = {{"read", read}, {"__read_chk", __read_chk}, {"write", write}};
+} known_imports[] = {{"read", read}, {"__read_chk", __read_chk}, {"write", write}, {"ioctl", ioctl}};
 
 static const struct agent_row probe_row = {
     .spec = {EVENT_PROBE, AROUND_FUNCTION, .before.value = {{.kind = OPERAND_ADDRESS}}}};
@@ -156,8 +157,11 @@ static uint64_t imported_function(const struct loaded_object *object, const char
     if (!object_segment_at(object, in_slot))
         return in_slot;
     for (size_t i = 0; i < COUNT_OF(known_imports); i++) {
-        if (strcmp(known_imports[i].name, name) == 0)
-            return (uintptr_t)known_imports[i].function;
+        uint64_t function = (uintptr_t)known_imports[i].function;
+
+        /* If a program takes a function's address, that can be its own PLT entry, which uses this slot. */
+        if (strcmp(known_imports[i].name, name) == 0 && !object_segment_at(object, function))
+            return function;
     }
     return 0;
 }
@@ -169,7 +173,7 @@ static void hook_imports(const struct loaded_object *object, struct relocations 
         const char *name = object->strings + object->symbols[ELF64_R_SYM(item->r_info)].st_name;
         uint64_t *slot = (uint64_t *)(object->base + item->r_offset);
 
-        if (!is_same_import(name, row->symbol))
+        if (!ELF64_R_SYM(item->r_info) || !is_same_import(name, row->symbol))
             continue;
 
         uint64_t in_slot = SHARED_LOAD(slot), function = imported_function(object, name, in_slot);
@@ -231,7 +235,7 @@ static enum object_kind hook_table(const struct loaded_object *object, size_t in
     for (size_t i = 0; i < table->role_count; i++) {
         const struct agent_role *role = &table->roles[i];
 
-        if (!(roles >> i & 1))
+        if (!(roles >> i & 1) || (!*role->marker && !*role->file))
             continue;
         kind |= OBJECT_PROBED | (role->is_runtime ? OBJECT_RUNTIME : 0) |
                 (role->is_common ? 0 : OBJECT_WORTH_TRACING);

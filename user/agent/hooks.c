@@ -148,16 +148,33 @@ static __attribute__((noinline)) int enter_any_signature(struct hooked_call *cal
     return JUMP_TO_RETURN_STUB;
 }
 
+/* Any program may call ioctl, so the tracer hears of one only when it makes the request. */
+static bool admit_request(const struct hooked_call *call, const struct hook_spec *spec)
+{
+    static bool has_announced;
+
+    if ((uint32_t)call->registers[1] != spec->request)
+        return false;
+    if (!SHARED_LOAD(&has_announced)) {
+        SHARED_STORE(&has_announced, true);
+        call_with_vectors_saved(ring_writer_announce);
+    }
+    return true;
+}
+
 __attribute__((used)) int call_enter(struct hooked_call *call, size_t hook_number, const uint64_t *stack)
 {
     const struct hook *hook = &hooks[hook_number];
+    const struct agent_row *row = SHARED_LOAD(&hook->row);
+    const struct hook_spec *spec = &row->spec;
 
+    if (spec->request && !admit_request(call, spec)) {
+        call->target = SHARED_LOAD(&hook->next);
+        return JUMP_TO_TARGET;
+    }
     if (__builtin_expect(ring_writer_has_new_rows(), false))
         call_with_vectors_saved(rows_update);
     call->target = SHARED_LOAD(&hook->next);
-
-    const struct agent_row *row = SHARED_LOAD(&hook->row);
-    const struct hook_spec *spec = &row->spec;
     /* A read can block from before a tracer comes until after, and only its return makes an event. */
     if (!spec->before.silent && !ring_writer_is_awake())
         return JUMP_TO_TARGET;
@@ -182,7 +199,8 @@ __attribute__((used)) void call_leave(struct hooked_call *call)
     const struct hook_spec *spec = &call->hook->row->spec;
 
     if (ring_writer_is_awake())
-        record_event(call, &spec->after, spec->type | (spec->place == AROUND_CALLS_TO ? 0 : EVENT_RETURN));
+        record_event(call, &spec->after,
+                     spec->type | (spec->place == AROUND_CALLS_TO && spec->before.silent ? 0 : EVENT_RETURN));
 }
 
 __attribute__((used)) void call_return(struct hooked_call *call, const struct return_site *site,

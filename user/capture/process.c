@@ -52,7 +52,6 @@ void process_inherit(struct process *child, const struct process *parent)
     for (size_t i = 0; sources[i]; i++)
         memcpy(child->lookup_states[i], parent->lookup_states[i], sources[i]->lookup_state_size);
     child->said_missing = parent->said_missing;
-    child->is_fork = true;
 }
 
 static bool has_mapping(const struct process *process, const struct probed_mapping *new)
@@ -189,6 +188,7 @@ uint64_t process_add_mapping(struct process *process, struct files *files, const
         return 0;
     send_match_names(files->notes, process->pid, mapping, new.file, time);
     bindings_add_matches(files, new.file, process->pid);
+    bindings_add_common(files, new.file, process->pid);
     if (has_mapping(process, &new))
         return 0;
     if (bindings_miss_process(files, new.file, process->pid, mapping))

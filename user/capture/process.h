@@ -20,7 +20,7 @@ struct process {
 
     bool needs_scan, has_ended;
     uint64_t runtime_found_at, thread_exited_at, first_event_at; /* each 0 until then */
-    bool is_fork;
+    bool is_new;                                                 /* we saw it start */
     bool tried_to_enter, entered, said_missing;
     bool is_unreached;    /* the probes on a file of its runtime are not in its code */
     bool misses_matches;  /* likewise the probes of --probe */

@@ -108,6 +108,9 @@ static void look_up_and_send(struct targets *targets, struct process *process, c
 
 static void take_from_backend(struct stream *stream, const struct event *event)
 {
+    if (is_other_request(event))
+        return;
+
     struct session *session = CONTAINER_OF(stream, struct session, from_backend);
     struct process *process = event_is_note(event) ? NULL : targets_process_of(&session->targets, event);
 

@@ -19,7 +19,7 @@
 #define SWEEP_NS NS_PER_S
 #define LONGEST_EXIT_NS NS_PER_S
 #define POLLING_SWEEP_NS (200 * NS_PER_MS)
-/* Most forked children start another program within this time. */
+/* A launcher or a forked child has usually become another program by then, and needs no agent. */
 #define EXEC_WAIT_NS (100 * NS_PER_MS)
 
 /* What we know of a process's past when we meet it. */
@@ -57,9 +57,11 @@ static struct process *add(struct targets *targets, pid_t pid, bool chosen, stru
     table_put(&targets->processes, 0, pid, process);
     DL_APPEND(targets->list, process);
     targets->chosen_count += chosen;
+    process->is_new = origin.from_start;
     process->needs_scan = chosen && !origin.from_start;
     /* A child has its parent's files, but not the probes that were bound to its parent alone. */
-    process->needs_scan |= origin.parent && targets->files.patterns.all.count;
+    process->needs_scan |=
+        origin.parent && (targets->files.patterns.all.count || (origin.parent->roles & common_roles()));
     if (origin.parent)
         process_inherit(process, origin.parent);
     note_process(targets, process, &origin);
@@ -246,7 +248,9 @@ static bool should_enter(const struct targets *targets, const struct process *pr
 {
     if (roles_runtime(process->roles))
         return !process->runtime_found_at;
-    if (process->tried_to_enter || (process->is_fork && elapsed(process->since, now) < EXEC_WAIT_NS))
+
+    bool may_exec = process->is_new && elapsed(process->since, now) < EXEC_WAIT_NS;
+    if (process->tried_to_enter || (may_exec && targets->files.backend->enter))
         return false;
     return process->roles & ~runtime_roles() & ~(targets->options->all ? common_roles() : 0);
 }

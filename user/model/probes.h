@@ -33,6 +33,8 @@ enum trait {
     TRAIT_COMPLETES = 1 << 2,   /* its thread collects the device's results */
 };
 
+#define REQUEST_VALUE 2
+
 struct probe_row {
     role_set roles;
     const char *symbol; /* a glob */
@@ -48,6 +50,11 @@ struct probe_row {
     /* The program passes a function as this argument, which is also value[callback_argument - 1]. */
     uint8_t callback_argument;
     const struct probe_row *callback; /* the row for that function */
+    /*
+     * Unless it is 0, only calls with this second argument count, as for ioctl. Both events must have that
+     * argument as value[REQUEST_VALUE]. A file that makes such calls gets the row's role.
+     */
+    uint32_t request;
 };
 
 /* clang-format off */
@@ -99,6 +106,14 @@ extern const struct probe_row user_function_row;
 
 /* The first row that makes events of that type, with or without EVENT_RETURN; or NULL. */
 const struct probe_row *probe_row_of(const struct event *event);
+
+/* The agent sends no such event; a uprobe does. */
+static inline bool is_other_request(const struct event *event)
+{
+    const struct probe_row *row = probe_row_of(event);
+
+    return row && row->request && (uint32_t)event->value[REQUEST_VALUE] != row->request;
+}
 
 static inline enum trait event_traits(const struct event *event)
 {

@@ -1,5 +1,9 @@
 #include "model/source.h"
 
+#include <stdlib.h>
+
+#include "lib/stacks/symbols.h"
+
 #define LOOKUP_LIMIT 8192
 
 bool lookup_is_first(const struct lookup *lookup, unsigned type, uint64_t address)
@@ -16,4 +20,14 @@ void lookup_send_name(const struct lookup *lookup, unsigned type, uint64_t addre
     if (name)
         stream_note(lookup->notes, name, .type = type, .time = lookup->event->time, .pid = lookup->event->pid,
                     .value = {address, is_guess});
+}
+
+void lookup_send_function_name(const struct lookup *lookup, uint64_t address)
+{
+    bool is_new = lookup_is_first(lookup, NOTE_ADDRESS_NAME, address);
+    const char *symbol = is_new ? lookup->function_at(lookup, address) : NULL;
+    char *name = symbol ? short_function_name(symbol) : NULL;
+
+    lookup_send_name(lookup, NOTE_ADDRESS_NAME, address, false, name);
+    free(name);
 }

@@ -23,6 +23,8 @@ bool lookup_is_first(const struct lookup *lookup, unsigned type, uint64_t addres
 /* Sends a note that gives an address its name. Takes NULL. */
 void lookup_send_name(const struct lookup *lookup, unsigned type, uint64_t address, bool is_guess,
                       const char *name);
+/* Sends the name of the probed function at `address`, the first time that it is asked for. */
+void lookup_send_function_name(const struct lookup *lookup, uint64_t address);
 
 struct decoder;
 struct live_process;

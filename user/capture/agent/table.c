@@ -23,6 +23,7 @@ static void add_row(const struct probe_row *row)
     added->spec.type = row->type;
     added->spec.place = row->place;
     added->spec.callback_argument = row->callback_argument;
+    added->spec.request = row->request;
     /* With their padding, since the agent compares bytes. */
     memcpy(&added->spec.before, &row->before, sizeof(row->before));
     memcpy(&added->spec.after, &row->after, sizeof(row->after));

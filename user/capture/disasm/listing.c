@@ -52,6 +52,15 @@ bool addresses_contain(const address_array *addresses, uint64_t address)
     return false;
 }
 
+bool listing_jumps_to(const listing *list, uint64_t address)
+{
+    array_for_each(instruction, list) {
+        if (instruction->target == address && instruction->flow != FLOW_CALL)
+            return true;
+    }
+    return false;
+}
+
 struct exit_search {
     const struct disasm *disasm;
     struct elf_function parts[TAIL_CALL_LIMIT];

@@ -19,6 +19,8 @@ bool disasm_init(struct disasm *disasm, struct elf_file *file);
 /* Stops at what it cannot decode: a probe placed inside an instruction would wreck the program. */
 listing disasm_list(const struct disasm *disasm, uint64_t address, uint64_t size);
 
+bool listing_jumps_to(const listing *list, uint64_t address);
+
 /* The name that a call or jump reaches through the PLT or the GOT, or NULL. */
 const char *disasm_callee(const struct disasm *disasm, const struct instruction *instruction);
 

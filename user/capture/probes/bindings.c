@@ -52,13 +52,25 @@ static struct binding *add(struct files *files, struct binding binding)
 
 void bindings_add_library(struct files *files, struct probed_file *file)
 {
-    if (!files->backend->attach)
+    if (!files->backend->attach || library_is_common(file->library))
         return;
     file->attach_failed = !attach(files, add(files, (struct binding){BINDING_LIBRARY, .file = file}));
     file->attached_at = monotonic_ns();
     file->withdrawn = file->attach_failed;
     files->has_failed |= file->attach_failed;
     say_debug("%zu probes on %s", file->library->sites.count, PRINTABLE(file->name));
+}
+
+void bindings_add_common(struct files *files, struct probed_file *file, pid_t pid)
+{
+    if (!files->backend->attach || !file->library || !library_is_common(file->library) ||
+        !file->library->sites.count || file->withdrawn)
+        return;
+    array_for_each(binding, &files->bindings) {
+        if (binding->kind == BINDING_LIBRARY && binding->pid == pid && binding->file == file)
+            return;
+    }
+    attach(files, add(files, (struct binding){BINDING_LIBRARY, file, .pid = pid}));
 }
 
 static bool binds_matches(const struct binding *binding, const struct probed_file *file, pid_t pid)
@@ -236,7 +248,7 @@ void bindings_remove_process(struct files *files, pid_t pid, bool is_exec)
     for (size_t i = files->bindings.count; i-- > 0;) {
         const struct binding *binding = &files->bindings.items[i];
 
-        if (binding->pid == pid && !(is_exec && binding->kind == BINDING_MATCHES))
+        if (binding->pid == pid && !(is_exec && binding->kind != BINDING_CALLBACK))
             remove_at(files, i);
     }
 }

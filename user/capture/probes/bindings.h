@@ -4,7 +4,7 @@
 #include "capture/probes/files.h"
 
 enum binding_kind {
-    BINDING_LIBRARY,  /* the sources' rows, in all processes */
+    BINDING_LIBRARY,  /* the sources' rows, in all processes or, for a common library, in one */
     BINDING_MATCHES,  /* the functions of --probe; these outlast an exec */
     BINDING_CALLBACK, /* a function that the program gave to a library */
 };
@@ -19,6 +19,8 @@ struct binding {
 };
 
 void bindings_add_library(struct files *files, struct probed_file *file);
+/* Does nothing unless it is a common library, whose probes the process lacks. They outlast an exec. */
+void bindings_add_common(struct files *files, struct probed_file *file, pid_t pid);
 /* Does nothing if the process has them, in this file or in one that is alike. */
 void bindings_add_matches(struct files *files, struct probed_file *file, pid_t pid);
 /* Probes the function at `address`, if one starts there. */

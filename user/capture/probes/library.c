@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "capture/probes/requests.h"
 #include "lib/base/names.h"
 #include "lib/elf/symbol_name.h"
 
@@ -17,6 +18,18 @@ static bool defines(void *file, const char *glob)
             return true;
     }
     return false;
+}
+
+static role_set roles_by_requests(const struct disasm *disasm)
+{
+    role_set roles = 0;
+
+    for_each_probe_row(row, &probe_table) {
+        if (row->request && row->place == AROUND_CALLS_TO &&
+            requests_are_made(disasm, row->symbol, row->request))
+            roles |= row->roles;
+    }
+    return roles;
 }
 
 static void plan_library(struct library *library, const struct disasm *disasm,
@@ -40,7 +53,7 @@ struct library *library_inspect(int fd, const char *path, int for_machine, const
 
     library->fd = fd;
     if (file && disasm_init(&disasm, file) && (!for_machine || for_machine == elf_file_machine(file))) {
-        library->roles = roles_of_file(path, defines, file);
+        library->roles = roles_of_file(path, defines, file) | roles_by_requests(&disasm);
         plan_library(library, &disasm, options);
     }
     elf_file_close(file);

@@ -21,5 +21,11 @@ struct library *library_inspect(int fd, const char *path, int for_machine,
                                 const struct plan_options *options);
 void library_free(struct library *library);
 
+/* Unrelated programs load it too, so it is probed only in chosen processes. */
+static inline bool library_is_common(const struct library *library)
+{
+    return !(library->roles & ~common_roles());
+}
+
 /* The function whose entry is probed at `offset`, or NULL. */
 const char *sites_function_at(const site_array *sites, uint64_t offset);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "capture/disasm/tracker.h"
+#include "capture/probes/requests.h"
 #include "lib/base/names.h"
 #include "lib/elf/symbol_name.h"
 
@@ -157,15 +158,6 @@ int32_t plan_member_offset(const struct disasm *disasm, const struct probe_row *
     return offset;
 }
 
-static bool is_jumped_to(const listing *list, uint64_t address)
-{
-    array_for_each(instruction, list) {
-        if (instruction->target == address && instruction->flow != FLOW_CALL)
-            return true;
-    }
-    return false;
-}
-
 struct code_range {
     const listing *list;
     const struct instruction *first;
@@ -180,7 +172,7 @@ static bool may_move_onto(const struct code_range *run, const struct instruction
         return false;
     /* Two probes on one instruction fire in no set order. */
     return !run->exits || (!addresses_contain(run->exits, instruction->address) &&
-                           !is_jumped_to(run->list, instruction->address));
+                           !listing_jumps_to(run->list, instruction->address));
 }
 
 /* Takes the first simulated instruction at which the values can still be had, or else the first safe one. */
@@ -191,13 +183,13 @@ static const struct instruction *place_cheaply(const struct planner *planner, co
     struct site site = {.is_entry = is_entry};
     struct site_state state;
     struct recipe recipe;
+    int type = planner->row->type | (is_entry || planner->row->before.silent ? 0 : EVENT_RETURN);
 
     site_state_init(&state, planner->disasm->architecture);
     if (planner->row->getter)
         state.member_offset = plan_member_offset(planner->disasm, planner->row);
     state.may_tail_call = planner->may_tail_call;
-    for (const struct instruction *at = run->first; resolve_recipe(&state, spec, planner->row->type, &recipe);
-         at++) {
+    for (const struct instruction *at = run->first; resolve_recipe(&state, spec, type, &recipe); at++) {
         if (!at->unsafe && (!best || at->simulated)) {
             best = at;
             site.recipe = recipe;
@@ -279,29 +271,70 @@ bool plan_function(const struct disasm *disasm, const struct probe_row *row,
     return placed;
 }
 
-/* The call rather than its stub, which x86-64 would step. */
-static bool plan_calls(const struct disasm *disasm, const struct probe_row *row, site_array *sites)
+/* A jump in place of a call returns to the caller's caller, which only a return probe can see. */
+static bool place_call(const struct planner *planner, const listing *list, const struct instruction *call,
+                       const struct plan_options *options)
 {
-    struct planner planner = {disasm, row, row->symbol, .sites = sites};
-    uint64_t address, size;
-    listing list = elf_file_section(disasm->file, ".text", &address, &size)
-                       ? disasm_list(disasm, address, size)
-                       : (listing){0};
-    bool found = false, around = row->place == AROUND_CALLS_TO;
+    const struct probe_row *row = planner->row;
+    bool around = row->place == AROUND_CALLS_TO, is_jump = call->flow == FLOW_JUMP;
+
+    if (is_jump ? around && (row->before.silent || options->no_return_probes)
+                : call + 1 == list->items + list->count)
+        return false;
+    if (!place_cheaply(planner, &(struct code_range){list, call, NULL, true}, &row->before, true))
+        return false;
+    if (around && is_jump)
+        return place_exit(planner, call->address, true);
+    return !around ||
+           place_cheaply(planner, &(struct code_range){list, call + 1, NULL, false}, &row->after, false);
+}
+
+/* The call rather than its stub, which x86-64 would step. */
+static bool plan_calls_in(const struct planner *planner, uint64_t address, uint64_t size,
+                          const struct plan_options *options)
+{
+    const struct probe_row *row = planner->row;
+    listing list = disasm_list(planner->disasm, address, size);
+    bool found = false;
 
     array_for_each(call, &list) {
-        bool usable =
-            call->flow == FLOW_CALL ? call + 1 < list.items + list.count : call->flow == FLOW_JUMP && !around;
-        const char *callee = usable ? disasm_callee(disasm, call) : NULL;
+        const char *callee =
+            call->flow == FLOW_CALL || call->flow == FLOW_JUMP ? disasm_callee(planner->disasm, call) : NULL;
 
-        if (!callee || !is_same_import(callee, row->symbol))
-            continue;
-        found |= place_cheaply(&planner, &(struct code_range){&list, call, NULL, true}, &row->before, true) &&
-                 (!around || place_cheaply(&planner, &(struct code_range){&list, call + 1, NULL, false},
-                                           &row->after, false));
+        if (callee && is_same_import(callee, row->symbol) &&
+            !(row->request && request_is_other(planner->disasm, &list, call, row->request)))
+            found |= place_call(planner, &list, call, options);
     }
     free(list.items);
     return found;
+}
+
+/* A file that makes requests can be too large to decode, so this takes only the functions that call. */
+static bool plan_requests(const struct planner *planner, const struct plan_options *options)
+{
+    address_array calls = requests_find_calls(planner->disasm, planner->row->symbol);
+    struct elf_function function = {0};
+    bool found = false;
+
+    array_for_each(call, &calls) {
+        if (*call - function.address >= function.size &&
+            elf_file_function_at(planner->disasm->file, *call, &function))
+            found |= plan_calls_in(planner, function.address, function.size, options);
+    }
+    free(calls.items);
+    return found;
+}
+
+static bool plan_calls(const struct disasm *disasm, const struct probe_row *row,
+                       const struct plan_options *options, site_array *sites)
+{
+    struct planner planner = {disasm, row, row->symbol, .sites = sites};
+    uint64_t address, size;
+
+    if (row->request)
+        return plan_requests(&planner, options);
+    return elf_file_section(disasm->file, ".text", &address, &size) &&
+           plan_calls_in(&planner, address, size, options);
 }
 
 bool plan_row(const struct disasm *disasm, const struct probe_row *row, const struct plan_options *options,
@@ -313,7 +346,7 @@ bool plan_row(const struct disasm *disasm, const struct probe_row *row, const st
     bool found = false;
 
     if (row->place == BEFORE_CALLS_TO || row->place == AROUND_CALLS_TO)
-        return plan_calls(disasm, row, sites);
+        return plan_calls(disasm, row, options, sites);
     for (const struct elf_function *function = functions;
          function < functions + count && done.count < SITE_LIMIT; function++) {
         /* A name with a dot is a piece that the compiler split off, such as Forward.cold. */

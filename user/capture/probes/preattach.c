@@ -55,6 +55,8 @@ static void try_file(struct library_search *search, const char *path)
                                    ? files_probe(search->files, &source, path, 0, FILE_AHEAD)
                                    : NULL;
 
+    if (file && search->command)
+        bindings_add_common(search->files, file, search->command);
     search->roles |= file && file->library ? file->library->roles : 0;
 }
 
@@ -99,7 +101,7 @@ static void try_beside(struct library_search *search, const char *path)
     int fd = real ? open_regular(real) : -1;
     struct elf_file *file = fd < 0 ? NULL : elf_file_open(fd);
 
-    if (file && elf_file_has_noted_functions(file))
+    if (file && (elf_file_has_noted_functions(file) || elf_file_import_slot(file, "ioctl")))
         try_file(search, real);
     if (file)
         probe_matches(search->files, search->command, path);

@@ -285,6 +285,35 @@ const char *elf_file_slot_symbol(struct elf_file *file, uint64_t address)
     return NULL;
 }
 
+static size_t find_import(struct elf_file *file, const char *name)
+{
+    struct section table = load_type(file, SHT_DYNSYM, NULL), strings = strings_of(file, table);
+    const Elf64_Sym *symbols = table.bytes;
+
+    for (size_t i = 1; i < table.size / sizeof(*symbols); i++) {
+        if (symbols[i].st_shndx == SHN_UNDEF &&
+            strcmp(string_at(strings, symbols[i].st_name) ?: "", name) == 0)
+            return i;
+    }
+    return 0;
+}
+
+uint64_t elf_file_import_slot(struct elf_file *file, const char *name)
+{
+    size_t index = find_import(file, name);
+    struct section section = {0};
+    uint64_t slot = 0;
+
+    /* The PLT's relocations come last, and its slot is the one that calls use. */
+    for (int i = 0; index && i < 4 && (section = load_type(file, SHT_RELA, section.handle)).handle; i++) {
+        const Elf64_Rela *relocations = section.bytes;
+
+        for (size_t j = 0; j < section.size / sizeof(*relocations); j++)
+            slot = ELF64_R_SYM(relocations[j].r_info) == index ? relocations[j].r_offset : slot;
+    }
+    return slot;
+}
+
 const char *elf_file_search_path(struct elf_file *file)
 {
     struct section section = load_type(file, SHT_DYNAMIC, NULL);

@@ -35,6 +35,8 @@ bool elf_file_function_at(struct elf_file *file, uint64_t address, struct elf_fu
 
 /* The symbol that the dynamic linker puts in the GOT slot at `address`, or NULL. */
 const char *elf_file_slot_symbol(struct elf_file *file, uint64_t address);
+/* The reverse: the slot of a function that the file does not define, or 0. */
+uint64_t elf_file_import_slot(struct elf_file *file, const char *name);
 bool elf_file_section(struct elf_file *file, const char *name, uint64_t *address, uint64_t *size);
 /* DT_RUNPATH or DT_RPATH, or NULL. */
 const char *elf_file_search_path(struct elf_file *file);

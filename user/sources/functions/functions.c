@@ -1,9 +1,6 @@
 /* Functions that are only timed: those that --probe names, and the library calls below. */
 #include "sources/functions/functions.h"
 
-#include <stdlib.h>
-
-#include "lib/stacks/symbols.h"
 #include "model/decoder/state.h"
 
 /*
@@ -17,14 +14,8 @@ static const struct probe_row rows[] = {
 
 static void look_up(const struct lookup *lookup)
 {
-    uint64_t address = lookup->event->value[0];
-    bool is_new = lookup->event->type == EVENT_TIMED_CALL && lookup->chosen &&
-                  lookup_is_first(lookup, NOTE_ADDRESS_NAME, address);
-    const char *symbol = is_new ? lookup->function_at(lookup, address) : NULL;
-    char *name = symbol ? short_function_name(symbol) : NULL;
-
-    lookup_send_name(lookup, NOTE_ADDRESS_NAME, address, false, name);
-    free(name);
+    if (lookup->event->type == EVENT_TIMED_CALL && lookup->chosen)
+        lookup_send_function_name(lookup, lookup->event->value[0]);
 }
 
 static void take_event(struct live_process *process, struct live_thread *thread, const struct event *event)
