@@ -13,3 +13,7 @@ $(VERDICT_PROGRAMS): $(BUILD)/verdicts/%: tests/verdicts/scenarios.cpp tests/ver
 verdict-programs: $(VERDICT_PROGRAMS)
 verdicts: $(BUILD)/bputraced verdict-programs
 	BPUTRACED=$(abspath $<) tests/verdicts/run.py --build $(BUILD) $(SCENARIOS)
+
+.PHONY: bench-noise
+bench-noise: $(BUILD)/bputraced verdict-programs
+	BPUTRACED=$(abspath $<) tests/verdicts/noise.py $(BUILD)

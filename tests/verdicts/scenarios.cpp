@@ -444,6 +444,7 @@ int main(int argc, char **argv)
     if (argc < 4 || !scenarios.count(argv[1]))
         return 2;
     fixed = argc > 4;
+    srand48(getpid());
     sim::board().cores = argv[1] == std::string("idle-core") ? 2 : 1;
     sim::board().operators_sleep = true;
     sim::bpu_open("bpu");

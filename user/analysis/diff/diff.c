@@ -11,7 +11,7 @@
 #define LEAST_NOISE_SHARE 0.01
 #define LEAST_NOISE_NS (50 * NS_PER_US)
 
-static const struct estimate unknown = {NAN, NAN};
+static const struct estimate unknown = {NAN, {NAN, NAN}};
 
 /* Fills in one side of a table. The new file comes first, and so sets the order of the rows. */
 struct table_filler {
@@ -43,7 +43,8 @@ static void put_row(const struct table_filler *filler, struct diff_row wanted, s
 
 static void put_number(const struct table_filler *filler, char *key, char *label, double value)
 {
-    put_row(filler, (struct diff_row){key, label, .unit = UNIT_NUMBER}, (struct estimate){value, NAN});
+    put_row(filler, (struct diff_row){key, label, .unit = UNIT_NUMBER},
+            (struct estimate){value, UNKNOWN_NOISE});
 }
 
 static void put_time(const struct table_filler *filler, char *key, char *label, struct estimate time)
@@ -54,14 +55,17 @@ static void put_time(const struct table_filler *filler, char *key, char *label, 
 static void put_rate(const struct table_filler *filler, char *label, double rate,
                      const struct batches *intervals)
 {
+    double margin = rate * rate * noise_of_mean(intervals).above / NS_PER_S;
+
     put_row(filler, (struct diff_row){"per_second", label, .unit = UNIT_NUMBER},
-            (struct estimate){rate, rate * rate * noise_of_mean(intervals) / NS_PER_S});
+            (struct estimate){rate, {margin, margin}});
 }
 
 static struct estimate mean_of(const struct histogram *time, const struct batches *series)
 {
-    return time->count ? (struct estimate){histogram_mean(time), series ? noise_of_mean(series) : NAN}
-                       : unknown;
+    return time->count
+               ? (struct estimate){histogram_mean(time), series ? noise_of_mean(series) : UNKNOWN_NOISE}
+               : unknown;
 }
 
 static struct estimate percentile_of(const struct histogram *time, const struct batches *series,
@@ -147,9 +151,9 @@ static void zero_missing_stages(struct diff_subject *subject)
 {
     array_for_each(row, &subject->rows) {
         if (row->kind && subject->old_count && isnan(row->old.value))
-            row->old = (struct estimate){0, 0};
+            row->old = (struct estimate){0};
         if (row->kind && subject->new_count && isnan(row->new.value))
-            row->new = (struct estimate){0, 0};
+            row->new = (struct estimate){0};
     }
 }
 
@@ -306,8 +310,10 @@ double diff_change_percent(const struct diff_row *row)
 double diff_noise(const struct diff_row *row)
 {
     double of_runs = hypot(LEAST_NOISE_SHARE * row->old.value, row->unit == UNIT_TIME ? LEAST_NOISE_NS : 0);
+    const struct estimate *lower = row->old.value <= row->new.value ? &row->old : &row->new;
+    const struct estimate *higher = lower == &row->old ? &row->new : &row->old;
 
-    return hypot(hypot(row->old.noise, row->new.noise), of_runs);
+    return hypot(hypot(lower->noise.above, higher->noise.below), of_runs);
 }
 
 bool diff_is_within_noise(const struct diff_row *row)

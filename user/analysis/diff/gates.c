@@ -198,8 +198,12 @@ static void describe(char **text, const struct gate *gate, const struct diff_row
 static void note_noise(struct comparison *comparison, const struct gate *gate, const struct diff_row *row,
                        const char *figure_words)
 {
-    double noise = gate->kind == GATE_ON_VALUE ? row->new.noise : diff_noise(row);
+    double noise = gate->kind != GATE_ON_VALUE    ? diff_noise(row)
+                   : row->new.value > gate->limit ? row->new.noise.below
+                                                  : row->new.noise.above;
 
+    if (isnan(noise) && row->unit == UNIT_TIME)
+        add_note(comparison, format_text("%s rests on too few values to know its noise.", figure_words));
     if (fabs(excess_of(gate, row)) < noise)
         add_note(comparison,
                  format_text("%s is closer to its limit than the noise of %s%s, so another run may end the "

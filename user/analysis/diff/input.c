@@ -207,7 +207,7 @@ struct estimate diff_cpu_per_frame(const struct diff_input *input)
 {
     const struct series *cpu = charts_find(&input->totals, &cpu_total);
     const struct series *frames = charts_find(&input->totals, &frame_total);
-    const struct estimate unknown = {NAN, NAN};
+    const struct estimate unknown = {NAN, UNKNOWN_NOISE};
     struct batch batches[BATCH_LIMIT] = {0};
     double sum = 0;
 

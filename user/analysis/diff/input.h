@@ -36,9 +36,10 @@ const struct batches *diff_pipeline_series(const struct diff_input *input, const
 const struct batches *diff_stage_series(const struct diff_input *input, const char *pipeline, int kind,
                                         const char *name);
 
-/* A measured figure. Either number may be NAN, for unknown. */
+/* A measured figure. Its value is NAN if it is unknown. */
 struct estimate {
-    double value, noise;
+    double value;
+    struct noise noise;
 };
 
 /* The time that the traced threads ran from the first frame to the last, divided by the frames. */

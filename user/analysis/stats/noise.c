@@ -1,6 +1,5 @@
 #include "analysis/stats/noise.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "lib/base/memory.h"
@@ -54,7 +53,7 @@ static double student_99(double degrees)
     return NORMAL_99 + 4.9 / degrees + 11 / (degrees * degrees);
 }
 
-double noise_of_ratio(const struct batch *batches, size_t count)
+struct noise noise_of_ratio(const struct batch *batches, size_t count)
 {
     double sum = 0, values = 0, used = 0, squares = 0, products = 0, previous = 0;
 
@@ -64,7 +63,7 @@ double noise_of_ratio(const struct batch *batches, size_t count)
         used += batches[i].count > 0;
     }
     if (used < LEAST_BATCHES || values < LEAST_NOISE_VALUES)
-        return NAN;
+        return UNKNOWN_NOISE;
     for (size_t i = 0; i < count; i++) {
         double residual = batches[i].sum - batches[i].count * sum / values;
 
@@ -73,21 +72,23 @@ double noise_of_ratio(const struct batch *batches, size_t count)
         previous = residual;
     }
     if (squares == 0)
-        return 0;
+        return (struct noise){0, 0};
 
     /* Batches that resemble their neighbours count for less. The estimate is too low by about 1 / used. */
     double correlation = MIN(MOST_CORRELATION, MAX(0, products / squares + 1 / used));
     double variance = squares * used / (used - 1) * (1 + correlation) / (1 - correlation);
-    return student_99(used - 1) * sqrt(variance) / values;
+    double margin = student_99(used - 1) * sqrt(variance) / values;
+    return (struct noise){margin, margin};
 }
 
-double noise_of_mean(const struct batches *batches)
+struct noise noise_of_mean(const struct batches *batches)
 {
     return noise_of_ratio(batches->all, BATCH_LIMIT);
 }
 
 /* Woodruff's method: the noise of the share of values above the percentile gives a range of ranks. */
-static double noise_by_rank(const struct batches *batches, const struct histogram *all, unsigned percent)
+static struct noise noise_by_rank(const struct batches *batches, const struct histogram *all,
+                                  unsigned percent)
 {
     uint64_t value = histogram_percentile(all, percent);
     double share = percent / 100.0, count = all->count;
@@ -96,26 +97,26 @@ static double noise_by_rank(const struct batches *batches, const struct histogra
     for (size_t i = 0; i < BATCH_LIMIT; i++)
         above[i] = (struct batch){histogram_count_from(&batches->values[i], value), batches->all[i].count};
 
-    double margin = noise_of_ratio(above, BATCH_LIMIT);
+    double margin = noise_of_ratio(above, BATCH_LIMIT).above;
     double if_independent = NORMAL_99 * sqrt(share * (1 - share) / count);
     /* The true percentile may then lie above every value that was seen. */
     if (isnan(margin) || share + if_independent >= 1)
-        return NAN;
+        return UNKNOWN_NOISE;
     margin = MAX(margin, if_independent);
-    return MAX(elapsed(value, histogram_at_rank(all, ceil(count * (share + margin)))),
-               elapsed(histogram_at_rank(all, MAX(0, floor(count * (share - margin)))), value));
+    return (struct noise){elapsed(histogram_at_rank(all, MAX(0, floor(count * (share - margin)))), value),
+                          elapsed(value, histogram_at_rank(all, ceil(count * (share + margin))))};
 }
 
-double noise_of_percentile(const struct batches *batches, unsigned percent)
+struct noise noise_of_percentile(const struct batches *batches, unsigned percent)
 {
     struct histogram all = {0};
 
     if (!batches->values)
-        return NAN;
+        return UNKNOWN_NOISE;
     for (size_t i = 0; i < BATCH_LIMIT; i++)
         histogram_merge(&all, &batches->values[i]);
 
-    double noise = noise_by_rank(batches, &all, percent);
+    struct noise noise = noise_by_rank(batches, &all, percent);
     histogram_free(&all);
     return noise;
 }
