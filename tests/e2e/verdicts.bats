@@ -3,7 +3,6 @@
 load lib
 
 @test "programs with a known limit get its reason, on uprobes and on the agent" {
-    make -s -j2 -C "$REPOSITORY" verdict-programs
     BPUTRACED=$BPUTRACED "$REPOSITORY/tests/verdicts/run.py" --build "$REPOSITORY/build" --reasons-only --seconds 1.2 \
         starved idle-core throttled hang leak
 }

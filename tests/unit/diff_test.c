@@ -10,6 +10,7 @@
 
 #include "analysis/diff/gates.h"
 #include "lib/base/names.h"
+#include "model/stage.h"
 
 #define MS NS_PER_MS
 #define PERIOD (50 * MS)
@@ -68,7 +69,7 @@ static void noise_holds_for_independent_and_for_correlated_values(void **state)
 /* A camera at 20/s. Each frame has a task, and then code on a CPU. */
 struct load {
     int frames, code_ms, queue_ms, skip_every, lost_events;
-    bool no_states, no_frames, from_loop;
+    bool no_states, no_frames, from_loop, no_ids, queue_unseen;
 };
 
 static void send_frame(struct sink *sink, const struct load *load, int number)
@@ -101,6 +102,11 @@ static void send_frame(struct sink *sink, const struct load *load, int number)
                         .has_between = true,
                         .states.has_between = !load->no_states};
 
+    frame.queue_unseen = load->queue_unseen;
+    stage_send(
+        sink,
+        &(struct stage){
+            STAGE_CAPTURE, "get", {7, 7}, begin - MS, begin, .has_key = !load->no_ids, .key = number + 1});
     task_set_steps(&task, NULL, 0);
     sink_send(sink, ITEM_TASK, .task = &task);
     if (!load->no_states)
@@ -175,8 +181,10 @@ static void a_gate_that_is_not_measured_does_not_pass(void **state)
     assert_gate((struct load){120, 5, .no_frames = true}, "frame-cpu=1s", GATE_UNMEASURED, "0 frames");
     assert_gate((struct load){120, 5, .no_states = true}, "frame-cpu=1s", GATE_UNMEASURED, "thread states");
     assert_gate((struct load){120, 5, .lost_events = 1}, "incidents=9", GATE_UNMEASURED, "lost");
-    assert_gate((struct load){120, 5, .from_loop = true}, "dropped=0", GATE_UNMEASURED, "loop alone");
+    assert_gate((struct load){120, 5, .from_loop = true}, "dropped=0", GATE_UNMEASURED, "frame ids");
     assert_gate((struct load){120, 5, .from_loop = true}, "frame-p50=+9%", GATE_UNMEASURED, "source");
+    assert_gate((struct load){120, 5, .no_ids = true}, "dropped=0", GATE_UNMEASURED, "frame ids");
+    assert_gate((struct load){120, 5, .queue_unseen = true}, "frame-p50=1s", GATE_UNMEASURED, "Add marks");
     assert_gate((struct load){99, .code_ms = 5}, "p99=1s", GATE_UNMEASURED, "99 results");
     assert_gate((struct load){30, .code_ms = 5}, "incidents=+0", GATE_UNMEASURED, "shorter");
     assert_gate((struct load){0}, "incidents=0", GATE_UNMEASURED, "0 results");

@@ -20,6 +20,11 @@ struct table_filler {
     bool is_old;
 };
 
+static struct diff_side *side_of(const struct table_filler *filler)
+{
+    return filler->is_old ? &filler->subject->old : &filler->subject->new;
+}
+
 static bool is_same_row(const struct diff_row *row, const struct diff_row *other)
 {
     return row->role == other->role && row->kind == other->kind && strcmp(row->key, other->key) == 0 &&
@@ -79,7 +84,7 @@ static struct estimate percentile_of(const struct histogram *time, const struct 
 static void put_latency(const struct table_filler *filler, const struct histogram *time,
                         const struct batches *series)
 {
-    *(filler->is_old ? &filler->subject->old_count : &filler->subject->new_count) = time->count;
+    side_of(filler)->count = time->count;
     put_time(filler, "latency_p50_us", "latency p50", percentile_of(time, series, 50));
     put_time(filler, "latency_p99_us", "latency p99", percentile_of(time, series, 99));
     put_time(filler, "latency_us", "latency, mean", mean_of(time, series));
@@ -125,10 +130,12 @@ static void fill_model(const struct table_filler *filler, const struct model *mo
 static void fill_pipeline(const struct table_filler *filler, const struct pipeline *pipeline)
 {
     const struct diff_input *input = filler->input;
-    double dropped = pipeline->source == FRAME_FROM_LOOP ? NAN : (double)pipeline_dropped(pipeline);
+    bool sees_drops =
+        pipeline->source != FRAME_FROM_LOOP && input->camera_gets_with_id >= input->camera_gets / 2;
+    double dropped = sees_drops ? (double)pipeline_dropped(pipeline) : NAN;
 
-    *(filler->is_old ? &filler->subject->old_source : &filler->subject->new_source) =
-        frame_source_names[pipeline->source];
+    side_of(filler)->source = frame_source_names[pipeline->source];
+    side_of(filler)->is_guessed = diff_latency_is_guessed(input, pipeline->name);
     put_number(filler, "count", "frames", pipeline->latency.count);
     put_number(filler, "dropped", "dropped", dropped);
     put_number(filler, "dropped_percent", "dropped, %", 100 * dropped / (dropped + pipeline->latency.count));
@@ -150,9 +157,9 @@ static void fill_pipeline(const struct table_filler *filler, const struct pipeli
 static void zero_missing_stages(struct diff_subject *subject)
 {
     array_for_each(row, &subject->rows) {
-        if (row->kind && subject->old_count && isnan(row->old.value))
+        if (row->kind && subject->old.count && isnan(row->old.value))
             row->old = (struct estimate){0};
-        if (row->kind && subject->new_count && isnan(row->new.value))
+        if (row->kind && subject->new.count &&isnan(row->new.value))
             row->new = (struct estimate){0};
     }
 }

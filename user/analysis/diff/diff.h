@@ -35,8 +35,11 @@ struct diff_subject {
     enum subject_kind kind;
     const char *name;
     bool in_old, in_new;
-    uint64_t old_count, new_count;       /* of tasks or frames with a result */
-    const char *old_source, *new_source; /* of a pipeline's frames */
+    struct diff_side {
+        uint64_t count;     /* of tasks or frames with a result */
+        const char *source; /* of a pipeline's frames */
+        bool is_guessed;    /* their latency */
+    } old, new;
     ARRAY(struct diff_row) rows;
 };
 

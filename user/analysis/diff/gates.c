@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/text.h"
+
 #define LEAST_VALUES LEAST_NOISE_VALUES
 /* With fewer, the 99th percentile is just the largest value. */
 #define LEAST_FOR_P99 100
@@ -134,7 +136,7 @@ static char *find_gap(const struct comparison *comparison, const struct gate_fig
     const struct diff_row *row = diff_find_row(subject, figure->key);
     const char *file = file_words(comparison, is_old);
     bool is_cpu = strcmp(figure->key, CPU_KEY) == 0, of_frames = is_cpu || subject->kind == SUBJECT_PIPELINE;
-    uint64_t values = count_values(input, figure, is_old ? subject->old_count : subject->new_count);
+    uint64_t values = count_values(input, figure, is_old ? subject->old.count : subject->new.count);
 
     if (input->report->lost_events)
         return format_text("events were lost in %s. Capture with a larger --buffer", file);
@@ -145,12 +147,15 @@ static char *find_gap(const struct comparison *comparison, const struct gate_fig
             "%s has %s, and this needs %s", file,
             format_counted(values, of_frames ? "frame" : "result", of_frames ? "frames" : "results").text,
             format_count(figure->least_values).text);
+    if (figure->kind == FIGURE_TIME && (is_old ? subject->old : subject->new).is_guessed)
+        return format_text("frames in %s wait in a queue whose order is not seen. Add marks to the program",
+                           file);
     if (row && !isnan((is_old ? row->old : row->new).value))
         return NULL;
     if (is_cpu)
         return format_text("%s lacks thread states. They need threads that last, and --thread-states always",
                            file);
-    return format_text("the frames in %s come from the loop alone, which does not show drops", file);
+    return format_text("%s lacks the camera's frame ids, which show drops", file);
 }
 
 static char *find_obstacle(const struct comparison *comparison, const struct gate *gate,
@@ -160,9 +165,9 @@ static char *find_obstacle(const struct comparison *comparison, const struct gat
 
     if (gap || gate->kind == GATE_ON_VALUE || (gap = find_gap(comparison, gate->figure, subject, true)))
         return gap;
-    if (subject->old_source != subject->new_source)
+    if (subject->old.source != subject->new.source)
         return format_text("the frames' source is %s in the old file and %s in the new one",
-                           subject->old_source, subject->new_source);
+                           subject->old.source, subject->new.source);
 
     uint64_t old_ns = comparison->old->report->length_ns, new_ns = comparison->new->report->length_ns;
     if (gate->figure->kind == FIGURE_COUNT && new_ns < LEAST_LENGTH_SHARE * old_ns)
@@ -212,6 +217,21 @@ static void note_noise(struct comparison *comparison, const struct gate *gate, c
                              gate->figure->kind == FIGURE_RATE ? "/s" : ""));
 }
 
+static void note_blind_spots(struct comparison *comparison, const struct gate_figure *figure,
+                             const struct diff_subject *subject)
+{
+    const char *note = NULL;
+
+    if (strcmp(figure->key, CPU_KEY) == 0)
+        note = "the CPU time counts only threads that call a traced library, or that work for the runtime.";
+    else if (text_starts_with(figure->key, "dropped") && !comparison->new->camera_gets)
+        note = "no camera was traced, so only frames that the program got can count as dropped.";
+    else if (figure->kind == FIGURE_TIME && subject->new.source == frame_source_names[FRAME_FROM_LOOP])
+        note = "frames were found from tasks alone, so their latency leaves out the camera and any queue.";
+    if (note)
+        add_note(comparison, copy_text(note));
+}
+
 static char *name_figure(const struct gate_figure *figure, const struct diff_subject *subject)
 {
     return subject->kind == SUBJECT_CAPTURE ? format_text("the %s", figure->words)
@@ -231,6 +251,7 @@ static void check_subject(struct comparison *comparison, const struct gate *gate
         return;
     }
     note_noise(comparison, gate, row, text);
+    note_blind_spots(comparison, gate->figure, subject);
     describe(&text, gate, row);
     add_result(comparison, option, subject, excess_of(gate, row) > 0 ? GATE_FAILED : GATE_PASSED, text);
 }
@@ -256,9 +277,6 @@ void gate_check(struct comparison *comparison, const struct gate *gate)
                    format_text("the %s cannot be checked: there are no %s%s%.*s", gate->figure->words,
                                gate->figure->subject == SUBJECT_MODEL ? "tasks" : "frames",
                                gate->name_length ? " of " : "", (int)gate->name_length, gate->text));
-    if (strcmp(gate->figure->key, CPU_KEY) == 0)
-        add_note(comparison, copy_text("the CPU time counts only threads that call a traced library, or that "
-                                       "work for the runtime."));
     free(option);
 }
 
@@ -286,9 +304,9 @@ void gate_check_fail_above(struct comparison *comparison, double percent)
     char *option = format_text("--fail-above %g", percent);
 
     array_for_each(subject, &comparison->subjects) {
-        if (subject->kind != SUBJECT_MODEL || !subject->old_count)
+        if (subject->kind != SUBJECT_MODEL || !subject->old.count)
             continue;
-        if (!subject->new_count) {
+        if (!subject->new.count) {
             add_result(comparison, option, subject, GATE_FAILED,
                        format_text("%s has no results any more", subject->name));
             continue;

@@ -6,6 +6,7 @@
 
 #include "lib/base/names.h"
 #include "model/frame.h"
+#include "model/stage.h"
 
 #define STAGE_SERIES_LIMIT 4096
 /* A thread's first task has no states. If more have none, recording was paused or threads are short-lived. */
@@ -13,7 +14,7 @@
 
 struct series_set {
     struct batches series[SERIES_COUNT];
-    uint64_t last_result;
+    uint64_t last_result, guessed_latencies;
 };
 
 static const struct batches no_values;
@@ -97,6 +98,7 @@ static void take_frame(struct diff_input *input, const struct frame *frame)
         return;
     for (size_t i = 0; i < frame->stage_count; i++)
         take_stage(input, frame, &frame->stages[i], set->series[SERIES_LATENCY].count);
+    set->guessed_latencies += frame->queue_unseen;
     add_result(set, frame->begin, frame->end);
 }
 
@@ -104,6 +106,7 @@ static void take(struct sink *sink, const struct item *item)
 {
     struct diff_input *input = CONTAINER_OF(sink, struct diff_input, sink);
     struct sink *report = report_sink(input->report);
+    struct stage stage;
 
     if (item->kind == ITEM_FRAME && item->frame->fate == FRAME_FINISHED) {
         take_frame(input, item->frame);
@@ -114,6 +117,9 @@ static void take(struct sink *sink, const struct item *item)
     } else if (item->kind == ITEM_TASK && task_has_latency(item->task)) {
         input->tasks++;
         input->tasks_with_states += item->task->states.has_between || item->task->states.has_late;
+    } else if (stage_read(&stage, item) && stage.role == STAGE_CAPTURE && !stage.error) {
+        input->camera_gets++;
+        input->camera_gets_with_id += stage.has_key;
     }
     report->take(report, item);
 }
@@ -176,6 +182,14 @@ const struct batches *diff_stage_series(const struct diff_input *input, const ch
     const struct batches *series = table_get(&input->stages, (uintptr_t)pipeline, stage_key(kind, name));
 
     return series ? series : &no_values;
+}
+
+bool diff_latency_is_guessed(const struct diff_input *input, const char *pipeline)
+{
+    const struct series_set *set = table_get(&input->pipelines, 0, (uintptr_t)pipeline);
+
+    /* Fewer than 1% cannot move the 99th percentile far. */
+    return set && set->guessed_latencies > set->series[SERIES_LATENCY].count / 100;
 }
 
 /* Each batch ends with a bin in which a frame ended, so it holds whole frames. Returns the frames. */

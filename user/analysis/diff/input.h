@@ -21,6 +21,7 @@ struct diff_input {
     struct charts totals;                   /* of CPU time and of frames, over time */
     uint64_t tasks, tasks_with_states;      /* of all models */
     uint64_t frames;                        /* finished, of all pipelines */
+    uint64_t camera_gets, camera_gets_with_id;
 };
 
 /*
@@ -35,6 +36,9 @@ const struct batches *diff_model_series(const struct diff_input *input, const ch
 const struct batches *diff_pipeline_series(const struct diff_input *input, const char *name, int series);
 const struct batches *diff_stage_series(const struct diff_input *input, const char *pipeline, int kind,
                                         const char *name);
+
+/* Whether frames pile up in a queue of which we cannot tell the order, so that their latency is a guess. */
+bool diff_latency_is_guessed(const struct diff_input *input, const char *pipeline);
 
 /* A measured figure. Its value is NAN if it is unknown. */
 struct estimate {

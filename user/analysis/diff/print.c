@@ -31,6 +31,11 @@ char *diff_heading(const struct comparison *comparison, const struct diff_subjec
                     is_between(largest) ? "the time between tasks" : largest->label,
                     format_time(largest->old.value).text, format_time(largest->new.value).text,
                     diff_is_within_noise(largest) ? ". That is within the noise" : "");
+    if (subject->old.is_guessed || subject->new.is_guessed)
+        text_append(&heading, ". A wait in a queue is not seen, so the latency may be longer");
+    if (subject->old.source && subject->new.source && subject->old.source != subject->new.source)
+        text_append(&heading, ". The source changed from %s to %s, so frames start at another point",
+                    subject->old.source, subject->new.source);
     return heading;
 }
 

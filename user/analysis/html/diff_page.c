@@ -12,6 +12,7 @@ static const char style[] =
     ".bars { width: 30%; } .bars i { display: block; height: 5px; margin: 2px 0; background: var(--colour); "
     "}\n"
     ".within { color: var(--faint); } .most { background: var(--card); font-weight: bold; }\n"
+    "td { width: 11%; } td:first-child { width: auto; } time { white-space: nowrap; }\n"
     "tbody th { color: inherit; font-weight: inherit; }\n"
     "@media (max-width: 780px) { tr > :first-child { min-width: 6em; } table { font-size: 13px; } }\n"
     "</style>\n";
@@ -24,7 +25,8 @@ static void write_input(const char *label, const struct diff_input *input, struc
     output_printf(output, "<p class=facts><b class='key %s'>%s</b>", label, label);
     write_marked_up(output, "<span>", summary, "</span> ");
     if (start->wall_clock_ns)
-        output_printf(output, "<span>%.16s</span> ", format_wall_clock(start->wall_clock_ns).text);
+        output_printf(output, "<time>%.10s %.8s</time> ", format_wall_clock(start->wall_clock_ns).text,
+                      format_time_of_day(start->wall_clock_ns).text);
     if (start->command)
         write_marked_up(output, "<code>", start->command, "</code>");
     output_printf(output, "</p>\n");
