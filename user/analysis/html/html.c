@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "analysis/html/sections.h"
+#include "analysis/html/waterfall.h"
 #include "analysis/report/findings.h"
 #include "analysis/report/state.h"
 #include "lib/base/markup.h"
@@ -78,6 +79,7 @@ static void write_findings(const struct report *report, struct output *output)
     struct finding finding;
 
     output_printf(output, "<section id=findings>\n");
+    write_frame_findings(report, output);
     report_for_each_model(model, report) {
         if (!finding_make(&finding, report, model))
             continue;
@@ -125,8 +127,8 @@ void write_page_start(const char *title, struct output *output)
 void html_write_report(const struct report *report, struct output *output)
 {
     static void (*const sections[])(const struct report *, struct output *) = {
-        write_heading,   write_findings, write_models_table, write_cores_and_board, write_over_time,
-        write_incidents, write_probes,   write_stacks,       write_model_details,
+        write_heading,   write_findings,  write_frames, write_models_table, write_cores_and_board,
+        write_over_time, write_incidents, write_probes, write_stacks,       write_model_details,
     };
 
     write_page_start("bputraced report", output);

@@ -4,6 +4,7 @@
 
 #include "analysis/html/incident_list.h"
 #include "analysis/html/sections.h"
+#include "analysis/html/waterfall.h"
 #include "lib/base/units.h"
 
 /* Beyond these a page would be slow to load; the rest are listed. */
@@ -118,7 +119,10 @@ static void write_entry(const struct report *report, const listed_incidents *lis
         write_count(report, &like, output);
     output_printf(output, "</%s>\n", folds ? "summary" : "p");
     if (drawn) {
-        write_timeline(report, incident, output);
+        if (incident->timeline)
+            write_timeline(report, incident, output);
+        if (incident->frame_count && incident->culprit.cause >= CAUSE_GAP)
+            write_waterfall(&incident->frame.copy->frame, span_length(incident->frame.span), output);
         write_victims(incident, VICTIMS_IN_SUMMARY, DELAYED_LIMIT, output);
     }
     array_for_each(listed, list) {
@@ -141,7 +145,8 @@ void write_incidents(const struct report *report, struct output *output)
                   list.count ? "<span>worst first <span class='key task'>in flight</span> "
                                "<span class='key queue'>queued</span> <span class='key bpu'>on the BPU"
                                "</span> <span class='key cpu'>CPU operator</span></span></h2>\n"
-                               "<p class=hint>\"Usual\" is the median of the model's tasks around that time. "
+                               "<p class=hint>\"Usual\" is the median of the model's tasks, or of the "
+                               "frames, around that time. "
                                "A delay is the time above it.</p>"
                              : "<span>none</span></h2>");
     array_for_each(listed, &list) {

@@ -4,6 +4,7 @@
 
 #include "analysis/html/incident_list.h"
 #include "analysis/html/sections.h"
+#include "analysis/report/frame_output.h"
 #include "analysis/stats/charts.h"
 #include "lib/base/names.h"
 #include "lib/base/units.h"
@@ -315,7 +316,7 @@ static void link_dots(const struct plot *plot, struct line *line, const struct m
     array_for_each(listed, plot->incidents) {
         const struct anomaly *culprit = &listed->incident->culprit;
 
-        if (culprit->cause == CAUSE_GAP)
+        if (culprit->cause == CAUSE_GAP || culprit->cause == CAUSE_FRAME)
             continue;
         if (culprit->task.model == model)
             link_dot(plot, line, listed, culprit->task.span);
@@ -347,6 +348,33 @@ static void plot_models(struct plot *plot, bool as_rate)
     }
     plot->logarithmic = !as_rate;
     plot_write(plot);
+}
+
+/* Loops are left out, since their frames move with their models' tasks. */
+static void plot_frames(struct plot *plot, bool as_drops)
+{
+    report_for_each_pipeline(pipeline, plot->report)
+    {
+        if (plot->line_count == COLOUR_COUNT || pipeline->source == FRAME_FROM_LOOP)
+            continue;
+
+        struct line *line = add_line(plot, pipeline->name, COLOUR_COUNT - 1 - plot->line_count);
+        line->dotted = !as_drops;
+        for (size_t step = 0; step < BIN_COUNT; step++) {
+            struct bin bin = bin_at(plot, as_drops ? (const void *)&pipeline->skipped : pipeline, step);
+
+            line->values[step] = as_drops    ? bin.sum * NS_PER_S / length_of_step(plot, step)
+                                 : bin.count ? bin.most / NS_PER_MS
+                                             : NAN;
+        }
+        array_for_each(listed, plot->incidents) {
+            if (!as_drops && listed->incident->frame.check.pipeline == pipeline)
+                link_dot(plot, line, listed, listed->incident->frame.span);
+        }
+    }
+    plot->logarithmic = !as_drops;
+    if (!as_drops || report_dropped_frames(plot->report))
+        plot_write(plot);
 }
 
 /* A value holds until the next reading only if that comes in time. Otherwise the sensor was not being read.
@@ -426,6 +454,11 @@ void write_over_time(const struct report *report, struct output *output)
     plot->output = output;
     plot->incidents = &incidents;
     output_printf(output, "<section id=over-time><h2>Over time</h2>\n");
+    begin_plot(plot, "Frame latency", "the worst of each moment, ms", "ms", 1);
+    plot->tabs_to_marks = !report->tasks;
+    plot_frames(plot, false);
+    begin_plot(plot, "Dropped frames", "a second", "frames/s", wide);
+    plot_frames(plot, true);
     begin_plot(plot, "Latency", "the worst of each moment, ms", "ms", 1);
     plot->tabs_to_marks = true;
     plot_models(plot, false);

@@ -20,7 +20,7 @@
 const char *cause_name(enum cause cause)
 {
     static const char *const names[] = {
-        [CAUSE_GAP] = "gap", [CAUSE_ERROR] = "error", [CAUSE_DRIFT] = "drift"};
+        [CAUSE_GAP] = "gap", [CAUSE_ERROR] = "error", [CAUSE_DRIFT] = "drift", [CAUSE_FRAME] = "frame"};
 
     return cause < CAUSE_GAP ? part_names[cause] : names[cause];
 }

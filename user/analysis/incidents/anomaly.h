@@ -15,7 +15,8 @@ enum cause {
     CAUSE_SCHEDULE = PART_SCHEDULE,
     CAUSE_GAP,
     CAUSE_ERROR,
-    CAUSE_DRIFT
+    CAUSE_DRIFT,
+    CAUSE_FRAME /* its `task` is one of the frame's; without one, the model is NULL */
 };
 
 struct anomaly {

@@ -195,6 +195,7 @@ static void check_next(struct detector *detector)
     if (task->learned)
         anomaly_forget_early_rise(task, &detector->history);
     check_outcome(detector, task, caller);
+    detector_place_frames(detector, task->span.from);
     if (detector->incidents.open_count)
         incidents_close_before(&detector->incidents, task->span.from);
     if (!task->learned && task->outcome == OUTCOME_RESULT)
@@ -245,6 +246,16 @@ void detector_take_loss(struct detector *detector, uint64_t time)
     detector->losses[detector->loss_count++ % COUNT_OF(detector->losses)] = time;
 }
 
+void detector_check_until(struct detector *detector, uint64_t time)
+{
+    const struct history *history = &detector->history;
+
+    while (history->checked_count < history->task_count &&
+           history_task(history, history->checked_count)->span.from < time)
+        check_next(detector);
+    detector_place_frames(detector, time);
+}
+
 void detector_catch_up(struct detector *detector, uint64_t now)
 {
     const struct history *history = &detector->history;
@@ -259,6 +270,7 @@ void detector_catch_up(struct detector *detector, uint64_t now)
         }
         check_next(detector);
     }
+    detector_place_frames(detector, now);
     incidents_close_before(&detector->incidents, now);
 }
 
@@ -284,6 +296,8 @@ void detector_finish(struct detector *detector)
 
 void detector_free(struct detector *detector)
 {
+    for (uint64_t number = detector->frames.placed_count; number < detector->frames.count; number++)
+        free(detector->frames.ring[number % WAITING_FRAME_LIMIT].copy);
     incidents_free(&detector->incidents);
     table_clear(&detector->callers, free);
 }

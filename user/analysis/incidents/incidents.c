@@ -72,6 +72,8 @@ static bool explains(const struct incident *incident, const struct anomaly *anom
     uint64_t shared = span_overlap(anomaly->window, culprit->window);
     uint64_t larger = MAX(anomaly->excess_ns, culprit->excess_ns);
 
+    if (culprit->cause == CAUSE_FRAME)
+        return false;
     if (anomaly->cause == CAUSE_GAP || culprit->cause == CAUSE_GAP)
         return anomaly->cause == CAUSE_GAP &&
                span_overlap(anomaly->window, incident->extent) >=
@@ -113,7 +115,8 @@ struct incident *incidents_match(struct incidents *incidents, const struct anoma
 
 static void touch(const struct incidents *incidents, struct incident *incident, const struct past_task *task)
 {
-    incident->selected |= !incidents->selected_model || incidents->selected_model == task->model->name;
+    incident->selected |=
+        !incidents->selected_model || (task->model && incidents->selected_model == task->model->name);
 }
 
 static struct delayed_task *find_delayed(const struct incident *incident, const struct past_task *task)
@@ -195,8 +198,8 @@ bool incidents_offer(struct incidents *incidents, struct incident *incident, con
 {
     const struct anomaly *culprit = &incident->culprit;
 
-    if (task->outcome != OUTCOME_RESULT || culprit->cause == CAUSE_GAP || is_failure(culprit) ||
-        was_never_scheduled(culprit))
+    if (task->outcome != OUTCOME_RESULT || culprit->cause == CAUSE_GAP || culprit->cause == CAUSE_FRAME ||
+        is_failure(culprit) || was_never_scheduled(culprit))
         return false;
 
     bool queued = task->has_parts && (is_about_a_core(culprit) || task->span.from >= culprit->window.to);
@@ -215,6 +218,7 @@ static void free_incident(struct incident *incident)
 {
     free(incident->delayed.items);
     free(incident->timeline);
+    free(incident->frame.copy);
     free(incident);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/incidents/anomaly.h"
+#include "analysis/incidents/late_frames.h"
 #include "analysis/stats/sensors.h"
 
 #define INCIDENT_LIMIT 1000
@@ -27,6 +28,11 @@ struct incident {
     ARRAY(struct delayed_task) delayed; /* the first DELAYED_LIMIT */
     bool selected;                      /* it touches the model that the report is about */
 
+    uint64_t frame_count;    /* the late frames that belong to it */
+    struct late_frame frame; /* the worst of those */
+    uint64_t last_frame_number;
+    char frame_thread_name[32]; /* from the `got_frame` callback */
+
     /* The rest is filled in by the `blamed` callback. */
     uint64_t wall_clock_ns; /* of `culprit.time`; 0 if unknown */
     struct clock_fall clock_fall;
@@ -43,6 +49,8 @@ struct incidents {
     bool (*closing)(struct incidents *incidents, struct incident *incident);
     /* Called when an incident has a new culprit, while the tasks around that are still remembered. */
     void (*blamed)(struct incidents *incidents, struct incident *incident);
+    /* Called when an incident has a new worst frame. */
+    void (*got_frame)(struct incidents *incidents, struct incident *incident);
     const char *selected_model; /* NULL: all */
 
     struct incident *open[OPEN_INCIDENT_LIMIT];
@@ -86,6 +94,7 @@ struct detector {
     struct table callers; /* by process and model */
     uint64_t losses[64], loss_count;
     struct history history;
+    struct waiting_frames frames;
 };
 
 void detector_take_task(struct detector *detector, const struct task *task, struct model *model);
@@ -93,6 +102,8 @@ void detector_take_task(struct detector *detector, const struct task *task, stru
 void detector_make_room(struct detector *detector);
 /* Events were lost, so a gap around this time may not be real. */
 void detector_take_loss(struct detector *detector, uint64_t time);
+/* Checks the tasks that start before `time`, and the frames that waited for them. */
+void detector_check_until(struct detector *detector, uint64_t time);
 /* Checks the tasks that ended a while before `now`, without waiting for many more to come. */
 void detector_catch_up(struct detector *detector, uint64_t now);
 /* At the end of a capture. Another may follow, and the time between them is no gap. */

@@ -131,6 +131,50 @@ static void describe_drift(char **text, const struct anomaly *anomaly)
                 format_time(anomaly->part_ns).text);
 }
 
+static void add_grown_stage(char **text, const struct incident *incident)
+{
+    const struct frame_check *check = &incident->frame.check;
+
+    if (!check->grown)
+        return;
+    if (check->is_late)
+        text_append(text, ": \"%s\" grew by %s", check->grown->name,
+                    format_time(elapsed(check->grown_usual_ns, check->grown_ns)).text);
+    else
+        text_append(text, ", %s of that in \"%s\"", format_time(check->grown_ns).text, check->grown->name);
+    if (incident->frame_thread_name[0] && check->grown->kind != KIND_CAMERA &&
+        check->grown->kind != KIND_TASK)
+        text_append(text, " (thread %s)", incident->frame_thread_name);
+}
+
+static void describe_frame(char **text, const struct incident *incident)
+{
+    const struct late_frame *late = &incident->frame;
+
+    text_append(text, "frame %" PRIu64 " of %s", late->id, late->check.pipeline->name);
+    add_time(text, " took ", span_length(late->span), late->check.usual_ns);
+    add_grown_stage(text, incident);
+    if (incident->frame_count > 1)
+        text_append(text, "; %s %s",
+                    format_counted(incident->frame_count - 1, "more frame was", "more frames were").text,
+                    late->check.is_late ? "late" : "too slow");
+}
+
+/* A slow task says all about its frame's stages, but a gap does not. */
+static void add_late_frames(char **text, const struct incident *incident)
+{
+    const struct late_frame *late = &incident->frame;
+
+    if (incident->culprit.cause == CAUSE_GAP) {
+        text_append(text, "; ");
+        describe_frame(text, incident);
+    } else if (late->check.pipeline->source != FRAME_FROM_LOOP) {
+        text_append(text, "; %s late, taking %s%s",
+                    format_counted(incident->frame_count, "frame was", "frames were").text,
+                    incident->frame_count > 1 ? "up to " : "", format_time(span_length(late->span)).text);
+    }
+}
+
 static void describe(char **text, const struct incident *incident)
 {
     const struct anomaly *anomaly = &incident->culprit;
@@ -166,6 +210,9 @@ static void describe(char **text, const struct incident *incident)
     case CAUSE_DRIFT:
         describe_drift(text, anomaly);
         break;
+    case CAUSE_FRAME:
+        describe_frame(text, incident);
+        break;
     }
 }
 
@@ -173,14 +220,14 @@ char *incident_text(const struct incident *incident)
 {
     const struct anomaly *anomaly = &incident->culprit;
     uint64_t only_delayed = elapsed(incident->repeats, incident->delayed_count);
-    char *text = copy_text(anomaly->task.model->name);
+    char *text = copy_text(anomaly->cause == CAUSE_FRAME ? "" : anomaly->task.model->name);
 
-    if (anomaly->cause != CAUSE_DRIFT)
+    if (anomaly->cause != CAUSE_DRIFT && anomaly->cause != CAUSE_FRAME)
         text_append(&text, " #%" PRId64, anomaly->task.id);
     describe(&text, incident);
     if (anomaly->cause != CAUSE_PICKUP && was_kept_from_cpu(anomaly))
         add_cpu_wait(&text, ";", incident);
-    if (anomaly->task.outcome == OUTCOME_STUCK)
+    if (anomaly->task.outcome == OUTCOME_STUCK && anomaly->cause != CAUSE_FRAME)
         text_append(&text, ", and had not finished");
     if (incident->repeats)
         text_append(&text, "; %s likewise",
@@ -189,6 +236,8 @@ char *incident_text(const struct incident *incident)
         text_append(&text, "; delayed %s", format_count(only_delayed).text);
     if (anomaly->over_deadline)
         text_append(&text, "; over the deadline");
+    if (incident->frame_count && anomaly->cause != CAUSE_FRAME)
+        add_late_frames(&text, incident);
     if (incident->clock_fall.sensor) {
         char *fall = clock_fall_text(&incident->clock_fall);
 

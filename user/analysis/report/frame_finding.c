@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "analysis/report/frame_output.h"
+#include "lib/base/text.h"
 
 /* A wait is worth shortening if it is this share of the latency, and this long. */
 #define LONG_WAIT_SHARE 0.25
@@ -13,7 +14,7 @@
 /* A thread that needs this share of the time between frames has no room to catch up. */
 #define FULL_THREAD_SHARE 0.85
 /* A mean this far above the median shows that the median hides slow frames. */
-#define UNEVEN_MEAN 1.15
+#define UNEVEN_MEAN 1.1
 
 struct writer {
     const struct report *report;
@@ -76,7 +77,7 @@ static bool is_idle_wait(const struct pipeline_stage *stage)
     return stage->kind == KIND_WAIT && stage->place != WAIT_IN_DEVICE;
 }
 
-static bool is_steady_loss(const struct pipeline *pipeline, uint64_t frames)
+static bool is_steady_share(const struct pipeline *pipeline, uint64_t frames)
 {
     return frames >= MAX(3, STEADY_DROP_SHARE * (pipeline->latency.count + pipeline_dropped(pipeline)));
 }
@@ -92,7 +93,7 @@ static bool is_long_wait(const struct writer *writer, const struct pipeline_stag
         return is_idle_wait(stage);
     return writer->period_ns &&
            ns > writer->period_ns *
-                    (is_steady_loss(writer->pipeline, writer->pipeline->skipped) ? 1 : OLD_FRAME_PERIODS);
+                    (is_steady_share(writer->pipeline, writer->pipeline->skipped) ? 1 : OLD_FRAME_PERIODS);
 }
 
 /* The longest needless wait, or else the longest stage that the program can change. */
@@ -178,7 +179,9 @@ static void add_place(char **text, const struct writer *writer, const struct pip
         text_append(text, "before the program gets it");
         return;
     }
-    if (stage->kind == KIND_CALLBACK)
+    if (stage->kind == KIND_OTHER && !text_starts_with(stage->name, "code "))
+        text_append(text, "%s%s", text_starts_with(stage->name, "outside ") ? "" : "in ", stage->name);
+    else if (stage->kind == KIND_CALLBACK)
         text_append(text, "in the callback %s%s", stage->stream ? "for " : "",
                     stage->stream ? stage->stream : stage->name);
     else
@@ -240,7 +243,7 @@ static void add_drop_count(struct writer *writer)
 
     if (!dropped)
         text_append(text, "; no drop was seen.");
-    else if (rate >= 1 && is_steady_loss(pipeline, dropped))
+    else if (rate >= 1 && is_steady_share(pipeline, dropped))
         text_append(text, "; %.0f of %.0f frames a second are dropped.", rate,
                     rate + report_frame_rate(writer->report, pipeline));
     else
@@ -381,10 +384,10 @@ static const struct pipeline_stage *overflowing_wait(const struct pipeline *pipe
 {
     const struct pipeline_stage *stage = pipeline_dropping_stage(pipeline);
 
-    if (stage && is_idle_wait(stage) && is_steady_loss(pipeline, stage->abandoned))
+    if (stage && is_idle_wait(stage) && is_steady_share(pipeline, stage->abandoned))
         return stage;
     stage = pipeline->stages.items[0];
-    return stage->kind == KIND_CAMERA && is_steady_loss(pipeline, pipeline->skipped) ? stage : NULL;
+    return stage->kind == KIND_CAMERA && is_steady_share(pipeline, pipeline->skipped) ? stage : NULL;
 }
 
 static void add_cause_and_advice(struct writer *writer)
@@ -394,7 +397,11 @@ static void add_cause_and_advice(struct writer *writer)
     bool is_behind = (waits || full) && add_slow_consumer(writer, waits ? stage : full);
     char **advice = &writer->finding.advice;
 
-    if (!waits && !pipeline_dropped(writer->pipeline) && !writer->pipeline->late)
+    if (is_steady_share(writer->pipeline, writer->pipeline->queue_unseen))
+        text_append(&writer->finding.text,
+                    " Frames pile up before a thread, and nothing shows which one it takes "
+                    "next. So the true wait is not known, and may be longer.");
+    else if (!waits && !pipeline_dropped(writer->pipeline) && !writer->pipeline->late)
         text_append(&writer->finding.text, " No queue holds it up for long.");
     add_advice(advice, waits ? advice_on_wait(stage, is_behind) : advice_on_work(stage));
     if (is_behind && full)

@@ -209,3 +209,20 @@ void json_frames(struct json_writer *json, const struct report *report, bool wit
     }
     json_close(json, ']');
 }
+
+void json_late_frame(struct json_writer *json, const struct incident *incident)
+{
+    const struct frame_check *check = &incident->frame.check;
+
+    json_open(json, "frame", '{');
+    json_text(json, "pipeline", check->pipeline->name);
+    json_integer(json, "id", incident->frame.id);
+    json_integer(json, "count", incident->frame_count);
+    json_micros(json, "latency_us", span_length(incident->frame.span));
+    if (check->grown) {
+        json_text(json, "stage", check->grown->name);
+        json_micros(json, "stage_us", check->grown_ns);
+        json_micros(json, "usual_stage_us", check->grown_usual_ns);
+    }
+    json_close(json, '}');
+}

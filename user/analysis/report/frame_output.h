@@ -27,5 +27,7 @@ void frames_print(const struct report *report, FILE *to, size_t limit, bool all_
 void frames_print_loops(const struct report *report, FILE *to, size_t limit);
 /* One row for each pipeline, for `top`. */
 void frames_print_rows(const struct report *report, FILE *to);
+/* The member `frame` of an incident that has one. */
+void json_late_frame(struct json_writer *json, const struct incident *incident);
 /* The member `frames`. */
 void json_frames(struct json_writer *json, const struct report *report, bool with_findings);

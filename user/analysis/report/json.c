@@ -190,15 +190,18 @@ void json_incident(struct json_writer *json, const char *key, const struct incid
     if (incident->wall_clock_ns)
         json_text(json, "wall_clock", format_wall_clock(incident->wall_clock_ns).text);
     json_integer(json, "pid", culprit->task.pid);
-    json_integer(json, "task_id", culprit->task.id);
+    if (culprit->task.model)
+        json_integer(json, "task_id", culprit->task.id);
     if (culprit->task.has_request)
         json_integer(json, "custom_id", culprit->task.custom_id);
-    json_text(json, "model", culprit->task.model->name);
+    json_text(json, "model", culprit->task.model ? culprit->task.model->name : NULL);
     json_text(json, "cause", cause_name(culprit->cause));
     json_micros(json, "value_us", culprit->value_ns);
     if (culprit->usual_ns)
         json_micros(json, "usual_us", culprit->usual_ns);
     add_delayed(json, incident);
+    if (incident->frame_count)
+        json_late_frame(json, incident);
     json_text(json, "text", text);
     json_close(json, '}');
     free(text);

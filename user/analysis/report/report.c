@@ -160,6 +160,7 @@ static void take_frame(struct report *report, const struct frame *frame)
     struct frame_check check = pipelines_take(&report->pipelines, frame, selected);
     struct pipeline *pipeline = check.pipeline;
 
+    detector_take_frame(&report->detector, frame, &check, selected);
     if (pipeline->worst && !pipeline->worst_wall_clock_ns)
         pipeline->worst_wall_clock_ns = report_wall_clock(report, pipeline->worst->frame.begin);
     if (!report->charts || !selected)
@@ -214,10 +215,11 @@ static void take_end(struct report *report, const struct capture_end *end)
     /* While the capture went on, only the latest tasks could say what is usual. */
     array_for_each(incident, &report->detector.incidents.kept) {
         struct anomaly *culprit = &(*incident)->culprit;
-        const struct baseline *baseline = &culprit->task.model->baseline;
 
-        if (culprit->cause == CAUSE_DRIFT)
+        if (culprit->cause == CAUSE_DRIFT || culprit->cause == CAUSE_FRAME)
             continue;
+
+        const struct baseline *baseline = &culprit->task.model->baseline;
         culprit->usual_ns = histogram_percentile(
             culprit->cause == CAUSE_GAP ? &baseline->intervals : &baseline->latencies, 50);
     }
@@ -303,9 +305,21 @@ static void note_culprit(struct incidents *incidents, struct incident *incident)
             &report->sensors, culprit->window, culprit->cause == CAUSE_BPU || culprit->cause == CAUSE_QUEUE);
     if (report->charts) {
         free(incident->timeline);
-        incident->timeline = timeline_new(culprit, &report->detector.history, &report->cores);
+        incident->timeline = culprit->cause == CAUSE_FRAME
+                                 ? NULL
+                                 : timeline_new(culprit, &report->detector.history, &report->cores);
         incident->place = place_of(report, culprit->time);
     }
+}
+
+static void note_frame(struct incidents *incidents, struct incident *incident)
+{
+    struct report *report = CONTAINER_OF(incidents, struct report, detector.incidents);
+    const char *thread = report_thread_name(report, incident->frame.track.pid, incident->frame.track.thread);
+
+    snprintf(incident->frame_thread_name, sizeof(incident->frame_thread_name), "%s", thread ? thread : "");
+    if (incident->culprit.cause == CAUSE_FRAME)
+        note_culprit(incidents, incident);
 }
 
 static bool accept_incident(struct incidents *incidents, struct incident *incident)
@@ -335,6 +349,7 @@ struct report *report_new(const struct report_options *options)
     report->detector.cores = &report->cores;
     report->detector.deadline_ns = report->options.deadline_ns;
     report->detector.incidents.blamed = note_culprit;
+    report->detector.incidents.got_frame = note_frame;
     report->detector.incidents.closing = accept_incident;
     report->detector.incidents.selected_model = kept_text(report->options.model);
     return report;

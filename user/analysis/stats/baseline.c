@@ -106,7 +106,7 @@ int baseline_grown_part(struct baseline *baseline, const uint64_t part_ns[PART_C
     return grown;
 }
 
-static bool window_recurs(const struct sample_window *window, uint64_t least)
+bool window_recurs(const struct sample_window *window, uint64_t least)
 {
     size_t count = MIN(window->count, BASELINE_WINDOW), episodes = 0, high = 0;
     float bound = least;

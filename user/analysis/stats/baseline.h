@@ -92,5 +92,6 @@ int baseline_grown_part(struct baseline *baseline, const uint64_t part_ns[PART_C
                         enum freshness freshness);
 /* Whether values of `least` or more come so often that they are part of the workload. */
 bool baseline_recurs(const struct baseline *baseline, int measure, uint64_t least);
+bool window_recurs(const struct sample_window *window, uint64_t least);
 /* Whether the model often pauses this long, as with a burst of tasks for each camera frame. */
 bool baseline_is_regular_pause(const struct baseline *baseline, uint64_t interval);

@@ -67,6 +67,7 @@ static void insert_stage(struct pipeline *pipeline, const struct frame_stage *st
     for (; place > pipeline->stages.items + index; place--)
         *place = place[-1];
     *place = stage;
+    pipeline->has_tasks |= step->kind == KIND_TASK;
     stage->kind = step->kind;
     stage->name = name_from(step->name);
     stage->track = step->track;
@@ -206,6 +207,7 @@ static void count_finished(const struct frame_check *check, const struct frame *
     histogram_add(&pipeline->latency, latency_ns);
     pipeline_count_end(pipeline, frame->end);
     pipeline->tie = MIN(pipeline->tie, frame->tie);
+    pipeline->queue_unseen += frame->queue_unseen;
     pipeline->without_age += !frame->has_age;
     pipeline->late += check->is_late;
     pipeline->over_deadline += check->over_deadline;
@@ -263,6 +265,11 @@ static bool is_shown(const struct pipeline *pipeline, const char *model)
            (!model || find_stage(pipeline, &task, 0) < pipeline->stages.count);
 }
 
+static bool feeds_a_model(const struct pipeline *pipeline)
+{
+    return pipeline->has_tasks && pipeline->source != FRAME_FROM_LOOP;
+}
+
 static int compare_pipelines(const void *left, const void *right)
 {
     const struct pipeline *a = *(struct pipeline *const *)left, *b = *(struct pipeline *const *)right;
@@ -270,6 +277,8 @@ static int compare_pipelines(const void *left, const void *right)
     /* One that never reached a result has no latency to lead with. */
     if (!a->latency.count != !b->latency.count)
         return a->latency.count ? -1 : 1;
+    if (feeds_a_model(a) != feeds_a_model(b))
+        return feeds_a_model(a) ? -1 : 1;
     if (a->source != b->source)
         return a->source > b->source ? -1 : 1;
     if (a->latency.count != b->latency.count)

@@ -41,7 +41,9 @@ struct pipeline {
     enum frame_source source; /* the best */
     enum tie tie;             /* the weakest */
     uint32_t pid;
-    uint64_t without_age; /* finished frames whose latency starts only when the program got them */
+    bool has_tasks;
+    uint64_t queue_unseen; /* finished frames whose wait in a queue is a guess */
+    uint64_t without_age;  /* finished frames whose latency starts only when the program got them */
 
     struct histogram latency; /* its count is that of the finished frames */
     uint64_t skipped, abandoned, late, over_deadline;
@@ -80,8 +82,8 @@ struct frame_check pipelines_take(struct pipelines *pipelines, const struct fram
 /* The next capture may be from any time, even another boot. */
 void pipelines_begin_capture(struct pipelines *pipelines);
 /*
- * Puts the main one first: the best source, then the most frames. Returns how many, from the first, have
- * selected frames and, unless `model` is NULL, run that model.
+ * Puts the main one first: one that runs a model, then the best source, then the most frames. Returns how
+ * many, from the first, have selected frames and, unless `model` is NULL, run that model.
  */
 size_t pipelines_sort(struct pipelines *pipelines, const char *model);
 /* NULL if there is none of that name. */
