@@ -16,12 +16,14 @@
  * then is it known which were touched, and copying them any sooner would lose samples.
  */
 #define ARCHIVE_NAME "bputraced archive "
-#define ARCHIVE_MAGIC ARCHIVE_NAME "1\n"
+#define ARCHIVE_MAGIC ARCHIVE_NAME "2\n"
+/* The same, but without RECORD_PYTHON. */
+#define ARCHIVE_MAGIC_1 ARCHIVE_NAME "1\n"
 
 enum chunk_kind {
     CHUNK_SAMPLING,   /* struct sampling */
     CHUNK_RECORD,     /* struct profile_record; for a sample, struct stored_snapshot, the kernel's chain, the
-                         stack */
+                         stack; for RECORD_PYTHON, its frames */
     CHUNK_BINARY,     /* the path of the next binary */
     CHUNK_FILE,       /* the last binary's bytes */
     CHUNK_DEBUG_FILE, /* the same for its separate symbols */
@@ -36,6 +38,12 @@ struct chunk_header {
 struct stored_snapshot {
     struct registers registers;
     uint64_t stack_address, kernel_depth;
+};
+
+/* A name and a path follow, each ending in a NUL. */
+struct stored_frame {
+    uint32_t kind;
+    int32_t line;
 };
 
 /* Of any chunk but a file. */
@@ -61,9 +69,41 @@ void archive_begin(struct output *output, const struct profile_source *source)
     write_chunk(output, CHUNK_SAMPLING, &source->sampling, sizeof(source->sampling));
 }
 
+/* Outermost first. Returns their size; `output` may be NULL. */
+static size_t write_frames(struct output *output, const struct stack *stack)
+{
+    if (!stack)
+        return 0;
+
+    const struct stack_frame *frame = stack->frame;
+    const char *name = frame->function ? frame->function : frame->name,
+               *path = frame->path ? frame->path : "";
+    size_t size = write_frames(output, stack->caller);
+    if (output) {
+        output_write(output, &(struct stored_frame){frame->kind, frame->line}, sizeof(struct stored_frame));
+        output_write(output, name, strlen(name) + 1);
+        output_write(output, path, strlen(path) + 1);
+    }
+    return size + sizeof(struct stored_frame) + strlen(name) + strlen(path) + 2;
+}
+
+static void write_python(struct output *output, const struct profile_record *record)
+{
+    struct profile_record stored = *record;
+
+    stored.python.stack = NULL;
+    begin_chunk(output, CHUNK_RECORD, sizeof(stored) + write_frames(NULL, record->python.stack));
+    output_write(output, &stored, sizeof(stored));
+    write_frames(output, record->python.stack);
+}
+
 void archive_add(struct output *output, const struct profile_record *record,
                  const struct thread_snapshot *snapshot, size_t stack_size)
 {
+    if (record->kind == RECORD_PYTHON) {
+        write_python(output, record);
+        return;
+    }
     if (!snapshot) {
         write_chunk(output, CHUNK_RECORD, record, sizeof(*record));
         return;
@@ -150,6 +190,11 @@ static bool starts_with(gzFile file, const char *start)
 
     return gzrewind(file) == 0 && read_bytes(file, bytes, strlen(start)) &&
            memcmp(bytes, start, strlen(start)) == 0;
+}
+
+static bool skip_magic(gzFile file)
+{
+    return starts_with(file, ARCHIVE_MAGIC) || starts_with(file, ARCHIVE_MAGIC_1);
 }
 
 static gzFile open_file(const char *path)
@@ -254,6 +299,28 @@ static bool take_sample(struct archive_reader *reader, const struct profile_reco
     return true;
 }
 
+static bool take_python(struct archive_reader *reader, struct profile_record record)
+{
+    const char *at = reader->body + sizeof(record), *end = reader->body + reader->header.size;
+    struct stored_frame stored;
+
+    record.python.stack = NULL;
+    while (at + sizeof(stored) < end) {
+        const char *name = at + sizeof(stored), *path = name + strlen(name) + 1;
+
+        memcpy(&stored, at, sizeof(stored));
+        if (path >= end || stored.kind > STACK_FRAME_PYTHON)
+            return false;
+        record.python.stack =
+            stack_push(record.python.stack, stored.kind == STACK_FRAME_PYTHON
+                                                ? stack_frame_of_python(name, path, stored.line)
+                                                : stack_frame_of(stored.kind, name, ""));
+        at = path + strlen(path) + 1;
+    }
+    reader->handle(reader->context, &record, NULL);
+    return at == end;
+}
+
 static bool take_record_chunk(struct archive_reader *reader)
 {
     const struct profile_record *record = (const void *)reader->body;
@@ -264,13 +331,15 @@ static bool take_record_chunk(struct archive_reader *reader)
         return false;
     if (record->kind == RECORD_SAMPLE)
         return take_sample(reader, record);
+    if (record->kind == RECORD_PYTHON)
+        return take_python(reader, *record);
     reader->handle(reader->context, record, NULL);
     return true;
 }
 
 static bool read_chunks(struct archive_reader *reader, bool (*take)(struct archive_reader *reader))
 {
-    if (!starts_with(reader->file, ARCHIVE_MAGIC))
+    if (!skip_magic(reader->file))
         return false;
     while (read_bytes(reader->file, &reader->header, sizeof(reader->header))) {
         if (reader->header.kind == CHUNK_LAST)
@@ -291,7 +360,7 @@ bool archive_read(const char *path, struct profile_source *source, record_handle
     reader->handle = handle;
     reader->context = context;
     raise_descriptor_limit();
-    if (!reader->file || !starts_with(reader->file, ARCHIVE_MAGIC))
+    if (!reader->file || !skip_magic(reader->file))
         say("%s is not an archive that this version can read. Use the bputraced that wrote it.",
             PRINTABLE(path));
     else if (!(whole = read_chunks(reader, take_source_chunk) && abi_of(source->sampling.machine) &&

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "lib/base/text.h"
+
 /* Narrower frames count as their caller's own time, which bounds the trace's size. */
 #define SMALLEST_SHARE 0.0005
 /* Each bar lies this far inside its caller's, so that rounding in a viewer cannot make them cross. */
@@ -61,6 +63,8 @@ static enum stack_frame_kind kind_of(const struct stack_bar *bar)
 {
     if (!bar->file)
         return bar->name[0] == '[' ? STACK_FRAME_NOTE : STACK_FRAME_THREAD;
+    if (text_ends_with(bar->file, ".py"))
+        return STACK_FRAME_PYTHON;
     return strcmp(bar->file, KERNEL_MODULE) == 0 ? STACK_FRAME_KERNEL : STACK_FRAME_USER;
 }
 

@@ -25,6 +25,7 @@ struct sampled_thread {
     const struct stack *switch_stack; /* where it last left the CPU */
     uint64_t off_since;               /* 0 while it runs */
     bool preempted;
+    struct python_candidates python;
 };
 
 static void release_thread(struct builder *builder, struct sampled_thread *thread)
@@ -169,6 +170,14 @@ static void send(struct builder *builder, const struct sampled_thread *thread, c
                                                              off_cpu, off_cpu && thread->preempted});
 }
 
+static const struct stack *add_python(struct builder *builder, struct sampled_thread *thread,
+                                      const struct stack *stack, const struct thread_snapshot *snapshot)
+{
+    struct native_stack native = {stack, builder->source, &thread->process->space, snapshot};
+
+    return python_frames_add(&native, &thread->python, &builder->totals.python);
+}
+
 static size_t take_sample(struct builder *builder, struct sampled_thread *thread,
                           const struct thread_snapshot *snapshot)
 {
@@ -185,7 +194,8 @@ static size_t take_sample(struct builder *builder, struct sampled_thread *thread
     const struct stack *stack = kernel_symbols_push(&builder->source->kernel, user.stack,
                                                     snapshot->kernel_chain, snapshot->kernel_depth);
     if (sampling->period_ns && !snapshot->at_switch)
-        send(builder, thread, stack, builder->now, sampling->period_ns, false);
+        send(builder, thread, add_python(builder, thread, stack, snapshot), builder->now, sampling->period_ns,
+             false);
     else
         thread->switch_stack = stack;
     return user.used_size;
@@ -195,6 +205,8 @@ static void resume(struct builder *builder, struct sampled_thread *thread)
 {
     const struct stack *stack = thread->switch_stack;
 
+    stack = stack ? add_python(builder, thread, stack, NULL) : NULL;
+    thread->python.count = 0;
     if (!thread->off_since)
         return;
     /* A switch's small record may fit into a ring that had no room for its sample. */
@@ -221,6 +233,8 @@ static size_t take_for_thread(struct builder *builder, const struct profile_reco
 
     if (record->kind == RECORD_SAMPLE)
         return take_sample(builder, thread, snapshot);
+    if (record->kind == RECORD_PYTHON)
+        python_candidates_add(&thread->python, &record->python);
     if (record->kind == RECORD_RESUME)
         resume(builder, thread);
     if (record->kind == RECORD_SLEEP || record->kind == RECORD_PREEMPT) {

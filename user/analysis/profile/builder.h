@@ -1,7 +1,7 @@
 /* Follows processes and threads through the records, and makes weighted stacks of the samples. */
 #pragma once
 
-#include "analysis/profile/record.h"
+#include "analysis/profile/python_frames.h"
 
 struct stack_sample {
     uint32_t pid, thread;
@@ -16,6 +16,7 @@ typedef void stack_sample_handler(void *context, const struct stack_sample *samp
 struct builder_totals {
     uint64_t samples, truncated, lost;
     uint64_t duration_ns; /* once RECORD_END has come */
+    struct python_totals python;
 };
 
 /* Set the first three members, and zero the rest. */

@@ -109,6 +109,8 @@ static void print_load(FILE *text, const struct collector *collector)
 
 static void print_subtitle(FILE *text, const struct profile *profile, const struct collector *collector)
 {
+    const struct python_totals *python = &collector->builder.totals.python;
+
     fputs(profile_format_weight(profile, profile->root.total).text, text);
     if (profile != &collector->whole)
         fprintf(text, " (%.0f%% of all)", profile_percent(&collector->whole, profile->root.total));
@@ -122,6 +124,10 @@ static void print_subtitle(FILE *text, const struct profile *profile, const stru
         print_load(text, collector);
     if (collector->builder.totals.lost)
         fprintf(text, "; %s records lost", format_count(collector->builder.totals.lost).text);
+    if (python->unread || python->torn)
+        fprintf(text, "; of %s Python stacks, %s were not read and %s were torn",
+                format_count(python->stacks).text, format_count(python->unread).text,
+                format_count(python->torn).text);
 }
 
 void collector_set_titles(struct profile *profile, const struct collector *collector)

@@ -81,6 +81,11 @@ static bool starts_with_any(const char *text, const char *const *starts)
     return *starts;
 }
 
+static bool is_installed_python(const char *path)
+{
+    return strstr(path, "-packages/") || strstr(path, "/lib/python") || text_starts_with(path, "<frozen ");
+}
+
 static bool is_installed_library(const char *module, const struct profile_source *source)
 {
     const char *path = module;
@@ -89,8 +94,7 @@ static bool is_installed_library(const char *module, const struct profile_source
         if ((*binary)->touched && strcmp(basename((*binary)->path), module) == 0)
             path = (*binary)->path;
     }
-    return starts_with_any(path, library_folders) || strstr(path, "-packages/") ||
-           strstr(path, "/lib/python");
+    return starts_with_any(path, library_folders) || is_installed_python(path);
 }
 
 static enum owner owner_of(const struct stack_frame *frame, const struct profile_source *source)
@@ -98,6 +102,8 @@ static enum owner owner_of(const struct stack_frame *frame, const struct profile
     if (frame->kind == STACK_FRAME_KERNEL || frame->kind == STACK_FRAME_THREAD ||
         frame->kind == STACK_FRAME_NOTE)
         return OWNER_NONE;
+    if (frame->path)
+        return is_installed_python(frame->path) ? OWNER_LIBRARY : OWNER_PROGRAM;
     if (starts_with_any(frame->module, system_files) || starts_with_any(frame->name, system_functions))
         return OWNER_SYSTEM;
     if (starts_with_any(frame->module, runtime_files) || starts_with_any(frame->module, camera_files) ||

@@ -27,6 +27,9 @@ enum {
     LOCATION_MAPPING = 2,
     LOCATION_LINE = 4,
     LINE_FUNCTION = 1,
+    LINE_NUMBER = 2,
+    FUNCTION_NAME = 2,
+    FUNCTION_FILE = 4,
 };
 
 /* A message's fields may come in any order, so each string and location is written when it is first used. */
@@ -63,7 +66,7 @@ static uint64_t string_index(struct pprof_writer *writer, const char *text)
     return id - 1;
 }
 
-/* Writes a message with fields 1 and 2: a function's id and name, or a type's name and unit. */
+/* Writes a message with fields 1 and 2, such as a type's name and unit. */
 static void put_pair(protobuf *to, unsigned field, uint64_t first, uint64_t second)
 {
     size_t message = protobuf_begin(to, field);
@@ -90,6 +93,21 @@ static uint64_t mapping_id(struct pprof_writer *writer, const char *module)
     return id;
 }
 
+/* pprof puts the lines of a Python function together again, by its name and file. */
+static void put_function(struct pprof_writer *writer, const struct stack_frame *frame, uint64_t id)
+{
+    protobuf *to = &writer->bytes;
+    uint64_t name = string_index(writer, frame->function ? frame->function : frame->name);
+    uint64_t file = frame->path ? string_index(writer, frame->path) : 0;
+    size_t function = protobuf_begin(to, PROFILE_FUNCTION);
+
+    protobuf_number(to, ANY_ID, id);
+    protobuf_number(to, FUNCTION_NAME, name);
+    if (file)
+        protobuf_number(to, FUNCTION_FILE, file);
+    protobuf_end(to, function);
+}
+
 /* A function has one location, with the same id. */
 static uint64_t location_id(struct pprof_writer *writer, const struct stack_frame *frame)
 {
@@ -98,7 +116,7 @@ static uint64_t location_id(struct pprof_writer *writer, const struct stack_fram
 
     if (!assign_id(&writer->locations, frame, &id))
         return id;
-    put_pair(to, PROFILE_FUNCTION, id, string_index(writer, frame->name));
+    put_function(writer, frame, id);
 
     uint64_t mapping = mapping_id(writer, frame->module);
     size_t location = protobuf_begin(to, PROFILE_LOCATION);
@@ -107,6 +125,8 @@ static uint64_t location_id(struct pprof_writer *writer, const struct stack_fram
 
     size_t line = protobuf_begin(to, LOCATION_LINE);
     protobuf_number(to, LINE_FUNCTION, id);
+    if (frame->line)
+        protobuf_number(to, LINE_NUMBER, frame->line);
     protobuf_end(to, line);
     protobuf_end(to, location);
     return id;

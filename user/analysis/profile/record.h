@@ -19,11 +19,20 @@ enum record_kind {
     RECORD_RESUME,
     RECORD_LOSS,
     RECORD_END,
-    RECORD_PHASE, /* out of order: it comes once its task is over */
+    RECORD_PHASE,  /* out of order: it comes once its task is over */
+    RECORD_PYTHON, /* one or two come before a sample on the CPU, and one before the end of a sleep */
     RECORD_KIND_COUNT
 };
 
 #define NO_BINARY UINT64_MAX
+
+/* Where a Python thread was, close to the time of the record that follows. */
+struct python_record {
+    const struct stack *stack; /* NULL if it was not read */
+    uint64_t instruction;      /* the address of its innermost frame's; 0 if it was read too far away */
+    uint64_t frame;            /* as in struct python_reading */
+    uint64_t binary;           /* the interpreter */
+};
 
 struct profile_record {
     uint64_t kind, time;
@@ -39,6 +48,7 @@ struct profile_record {
         struct {
             uint64_t kind, end; /* from `time` on; thread 0 stands for the whole process */
         } phase;
+        struct python_record python;
         char name[COMM_SIZE];
         uint64_t lost;
     };

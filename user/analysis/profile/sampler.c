@@ -9,6 +9,7 @@
 #include "analysis/profile/initial_state.h"
 #include "analysis/profile/mapper.h"
 #include "analysis/profile/native.h"
+#include "analysis/profile/python_sampler.h"
 #include "lib/base/log.h"
 #include "lib/base/units.h"
 #include "lib/perf/events.h"
@@ -25,8 +26,7 @@ struct sampler {
     bool is_light;
     struct perf_events *events;
     struct mapper mapper;
-    record_handler *handle;
-    void *context;
+    struct python_sampler python; /* every record passes through it */
 };
 
 static struct perf_event_attr sampling_event(const struct sampler *sampler, size_t ring_size, bool user_only)
@@ -177,20 +177,25 @@ void sampler_close(struct sampler *sampler)
     if (!sampler)
         return;
     perf_events_free(sampler->events);
+    python_sampler_clear(&sampler->python);
     mapper_clear(&sampler->mapper);
     free(sampler);
 }
 
 void sampler_start(struct sampler *sampler, record_handler *handle, void *context)
 {
-    sampler->handle = handle;
-    sampler->context = context;
+    sampler->python = (struct python_sampler){.source = sampler->mapper.source,
+                                              .sees_sleeps = sampler->options.off_cpu || sampler->is_light,
+                                              .is_lazy = selection_is_by_cpu(sampler->selection),
+                                              .handle = handle,
+                                              .context = context};
     if (sampler->selection->kind == SELECT_COMMAND)
         return;
     /* In this order, a library that is loaded meanwhile is seen twice rather than never. */
     perf_events_control(sampler->events, PERF_EVENT_IOC_ENABLE);
     initial_state_send(sampler->selection, &sampler->mapper,
-                       sampler->options.off_cpu ? sampler->options.stack_size : 0, handle, context);
+                       sampler->options.off_cpu ? sampler->options.stack_size : 0, python_sampler_take,
+                       &sampler->python);
 }
 
 int sampler_descriptor(struct sampler *sampler)
@@ -338,12 +343,13 @@ static void take(void *context, const struct perf_record *from)
     } else if (from->kind == PERF_LOSS) {
         record.lost = from->lost;
     }
-    sampler->handle(sampler->context, &record, from->kind == PERF_SAMPLE ? &snapshot : NULL);
+    python_sampler_take(&sampler->python, &record, from->kind == PERF_SAMPLE ? &snapshot : NULL);
 }
 
 void sampler_drain(struct sampler *sampler)
 {
-    perf_events_merge(sampler->events, monotonic_ns(), take, sampler);
+    perf_events_merge(sampler->events, python_sampler_prepare(&sampler->python, monotonic_ns()), take,
+                      sampler);
 }
 
 void sampler_stop(struct sampler *sampler)
@@ -351,6 +357,7 @@ void sampler_stop(struct sampler *sampler)
     struct profile_record end = {.kind = RECORD_END, .time = monotonic_ns()};
 
     perf_events_control(sampler->events, PERF_EVENT_IOC_DISABLE);
+    python_sampler_prepare(&sampler->python, end.time);
     perf_events_merge(sampler->events, end.time, take, sampler);
-    sampler->handle(sampler->context, &end, NULL);
+    python_sampler_take(&sampler->python, &end, NULL);
 }

@@ -59,8 +59,12 @@ static void write_colour(struct flame_drawing *drawing, const struct stack_frame
     for (const char *at = frame->name; *at; at++)
         hash = (hash + (uint8_t)*at) * 2654435761U;
 
-    unsigned hue = frame->kind == STACK_FRAME_KERNEL ? 95 : drawing->profile->off_cpu ? 190 : 8;
-    unsigned saturation = frame->kind == STACK_FRAME_USER ? 85 : frame->kind == STACK_FRAME_KERNEL ? 45 : 0;
+    unsigned hue = frame->kind == STACK_FRAME_KERNEL   ? 95
+                   : frame->kind == STACK_FRAME_PYTHON ? 255
+                   : drawing->profile->off_cpu         ? 190
+                                                       : 8;
+    bool is_program = frame->kind == STACK_FRAME_USER || frame->kind == STACK_FRAME_PYTHON;
+    unsigned saturation = is_program ? 85 : frame->kind == STACK_FRAME_KERNEL ? 45 : 0;
     output_printf(drawing->output, "hsl(%u,%u%%,%u%%)", hue + (hash >> 24) % 40, saturation,
                   66 + (hash >> 16) % 14);
 }

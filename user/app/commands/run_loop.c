@@ -155,6 +155,12 @@ static void take_signals(struct run_loop *loop)
     }
 }
 
+/* A Python program is read only once we have seen it start, so at first we look more often. */
+static uint64_t sampling_pause_ns(const struct run_loop *loop)
+{
+    return clamp(elapsed(loop->started, monotonic_ns()) / 2, NS_PER_MS, SAMPLING_PAUSE_NS);
+}
+
 bool run_loop_step(struct run_loop *loop, int fd)
 {
     if (loop->end)
@@ -165,7 +171,7 @@ bool run_loop_step(struct run_loop *loop, int fd)
     uint64_t until = loop->deadline;
 
     if (is_sampling(loop))
-        until = MIN(until ? until : UINT64_MAX, monotonic_ns() + SAMPLING_PAUSE_NS);
+        until = MIN(until ? until : UINT64_MAX, monotonic_ns() + sampling_pause_ns(loop));
     if (loop->service)
         session_allow_long_wait(loop->session, service_idle_wait_ns(loop->service));
     if (loop->session)

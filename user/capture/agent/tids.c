@@ -1,7 +1,6 @@
 #include "capture/agent/tids.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "event.h"
 #include "lib/base/units.h"
@@ -9,18 +8,6 @@
 
 #define TID_LIMIT 8192
 #define SCANS_A_SECOND 50
-
-/* The last number of NSpid; 0 if there is none. */
-static uint32_t innermost_number(pid_t pid, pid_t tid)
-{
-    char status[8192], *line, *end;
-
-    read_small_file(status, sizeof(status), "/proc/%d/task/%d/status", pid, tid);
-    if (!(line = strstr(status, "\nNSpid:\t")) || !(end = strchr(line + 1, '\n')))
-        return 0;
-    *end = '\0';
-    return strtoul(strrchr(line, '\t'), NULL, 10);
-}
 
 static void scan(struct tids *tids, pid_t pid)
 {
@@ -35,7 +22,7 @@ static void scan(struct tids *tids, pid_t pid)
         return;
     proc_list_threads(pid, &threads);
     array_for_each(tid, &threads)
-        table_put(&tids->outer, 0, innermost_number(pid, *tid), (void *)(uintptr_t)*tid);
+        table_put(&tids->outer, 0, proc_inner_id(pid, *tid), (void *)(uintptr_t)*tid);
     free(threads.items);
 }
 

@@ -192,6 +192,23 @@ const struct elf_function *elf_file_find(struct elf_file *file, const char *name
     return NULL;
 }
 
+bool elf_file_variable(struct elf_file *file, const char *name, uint64_t *address)
+{
+    struct section table = load_type(file, SHT_DYNSYM, NULL), strings = strings_of(file, table);
+    const Elf64_Sym *symbols = table.bytes;
+
+    for (size_t i = 0; i < table.size / sizeof(*symbols); i++) {
+        const char *found = string_at(strings, symbols[i].st_name);
+
+        if (ELF64_ST_TYPE(symbols[i].st_info) == STT_OBJECT && symbols[i].st_shndx != SHN_UNDEF && found &&
+            strcmp(found, name) == 0) {
+            *address = symbols[i].st_value;
+            return true;
+        }
+    }
+    return false;
+}
+
 static Elf_Scn *find_section(struct elf_file *file, const char *name)
 {
     size_t index;

@@ -33,6 +33,9 @@ const struct elf_function *elf_file_find(struct elf_file *file, const char *name
 /* The function around `address`, by the symbols or else the unwind table; its name may be NULL. */
 bool elf_file_function_at(struct elf_file *file, uint64_t address, struct elf_function *function);
 
+/* The address of a variable that the file defines and exports. */
+bool elf_file_variable(struct elf_file *file, const char *name, uint64_t *address);
+
 /* The symbol that the dynamic linker puts in the GOT slot at `address`, or NULL. */
 const char *elf_file_slot_symbol(struct elf_file *file, uint64_t address);
 /* The reverse: the slot of a function that the file does not define, or 0. */

@@ -1,5 +1,8 @@
 #include "lib/stacks/stack.h"
 
+#include <stdio.h>
+#include <string.h>
+
 #include "lib/base/memory.h"
 #include "lib/base/names.h"
 #include "lib/base/table.h"
@@ -9,11 +12,10 @@
 
 static struct table frames, stacks;
 
-const struct stack_frame *stack_frame_of(enum stack_frame_kind kind, const char *name, const char *module)
+static const struct stack_frame *keep_frame(struct stack_frame wanted)
 {
-    struct stack_frame wanted = {kind, name_from(name), name_from(module)};
     /* Two interned names are many bytes apart, so adding the kind still gives a unique key. */
-    uint64_t group = (uintptr_t)wanted.module + kind;
+    uint64_t group = (uintptr_t)(wanted.path ? wanted.path : wanted.module) + wanted.kind;
     struct stack_frame *frame = table_get(&frames, group, (uintptr_t)wanted.name);
 
     if (!frame) {
@@ -22,6 +24,21 @@ const struct stack_frame *stack_frame_of(enum stack_frame_kind kind, const char 
         table_put(&frames, group, (uintptr_t)wanted.name, frame);
     }
     return frame;
+}
+
+const struct stack_frame *stack_frame_of(enum stack_frame_kind kind, const char *name, const char *module)
+{
+    return keep_frame(
+        (struct stack_frame){.kind = kind, .name = name_from(name), .module = name_from(module)});
+}
+
+const struct stack_frame *stack_frame_of_python(const char *function, const char *path, int line)
+{
+    char name[NAME_LENGTH_LIMIT];
+
+    snprintf(name, sizeof(name), "%s (%s:%d)", function, basename(path), line);
+    return keep_frame((struct stack_frame){STACK_FRAME_PYTHON, name_from(name), name_from(basename(path)),
+                                           name_from(function), name_from(path), line});
 }
 
 static const struct stack *overflow(void)

@@ -313,3 +313,25 @@ struct unwound unwind(const struct abi *abi, const struct address_space *space,
         result.stack = stack_push(result.stack, backtrace.frames[--backtrace.depth]);
     return result;
 }
+
+bool unwind_find(const struct abi *abi, const struct address_space *space, const struct registers *registers,
+                 const struct stack_copy *copy, bool (*is_wanted)(const struct stack_frame *frame),
+                 struct found_frame *found)
+{
+    struct unwind_state state = {abi, space, copy, *registers, false, copy->address};
+
+    for (size_t depth = 0; depth < USER_DEPTH_LIMIT; depth++) {
+        const struct code_info *code = current_code(&state);
+        bool wanted = code && is_wanted(code->frame);
+
+        if (wanted)
+            *found = (struct found_frame){state.registers, state.lowest_address, 0};
+
+        enum step_result result = step_to_caller(&state);
+        if (wanted)
+            found->end = state.lowest_address;
+        if (wanted || result != STEP_TAKEN)
+            return wanted;
+    }
+    return false;
+}

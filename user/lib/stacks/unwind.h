@@ -13,3 +13,14 @@ struct unwound {
 struct unwound unwind(const struct abi *abi, const struct address_space *space,
                       const struct registers *registers, const struct stack_copy *copy,
                       const struct stack *root);
+
+/* A function's registers at the time of its call, and the part of the stack that has its variables. */
+struct found_frame {
+    struct registers registers;
+    uint64_t start, end;
+};
+
+/* Finds the innermost frame that `is_wanted`. It makes no guesses, so it may fail where unwind() does not. */
+bool unwind_find(const struct abi *abi, const struct address_space *space, const struct registers *registers,
+                 const struct stack_copy *copy, bool (*is_wanted)(const struct stack_frame *frame),
+                 struct found_frame *found);

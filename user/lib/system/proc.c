@@ -113,6 +113,19 @@ long proc_status_number(pid_t pid, const char *key)
     return -1;
 }
 
+/* The last number of NSpid. A kernel without pid namespaces has no such line. */
+uint32_t proc_inner_id(pid_t pid, pid_t tid)
+{
+    char status[8192], *line, *end;
+
+    if (read_small_file(status, sizeof(status), "/proc/%d/task/%d/status", pid, tid) <= 0)
+        return 0;
+    if (!(line = strstr(status, "\nNSpid:\t")) || !(end = strchr(line + 1, '\n')))
+        return tid;
+    *end = '\0';
+    return strtoul(strrchr(line, '\t'), NULL, 10);
+}
+
 bool proc_name(pid_t pid, char name[COMM_SIZE])
 {
     return read_small_file(name, COMM_SIZE, "/proc/%d/comm", pid) > 0;

@@ -23,6 +23,8 @@ char proc_state(pid_t tid);
 pid_t proc_live_thread(pid_t pid);
 /* The number after `key`, such as "PPid:", in the status of a process or thread; else -1. */
 long proc_status_number(pid_t pid, const char *key);
+/* The number by which a thread knows itself, which differs in a container; 0 if there is no such thread. */
+uint32_t proc_inner_id(pid_t pid, pid_t tid);
 bool proc_name(pid_t pid, char name[COMM_SIZE]);
 
 /* From here to proc_open_mapped(), a read that stalls gives -ETIMEDOUT or false; see system/reader.h. */

@@ -1,0 +1,153 @@
+#include "analysis/profile/python_frames.h"
+
+#include <string.h>
+
+#include "lib/python/stack.h"
+#include "lib/stacks/unwind.h"
+
+#define INSTRUCTION_SIZE 2
+#define VARIABLE_MATCHES_NEEDED 8
+#define X19_TO_X29 0x3ff80000
+#define RBX_RBP_R12_TO_R15 0xf048
+
+void python_candidates_add(struct python_candidates *candidates, const struct python_record *record)
+{
+    if (candidates->count < COUNT_OF(candidates->all))
+        candidates->all[candidates->count++] = *record;
+}
+
+static bool is_truncated(const struct stack *stack)
+{
+    while (stack && strcmp(stack->frame->name, "[truncated]") != 0)
+        stack = stack->caller;
+    return stack;
+}
+
+/* A stack that is cut short may have been in Python further up. */
+static bool may_be_in_python(const struct native_stack *native, uint64_t binary)
+{
+    const struct profile_source *source = native->source;
+    const char *interpreter =
+        binary < source->binaries.count ? basename(source->binaries.items[binary]->path) : "";
+
+    for (const struct stack *stack = native->stack; stack; stack = stack->caller) {
+        if (strcmp(stack->frame->module, interpreter) == 0)
+            return true;
+    }
+    return is_truncated(native->stack);
+}
+
+/* What the interpreter's innermost function held when a sample was taken. */
+struct evaluator_state {
+    struct found_frame frame;
+    const struct stack_copy *copy;
+    uint64_t preserved; /* the registers that a call preserves; the others are the callee's */
+};
+
+static bool is_in_registers(const struct evaluator_state *state, uint64_t first, uint64_t last)
+{
+    const struct registers *registers = &state->frame.registers;
+
+    for (unsigned i = 0; i < REGISTER_COUNT; i++) {
+        if ((registers->known & state->preserved) >> i & 1 && registers->values[i] - first <= last - first)
+            return true;
+    }
+    return false;
+}
+
+static bool is_in_variables(const struct evaluator_state *state, uint64_t first, uint64_t last)
+{
+    uint64_t value;
+
+    for (uint64_t at = state->frame.start; at < state->frame.end && stack_copy_read(state->copy, at, &value);
+         at += sizeof(value)) {
+        if (value - first <= last - first)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Most builds keep such a pointer in a register, and then the stack has only old copies of it. So the stack
+ * counts only for a thread whose registers have seldom had it.
+ */
+static bool holds(const struct evaluator_state *state, uint64_t first, uint64_t last,
+                  struct pointer_matches *matches)
+{
+    if (is_in_registers(state, first, last)) {
+        matches->registers++;
+        return true;
+    }
+    return is_in_variables(state, first, last) &&
+           ++matches->variables > VARIABLE_MATCHES_NEEDED * (matches->registers + 1);
+}
+
+/* During a call, the interpreter keeps the addresses of its frame and of its current or next instruction. */
+static bool is_at(const struct evaluator_state *state, const struct python_record *record,
+                  struct python_candidates *candidates)
+{
+    return record->instruction &&
+           holds(state, record->instruction, record->instruction + INSTRUCTION_SIZE,
+                 &candidates->instructions) &&
+           (!record->frame || holds(state, record->frame, record->frame, &candidates->frames));
+}
+
+/* The candidate that was read in the same call as the sample was taken; NULL if none was, or if it is
+ * unclear. */
+static const struct stack *find_same_call(const struct native_stack *native,
+                                          struct python_candidates *candidates)
+{
+    const struct abi *abi = abi_of(native->source->sampling.machine);
+    const struct python_record *all = candidates->all;
+    const struct stack *found = NULL;
+    struct evaluator_state state = {.copy = &native->snapshot->copy,
+                                    .preserved =
+                                        abi->machine == EM_AARCH64 ? X19_TO_X29 : RBX_RBP_R12_TO_R15};
+
+    /* If the copy ends below the interpreter, we trust a thread that was in one call both before and after.
+     */
+    if (!unwind_find(abi, native->space, &native->snapshot->registers, state.copy, python_is_evaluator,
+                     &state.frame))
+        return is_truncated(native->stack) && candidates->count == 2 && all[0].instruction &&
+                       all[0].instruction == all[1].instruction && all[0].stack == all[1].stack
+                   ? all[0].stack
+                   : NULL;
+    for (size_t i = 0; i < candidates->count; i++) {
+        if (!is_at(&state, &all[i], candidates))
+            continue;
+        if (found && found != all[i].stack)
+            return NULL;
+        found = all[i].stack;
+    }
+    return found;
+}
+
+static const struct stack *join(const struct native_stack *native, struct python_candidates *candidates,
+                                struct python_totals *totals)
+{
+    const struct stack *nearest = candidates->all[0].stack;
+    const struct stack *same_call = native->snapshot ? find_same_call(native, candidates) : nearest;
+    const struct stack *python = same_call ? same_call : nearest;
+
+    if (!python && !python_has_evaluator(native->stack))
+        return native->stack;
+    totals->stacks++;
+    if (!python) {
+        totals->unread++;
+        return python_stack_join(native->stack, stack_push_note(NULL, PYTHON_UNREAD_NOTE), true);
+    }
+    totals->torn += strcmp(python->frame->name, PYTHON_TORN_NOTE) == 0;
+    return python_stack_join(native->stack, python, same_call);
+}
+
+const struct stack *python_frames_add(const struct native_stack *native, struct python_candidates *candidates,
+                                      struct python_totals *totals)
+{
+    /* The stack of a thread that was asleep from the start may be unwound only in part. */
+    bool applies =
+        candidates->count && (!native->snapshot || may_be_in_python(native, candidates->all[0].binary));
+    const struct stack *stack = applies ? join(native, candidates, totals) : native->stack;
+
+    candidates->count = 0;
+    return stack;
+}

@@ -1,0 +1,36 @@
+/* The builder's part for Python: it decides which Python frames a thread's native stack gets. */
+#pragma once
+
+#include "analysis/profile/record.h"
+
+/* Where a thread's samples have had one of the interpreter's pointers so far. */
+struct pointer_matches {
+    uint64_t registers, variables;
+};
+
+/* The RECORD_PYTHON that came for a thread's next stack. All zeros has none. */
+struct python_candidates {
+    struct python_record all[2];
+    size_t count;
+    struct pointer_matches instructions, frames;
+};
+
+struct python_totals {
+    uint64_t stacks; /* of threads that were in Python */
+    uint64_t unread, torn;
+};
+
+void python_candidates_add(struct python_candidates *candidates, const struct python_record *record);
+
+/* A native stack, and what it was made of. `snapshot` is NULL if the thread stood still while Python was
+ * read. */
+struct native_stack {
+    const struct stack *stack;
+    const struct profile_source *source;
+    const struct address_space *space;
+    const struct thread_snapshot *snapshot;
+};
+
+/* Returns the stack to show, and empties `candidates`. */
+const struct stack *python_frames_add(const struct native_stack *native, struct python_candidates *candidates,
+                                      struct python_totals *totals);
