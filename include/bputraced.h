@@ -45,6 +45,12 @@ static inline void bputraced_end(void);
 #if defined(__linux__) && defined(__GNUC__) && defined(__LP64__) && \
     (defined(__aarch64__) || defined(__x86_64__)) && !defined(BPUTRACED_DISABLE)
 
+#ifdef __cplusplus
+#define BPUTRACED_NUMBER(pointer) reinterpret_cast<uintptr_t>(pointer)
+#else
+#define BPUTRACED_NUMBER(pointer) ((uintptr_t)(pointer))
+#endif
+
 /* A landing pad for indirect calls, and then an instruction that the kernel can probe cheaply. */
 #ifdef __aarch64__
 #define BPUTRACED_EMPTY_BODY "hint 34\n ret\n"
@@ -92,9 +98,24 @@ BPUTRACED_DEFINE_HOOK("bputraced_hook_event");
 extern void (*bputraced_hook_begin_pointer)(const char *, uint64_t) __attribute__((visibility("hidden")));
 extern void (*bputraced_hook_event_pointer)(uint64_t, uint64_t) __attribute__((visibility("hidden")));
 
+extern const char bputraced_hook_begin[] __attribute__((visibility("hidden")));
+
+/*
+ * A uprobe cannot read a page that the program has not touched yet. So we touch a name that lies between this
+ * file's code and its data, as a string constant does. No other pointer is followed.
+ */
+static inline void bputraced_touch(const char *name)
+{
+    uintptr_t start = BPUTRACED_NUMBER(bputraced_hook_begin);
+
+    if (BPUTRACED_NUMBER(name) - start < BPUTRACED_NUMBER(&bputraced_hook_begin_pointer) - start)
+        __asm__ __volatile__("" : : "r"(__atomic_load_n(name, __ATOMIC_RELAXED)));
+}
+
 #define BPUTRACED_CALL(hook, first, second) \
     __atomic_load_n(&bputraced_hook_##hook##_pointer, __ATOMIC_ACQUIRE)(first, second)
 #else
+#define bputraced_touch(name) ((void)(name))
 #define BPUTRACED_CALL(hook, first, second) ((void)(first), (void)(second))
 #endif
 
@@ -110,6 +131,7 @@ static inline void bputraced_frame_end(uint64_t frame_id)
 
 static inline void bputraced_begin(const char *name, uint64_t frame_id)
 {
+    bputraced_touch(name);
     BPUTRACED_CALL(begin, name, frame_id);
 }
 

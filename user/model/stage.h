@@ -45,6 +45,8 @@ struct stage {
 };
 
 #define UNKNOWN_CALLER "(unknown)"
+/* The name of an instant: a process that used shared memory has ended. A file keeps no ITEM_EXIT. */
+#define MEMORY_RELEASED "shared memory released at exit"
 
 /* Sends an ITEM_SPAN, or an ITEM_INSTANT for the two marks of a frame. */
 void stage_send(struct sink *sink, const struct stage *stage);

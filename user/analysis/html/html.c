@@ -6,6 +6,7 @@
 #include "analysis/html/sections.h"
 #include "analysis/html/waterfall.h"
 #include "analysis/report/findings.h"
+#include "analysis/report/memory.h"
 #include "analysis/report/state.h"
 #include "lib/base/markup.h"
 
@@ -73,9 +74,17 @@ static void write_heading(const struct report *report, struct output *output)
     output_printf(output, "</p>\n");
 }
 
+static void write_finding(const struct finding *finding, size_t colour, struct output *output)
+{
+    output_printf(output, "<p class='finding c%zu'>", colour);
+    write_marked_up(output, "", finding->text, " ");
+    write_marked_up(output, "<span class=next>Next: <code>", finding->next, "</code></span></p>\n");
+}
+
 static void write_findings(const struct report *report, struct output *output)
 {
     sentence_list notes = report_notes(report);
+    leak_list leaks = leaks_find(report);
     struct finding finding;
 
     output_printf(output, "<section id=findings>\n");
@@ -83,11 +92,12 @@ static void write_findings(const struct report *report, struct output *output)
     report_for_each_model(model, report) {
         if (!finding_make(&finding, report, model))
             continue;
-        output_printf(output, "<p class='finding c%zu'>", colour_of(report, model->name));
-        write_marked_up(output, "", finding.text, " ");
-        write_marked_up(output, "<span class=next>Next: <code>", finding.next, "</code></span></p>\n");
+        write_finding(&finding, colour_of(report, model->name), output);
         finding_free(&finding);
     }
+    array_for_each(leak, &leaks)
+        write_finding(&leak->finding, COLOUR_COUNT - 1, output);
+    leaks_free(&leaks);
     array_for_each(note, &notes)
         write_and_free(output, "<p class=note>", *note, "</p>\n");
     free(notes.items);
@@ -112,6 +122,8 @@ static void write_cores_and_board(const struct report *report, struct output *ou
                       "model was in use.</p>\n",
                       format_time(report->length_ns).text);
     write_and_free(output, "<p><b>Board</b> ", summary_of_board(report), "</p>\n");
+    array_for_each(process, &report->memory.list)
+        write_and_free(output, "<p><b>Memory</b> ", summary_of_memory(report, *process), "</p>\n");
     output_printf(output, "</section>\n");
 }
 

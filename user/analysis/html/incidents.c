@@ -5,6 +5,7 @@
 #include "analysis/html/incident_list.h"
 #include "analysis/html/sections.h"
 #include "analysis/html/waterfall.h"
+#include "analysis/incidents/allocations.h"
 #include "lib/base/units.h"
 
 /* Beyond these a page would be slow to load; the rest are listed. */
@@ -99,7 +100,7 @@ static void write_count(const struct report *report, const struct like_errors *l
                   errors_were_left_out(&report->detector.incidents) ? "at least " : "",
                   format_count(like->count).text, incident_time(report, like->first).text,
                   incident_time(report, like->last).text);
-    if (like->tasks > like->count)
+    if (like->tasks > like->count && !is_failed_allocation(&like->first->culprit))
         output_printf(output, ", to %s tasks", format_count(like->tasks).text);
     output_printf(output, "</span>");
 }
@@ -109,7 +110,8 @@ static void write_entry(const struct report *report, const listed_incidents *lis
 {
     const struct incident *incident = head->incident;
     struct like_errors like = count_like(list, head);
-    bool drawn = head->rank < TIMELINES_DRAWN, folds = drawn || like.count > 1;
+    bool drawn = !is_failed_allocation(&incident->culprit) && head->rank < TIMELINES_DRAWN,
+         folds = drawn || like.count > 1;
     bool open = incident->culprit.cause != CAUSE_ERROR && head->rank < STALLS_OPEN;
 
     output_printf(output, "<%s class=incident id=incident-%zu%s>%s", folds ? "details" : "p", head->number,

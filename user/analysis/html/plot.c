@@ -5,6 +5,7 @@
 #include "analysis/html/incident_list.h"
 #include "analysis/html/sections.h"
 #include "analysis/report/frame_output.h"
+#include "analysis/report/memory.h"
 #include "analysis/stats/charts.h"
 #include "lib/base/names.h"
 #include "lib/base/units.h"
@@ -431,6 +432,26 @@ static void plot_load(struct plot *plot)
     plot_write(plot);
 }
 
+static void plot_memory(struct plot *plot)
+{
+    const struct report *report = plot->report;
+
+    for (size_t i = 0; i < MIN(report->memory.list.count, COLOUR_COUNT); i++) {
+        const struct process_memory *process = report->memory.list.items[i];
+        struct line *line = add_line(plot, process_label(report, process->pid), COLOUR_COUNT - 1 - i);
+        uint64_t end = report->capture_count == 1 ? elapsed(report->extent.from, process->ended_at) : 0;
+        double held = NAN;
+
+        for (size_t step = 0; step < BIN_COUNT; step++) {
+            struct bin bin = bin_at(plot, process, step);
+
+            line->values[step] = (bin.count ? bin.most : step * plot->step_ns < end ? held : NAN) / (1 << 20);
+            held = bin.count ? bin.last : held;
+        }
+    }
+    plot_write(plot);
+}
+
 /* The table's rate counts every task, and the chart's only those with a latency. */
 static const char *rate_subtitle(const struct report *report)
 {
@@ -466,6 +487,8 @@ void write_over_time(const struct report *report, struct output *output)
     plot_models(plot, true);
     begin_plot(plot, "Load", "% busy", "%", wide);
     plot_load(plot);
+    begin_plot(plot, "Shared memory", "MB", "MB", 1);
+    plot_memory(plot);
     begin_plot(plot, "Clocks", "MHz", "MHz", 1);
     add_sensors(plot, SENSOR_BPU_CLOCK, SENSOR_CPU_CLOCK);
     plot_write(plot);

@@ -27,6 +27,7 @@ struct anomaly {
     uint64_t value_ns, usual_ns;     /* the latency, or the gap's length */
     uint64_t part_ns, usual_part_ns; /* the cause's share of those */
     uint64_t excess_ns;
+    uint64_t bytes; /* of a failed allocation, whose caller is in `operator_name` */
     int core;
     const char *operator_name;
     unsigned segment;          /* from 1; 0 unless there are several */

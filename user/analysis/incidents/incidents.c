@@ -285,6 +285,16 @@ struct incident *incidents_open(struct incidents *incidents, const struct anomal
     return incidents->open[incidents->open_count++] = incident;
 }
 
+void incidents_add_alone(struct incidents *incidents, const struct anomaly *anomaly, uint64_t repeats,
+                         uint64_t end)
+{
+    struct incident *incident = incidents_open(incidents, anomaly);
+
+    incident->repeats = repeats;
+    incident->extent.to = end;
+    close_incident(incidents, incidents->open_count - 1);
+}
+
 void incidents_close_before(struct incidents *incidents, uint64_t time)
 {
     for (size_t i = 0; i < incidents->open_count;) {

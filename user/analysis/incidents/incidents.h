@@ -65,6 +65,9 @@ struct incidents {
 struct incident *incidents_match(struct incidents *incidents, const struct anomaly *anomaly,
                                  uint64_t previous);
 struct incident *incidents_open(struct incidents *incidents, const struct anomaly *anomaly);
+/* Adds a complete incident that no task can join. It lasted until `end`. */
+void incidents_add_alone(struct incidents *incidents, const struct anomaly *anomaly, uint64_t repeats,
+                         uint64_t end);
 void incidents_join(struct incidents *incidents, struct incident *incident, const struct anomaly *anomaly);
 /* Lists a task with no anomaly of its own as delayed, if the incident did delay it. */
 bool incidents_offer(struct incidents *incidents, struct incident *incident, const struct past_task *task);

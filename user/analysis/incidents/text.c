@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "analysis/incidents/incidents.h"
+#include "analysis/incidents/allocations.h"
 #include "lib/base/units.h"
 
 static struct short_text core_text(int core)
@@ -218,6 +218,9 @@ static void describe(char **text, const struct incident *incident)
 
 char *incident_text(const struct incident *incident)
 {
+    if (is_failed_allocation(&incident->culprit))
+        return failed_allocation_text(incident);
+
     const struct anomaly *anomaly = &incident->culprit;
     uint64_t only_delayed = elapsed(incident->repeats, incident->delayed_count);
     char *text = copy_text(anomaly->cause == CAUSE_FRAME ? "" : anomaly->task.model->name);

@@ -4,6 +4,7 @@
 
 #include "analysis/report/findings.h"
 #include "analysis/report/frame_output.h"
+#include "analysis/report/memory.h"
 #include "lib/base/units.h"
 
 void json_spread_members(struct json_writer *json, const struct histogram *time)
@@ -140,6 +141,37 @@ void json_statistics(struct json_writer *json, const struct report *report)
     json_close(json, ']');
 }
 
+static void add_finding_members(struct json_writer *json, const struct finding *finding)
+{
+    json_text(json, "limit", limit_names[finding->limit]);
+    json_open(json, "reasons", '[');
+    for (size_t i = 0; i < finding->reason_count; i++)
+        json_text(json, NULL, reason_names[finding->reasons[i]]);
+    json_close(json, ']');
+    json_text(json, "text", finding->text);
+    json_text(json, "next", finding->next);
+    if (finding->spare_ns > 0 && finding->reasons[0] == REASON_INPUT)
+        json_number(json, "spare_us", finding->spare_ns / NS_PER_US);
+    if (finding->reachable_rate > 0)
+        json_number(json, "reachable_per_second", finding->reachable_rate);
+}
+
+static void add_leaks(struct json_writer *json, const struct report *report)
+{
+    leak_list leaks = leaks_find(report);
+
+    array_for_each(leak, &leaks) {
+        json_open(json, NULL, '{');
+        json_text(json, "model", SHARED_MEMORY_NAME);
+        add_finding_members(json, &leak->finding);
+        json_integer(json, "pid", leak->process->pid);
+        json_text(json, "caller", leak->caller->name);
+        json_number(json, "growth_bytes_per_second", leak->bytes_per_second);
+        json_close(json, '}');
+    }
+    leaks_free(&leaks);
+}
+
 static void add_findings(struct json_writer *json, const struct report *report)
 {
     struct finding finding;
@@ -150,20 +182,11 @@ static void add_findings(struct json_writer *json, const struct report *report)
             continue;
         json_open(json, NULL, '{');
         json_text(json, "model", model->name);
-        json_text(json, "limit", limit_names[finding.limit]);
-        json_open(json, "reasons", '[');
-        for (size_t i = 0; i < finding.reason_count; i++)
-            json_text(json, NULL, reason_names[finding.reasons[i]]);
-        json_close(json, ']');
-        json_text(json, "text", finding.text);
-        json_text(json, "next", finding.next);
-        if (finding.spare_ns > 0 && finding.reasons[0] == REASON_INPUT)
-            json_number(json, "spare_us", finding.spare_ns / NS_PER_US);
-        if (finding.reachable_rate > 0)
-            json_number(json, "reachable_per_second", finding.reachable_rate);
+        add_finding_members(json, &finding);
         json_close(json, '}');
         finding_free(&finding);
     }
+    add_leaks(json, report);
     json_close(json, ']');
 }
 
@@ -262,6 +285,7 @@ void report_print_json(const struct report *report, FILE *to)
     json_frames(json, report, true);
     json_statistics(json, report);
     add_probes(json, report);
+    json_memory(json, report);
     add_board(json, report);
     json_open(json, "incidents", '[');
     array_for_each(incident, &report->detector.incidents.kept)

@@ -1,5 +1,6 @@
 /* Sentences on what in a report was guessed or not seen. */
 #include "analysis/report/findings.h"
+#include "analysis/report/memory.h"
 
 /* A guess about fewer of a model's tasks moves none of its figures much. */
 #define NOTABLE_SHARE 0.01
@@ -26,6 +27,25 @@ static void add_note(sentence_list *notes, uint64_t tasks, const char *text)
 {
     if (tasks)
         *array_append(notes) = format_text("For %s, %s.", format_counted(tasks, "task", "tasks").text, text);
+}
+
+static void add_mark_notes(const struct mark_problems *problems, sentence_list *notes)
+{
+    static const char *const texts[MARK_PROBLEM_COUNT] = {
+        [MARK_NEVER_ENDED] = "had a begin and no end, and cannot be shown",
+        [MARK_NEVER_BEGUN] = "had an end and no begin on the same thread, and cannot be shown",
+        [MARK_NAMELESS] = "had no name that we could read; see " NAMELESS_MARK,
+        [MARK_TOO_LONG] = "had a name of 255 bytes or more, which is cut there",
+        [MARK_NOT_UTF8] = "had a name that is not UTF-8",
+        [MARK_TOO_MANY_NAMES] = "had a new name after too many different ones; see " OTHER_MARKS
+                                ". Put numbers in the frame's id, not in the name",
+    };
+
+    for (enum mark_problem problem = 0; problem < MARK_PROBLEM_COUNT; problem++) {
+        if (problems->counts[problem])
+            *array_append(notes) = format_text(
+                "%s %s.", format_counted(problems->counts[problem], "mark", "marks").text, texts[problem]);
+    }
 }
 
 sentence_list report_notes(const struct report *report)
@@ -56,5 +76,7 @@ sentence_list report_notes(const struct report *report)
         &notes, split_partial,
         "the split into queue and BPU time is partial: others' work may be unseen, or the core may preempt");
     add_note(&notes, name_guessed, "the model's name is a guess, found in the program's memory");
+    add_mark_notes(&report->mark_problems, &notes);
+    memory_add_notes(report, &notes);
     return notes;
 }

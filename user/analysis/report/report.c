@@ -246,12 +246,34 @@ static void take_for_loops(struct report *report, const struct item *item)
         callers_count_stage(&report->callers, &stage);
 }
 
+static void take_for_memory(struct report *report, const struct item *item)
+{
+    uint64_t time = item->kind == ITEM_FRAME ? item->frame->begin : item_end(item);
+
+    failed_allocations_take(&report->failed_allocations, &report->detector.incidents, item);
+    if (item->kind == ITEM_END)
+        memory_take(&report->memory, &(struct item){ITEM_END, .end = &(struct capture_end){
+                                                                  .time = MIN(time, report->wanted.to)}});
+
+    const struct process_memory *process =
+        is_wanted(report, time) ? memory_take(&report->memory, item) : NULL;
+    if (process && report->charts)
+        charts_add_value(report->charts, process, place_of(report, time), process->live_bytes);
+}
+
+static bool is_function_call(const struct item *item)
+{
+    return item->kind == ITEM_SPAN &&
+           (item->annotation->category <= CATEGORY_STAGE || item->annotation->category == CATEGORY_MARK);
+}
+
 static void take(struct sink *sink, const struct item *item)
 {
     struct report *report = CONTAINER_OF(sink, struct report, sink);
 
     if (is_annotation(item->kind))
         take_for_loops(report, item);
+    take_for_memory(report, item);
     if (item->kind == ITEM_TASK)
         take_task(report, item->task);
     else if (item->kind == ITEM_CALL)
@@ -264,8 +286,9 @@ static void take(struct sink *sink, const struct item *item)
         take_reading(report, item->counter);
     else if (item->kind == ITEM_TICK && report->options.on_incident)
         detector_catch_up(&report->detector, item->tick);
-    else if (item->kind == ITEM_SPAN && item->annotation->category <= CATEGORY_STAGE &&
-             is_wanted(report, item->annotation->begin))
+    else if (item->kind == ITEM_INSTANT && is_wanted(report, item->annotation->begin))
+        mark_problems_add(&report->mark_problems, item->annotation);
+    else if (is_function_call(item) && is_wanted(report, item->annotation->begin))
         probes_count(&report->probes, item->annotation->name,
                      elapsed(item->annotation->begin, item->annotation->end));
     else if (item->kind == ITEM_STACK_BAR && report->stacks)
@@ -378,6 +401,7 @@ void report_free(struct report *report)
     models_free(&report->models);
     pipelines_free(&report->pipelines);
     probes_free(&report->probes);
+    memory_free(&report->memory);
     table_clear(&report->processes, NULL);
     table_clear(&report->thread_names, free);
     free(report);

@@ -1,15 +1,17 @@
 /* What a report knows, for the code that presents it. */
 #pragma once
 
-#include "analysis/incidents/incidents.h"
+#include "analysis/incidents/allocations.h"
 #include "analysis/profile/bars.h"
 #include "analysis/report/report.h"
 #include "analysis/stats/callers.h"
 #include "analysis/stats/frames.h"
 #include "analysis/stats/hotspots.h"
+#include "analysis/stats/memory.h"
 #include "analysis/stats/probes.h"
 #include "lib/base/json_writer.h"
 #include "lib/base/units.h"
+#include "model/marks.h"
 
 #define PROCESS_LIMIT 4096
 
@@ -34,6 +36,9 @@ struct report {
     struct pipelines pipelines;
     size_t pipeline_count; /* how many of those, from the first, the options select */
     struct probed_functions probes;
+    struct mark_problems mark_problems;
+    struct memory_stats memory;
+    struct failed_allocations failed_allocations;
     struct sensors sensors;
     struct charts *charts;     /* NULL unless asked for */
     struct bar_reader *stacks; /* the same; one for each phase */

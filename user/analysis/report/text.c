@@ -4,6 +4,7 @@
 
 #include "analysis/report/findings.h"
 #include "analysis/report/frame_output.h"
+#include "analysis/report/memory.h"
 #include "analysis/report/state.h"
 #include "lib/base/columns.h"
 #include "lib/base/units.h"
@@ -17,6 +18,22 @@ struct extent {
     bool models_in_detail;
 };
 
+static void print_finding(const struct finding *finding, FILE *to)
+{
+    fputc('\n', to);
+    print_folded(to, finding->text, 0, 0);
+    fprintf(to, "  Next:  %s\n", finding->next);
+}
+
+static void print_leaks(const struct report *report, FILE *to, size_t limit)
+{
+    leak_list leaks = leaks_find(report);
+
+    for (size_t i = 0; i < MIN(limit, leaks.count); i++)
+        print_finding(&leaks.items[i].finding, to);
+    leaks_free(&leaks);
+}
+
 static void print_findings(const struct report *report, FILE *to, size_t limit)
 {
     struct finding finding;
@@ -24,9 +41,7 @@ static void print_findings(const struct report *report, FILE *to, size_t limit)
     report_for_each_model(model, report) {
         if (limit == 0 || !finding_make(&finding, report, model))
             continue;
-        fputc('\n', to);
-        print_folded(to, finding.text, 0, 0);
-        fprintf(to, "  Next:  %s\n", finding.next);
+        print_finding(&finding, to);
         finding_free(&finding);
         limit--;
     }
@@ -150,6 +165,14 @@ void report_print_statistics(const struct report *report, FILE *to)
     print_cores_and_board(report, to);
 }
 
+static void print_memory(const struct report *report, FILE *to, size_t limit)
+{
+    for (size_t i = 0; i < MIN(limit, report->memory.list.count); i++) {
+        fputs(i == 0 ? "\n" : "", to);
+        print_and_free(to, "MEMORY  ", summary_of_memory(report, report->memory.list.items[i]));
+    }
+}
+
 static void print_incidents(const struct report *report, FILE *to, size_t limit)
 {
     const struct incidents *incidents = &report->detector.incidents;
@@ -179,10 +202,12 @@ static void print(const struct report *report, FILE *to, struct extent extent)
     free(headline);
     frames_print(report, to, extent.findings, extent.models_in_detail);
     print_findings(report, to, extent.findings);
+    print_leaks(report, to, extent.findings);
     report_print_statistics(report, to);
     frames_print_loops(report, to, extent.findings);
+    print_memory(report, to, extent.probes);
     print_probes(report, to, extent.probes);
-    if (report->tasks || report->pipeline_count)
+    if (report->detector.incidents.kept.count || report->tasks || report->pipeline_count)
         print_incidents(report, to, extent.incidents);
     report_for_each_model(model, report) {
         if (extent.models_in_detail)

@@ -145,8 +145,8 @@ struct process_memory *memory_take(struct memory_stats *stats, const struct item
         take_task(table_get(&stats->by_pid, 0, item->task->pid), item->task);
     else if (item->kind == ITEM_FRAME)
         take_frame(stats, item->frame);
-    else if (item->kind == ITEM_EXIT)
-        end_process(stats, item->exit->pid, item->exit->time);
+    else if (item->kind == ITEM_INSTANT && strcmp(item->annotation->name, MEMORY_RELEASED) == 0)
+        end_process(stats, item->annotation->track.pid, item->annotation->begin);
     for (size_t i = 0; item->kind == ITEM_END && i < stats->list.count; i++)
         end_process(stats, stats->list.items[i]->pid, item->end->time);
     return NULL;

@@ -217,7 +217,10 @@ static uint32_t end_process(struct live_process *process, uint64_t time)
 {
     struct process_blocks *blocks = state_of(process, &memory_source);
 
-    (void)time;
+    if (process->has_exited && blocks->counter_name)
+        sink_send(process->decoder->sink, ITEM_INSTANT,
+                  .annotation = &(struct annotation){
+                      CATEGORY_STAGE, MEMORY_RELEASED, {process->pid, 0}, .begin = time});
     table_clear(&blocks->by_fd, NULL);
     table_clear(&blocks->by_address, free);
     return 0;

@@ -159,13 +159,11 @@ static void name_caller(void *context, const struct mapping *mapping)
 void memory_look_up(const struct lookup *lookup)
 {
     const struct event *event = lookup->event;
-    uint64_t function = event->value[ALLOCATE_FUNCTION];
     unsigned *callers = lookup->state;
 
     if (event->type < EVENT_TENSOR_ALLOCATE || event->type > EVENT_ION_INVALIDATE || !lookup->chosen)
         return;
-    if (lookup_is_first(lookup, NOTE_ADDRESS_NAME, function))
-        lookup_send_name(lookup, NOTE_ADDRESS_NAME, function, false, lookup->function_at(lookup, function));
+    lookup_send_function_name(lookup, event->value[ALLOCATE_FUNCTION]);
     if (!is_allocation(event->type) || *callers == CALLER_LIMIT ||
         !lookup_is_first(lookup, EVENT_TENSOR_ALLOCATE, caller_address(event)))
         return;
