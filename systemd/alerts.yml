@@ -25,6 +25,29 @@ groups:
         annotations:
           summary: "{{ $labels.model }} on {{ $labels.instance }} has a p99 of {{ $value | humanizeDuration }}"
 
+      - alert: FramesDropped
+        expr: >
+          rate(bputraced_frames_dropped_total[5m])
+          / (rate(bputraced_frames_total[5m]) + rate(bputraced_frames_dropped_total[5m])) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pipeline }} on {{ $labels.instance }} drops {{ $value | humanizePercentage }} of its frames"
+
+      - alert: FrameLatencyHigh
+        expr: histogram_quantile(0.99, rate(bputraced_frame_latency_seconds_bucket[5m])) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pipeline }} on {{ $labels.instance }} has a p99 of {{ $value | humanizeDuration }} a frame"
+
+      - alert: SharedMemoryGrows
+        expr: min_over_time(bputraced_shared_memory_bytes[10m]) - max_over_time(bputraced_shared_memory_bytes[10m] offset 1h) > 64e6
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: "Shared memory on {{ $labels.instance }} keeps growing; bputraced status --json names the process"
+
       - alert: BpuModelStopped
         expr: rate(bputraced_tasks_total[5m]) == 0 and rate(bputraced_tasks_total[1h]) > 1
         labels: {severity: critical}

@@ -153,6 +153,8 @@ static void a_late_frame_and_its_gap_are_one_incident(void **state)
     assert_answer("frame", KINDS);
     assert_answer("1", "grep -c 'camera frame [0-9]* (pid 77) was late: 170 ms, .*(usual 20.0 ms); cause: "
                        "frame: code after yolo took 160 ms (usual 10.0 ms)' log");
+    assert_answer("1", "jq --arg name \"$(grep -o 'frame [0-9]\\+' log)\" 'map(select(.name == $name and "
+                       ".dur == 170000)) | length' traces/*");
     assert_answer("201", VALUE("frames_total{pipeline=\"camera\"}"));
     assert_answer("4", VALUE("frames_dropped_total{pipeline=\"camera\"}"));
     assert_answer("1", VALUE("frames_late_total{pipeline=\"camera\"}"));
@@ -199,6 +201,8 @@ static void a_failed_allocation_is_an_incident(void **state)
     }
     rig_stop();
     assert_answer("memory", KINDS);
+    assert_answer("1", VALUE("shared_memory_allocations_total"));
+    assert_answer("1", VALUE("shared_memory_failures_total"));
     assert_answer(
         "1", "grep -c 'hbSysAllocMem .* could not allocate 3.. MB of shared memory for keep: ENOMEM' log");
 }

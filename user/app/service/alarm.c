@@ -35,8 +35,8 @@ static void describe_allocation(char **text, const struct alarm *alarm)
 {
     text_append(text, " could not allocate %s%sshared memory",
                 alarm->bytes ? format_size(alarm->bytes).text : "", alarm->bytes ? " of " : "");
-    if (alarm->stage)
-        text_append(text, " for %s", alarm->stage);
+    if (alarm->caller)
+        text_append(text, " for %s", alarm->caller);
     text_append(text, ": %s", alarm->status);
 }
 
@@ -63,6 +63,20 @@ static void describe(char **text, const struct alarm *alarm)
                     format_counted(alarm->tasks_in_flight, "task", "tasks").text);
 }
 
+static void add_usual(char **text, uint64_t ns)
+{
+    if (ns)
+        text_append(text, " (usual %s)", format_time(ns).text);
+}
+
+static void describe_stage(char **text, const struct alarm_frame *frame)
+{
+    if (!frame->stage)
+        return;
+    text_append(text, ": %s took %s", frame->stage, format_time(frame->stage_ns).text);
+    add_usual(text, frame->usual_stage_ns);
+}
+
 char *alarm_text(const struct alarm *alarm)
 {
     if (alarm->trigger == TRIGGER_DUMP)
@@ -72,18 +86,21 @@ char *alarm_text(const struct alarm *alarm)
     if (alarm->task_id != NO_TASK)
         text_append(&text, " #%" PRId64, alarm->task_id);
     if (alarm->trigger == TRIGGER_FRAME)
-        text_append(&text, " frame %" PRIu64, alarm->frame_id);
+        text_append(&text, " frame %" PRIu64, alarm->frame.id);
     text_append(&text, " (pid %u)", alarm->pid);
     describe(&text, alarm);
-    if (alarm->usual_ns)
-        text_append(&text, " (usual %s)", format_time(alarm->usual_ns).text);
+    add_usual(&text, alarm->usual_ns);
     if (alarm->cause)
         text_append(&text, "; cause: %s", alarm->cause);
-    if (alarm->stage_ns)
-        text_append(&text, ": %s took %s", alarm->stage, format_time(alarm->stage_ns).text);
-    if (alarm->usual_stage_ns)
-        text_append(&text, " (usual %s)", format_time(alarm->usual_stage_ns).text);
+    if (alarm->trigger == TRIGGER_FRAME)
+        describe_stage(&text, &alarm->frame);
     if (*alarm->where)
         text_append(&text, "; %s", alarm->where);
+    if (alarm->trigger != TRIGGER_FRAME && alarm->frame.pipeline) {
+        text_append(&text, "; %s frame %" PRIu64 " was late: %s", alarm->frame.pipeline, alarm->frame.id,
+                    format_time(alarm->frame.ns).text);
+        add_usual(&text, alarm->frame.usual_ns);
+        describe_stage(&text, &alarm->frame);
+    }
     return text;
 }

@@ -22,6 +22,13 @@ enum trigger {
 
 extern const char *const trigger_names[TRIGGER_COUNT];
 
+struct alarm_frame {
+    const char *pipeline; /* NULL: there is none */
+    uint64_t id, ns, usual_ns;
+    const char *stage; /* the one that grew most; may be NULL */
+    uint64_t stage_ns, usual_stage_ns;
+};
+
 struct alarm {
     enum trigger trigger;
     const char *model; /* or a frame's pipeline, or the call that allocates; NULL for a dump */
@@ -33,14 +40,15 @@ struct alarm {
     const char *cause;  /* a part's name, "gap" or "error", as in a report; NULL if unknown */
     const char *status; /* of a failed task */
     uint32_t tasks_in_flight;
-    bool is_small; /* a delay that is only counted */
+    bool is_small;  /* a delay that is only counted */
+    bool is_repeat; /* an earlier alarm was about the same stall, so this one only adds its frame */
 
     struct track stalled; /* the thread that probably caused it; or zeros */
     struct span stall;    /* when it did */
     uint64_t interval_ns; /* of a gap: from the start before it to the start after it; 0 while it lasts */
-    uint64_t frame_id, bytes;
-    const char *stage; /* of a frame: the one that grew most. Of an allocation: its caller. May be NULL */
-    uint64_t stage_ns, usual_stage_ns;
+    struct alarm_frame frame;
+    uint64_t bytes; /* these two: of an allocation; 0 or NULL if unknown */
+    const char *caller;
     char where[WHERE_SIZE]; /* as in "thread app was in write, called by save_log"; may be empty */
 };
 

@@ -11,21 +11,25 @@
 #include <sys/queue.h>
 
 #include "lib/base/memory.h"
+#include "model/frame.h"
 
 #define BLOCK_SIZE (32 << 10)
 #define WORDS(type) (sizeof(type) / sizeof(uint64_t))
 #define NUMBER_SIZE_LIMIT 10
 #define RECORD_SIZE_LIMIT (1 + (WORDS(union ring_record) + 2) * NUMBER_SIZE_LIMIT)
 
-/* A task's steps are records of their own, just before it. */
+/* A task's steps and a frame's stages are records of their own, just before it. */
 #define TASK_STEP (ITEM_END + 1)
-#define RECORD_KINDS (TASK_STEP + 1)
+#define FRAME_STAGE (ITEM_END + 2)
+#define RECORD_KINDS (FRAME_STAGE + 1)
 
 union ring_record {
     uint64_t words[WORDS(struct task)];
     struct task task; /* the largest */
     struct step step;
     struct annotation annotation;
+    struct frame frame;
+    struct frame_stage stage;
 };
 
 _Static_assert(WORDS(union ring_record) == WORDS(struct task) && WORDS(struct task) <= 64,
@@ -118,9 +122,16 @@ static struct ring_block *block_with_room(struct item_ring *ring, size_t text_si
     return block;
 }
 
+static size_t record_size(int kind)
+{
+    if (kind == ITEM_FRAME)
+        return sizeof(struct frame);
+    return kind == FRAME_STAGE ? sizeof(struct frame_stage) : item_size(kind == TASK_STEP ? ITEM_STEP : kind);
+}
+
 static void pack(struct item_ring *ring, int kind, const void *data, uint64_t end)
 {
-    size_t size = item_size(kind == TASK_STEP ? ITEM_STEP : kind), text_size = 0;
+    size_t size = record_size(kind), text_size = 0;
     char text[ANNOTATION_PACKED_LIMIT];
     union ring_record record;
 
@@ -160,8 +171,22 @@ static int unpack(const uint8_t **from, union ring_record last[RECORD_KINDS])
     return kind;
 }
 
+/* Frames are kept, not joined again, so that a trace shows them under the ids that the log names. */
+static void pack_frame(struct item_ring *ring, struct frame frame)
+{
+    /* A trace does not draw a loop's stages. */
+    if (frame.source == FRAME_FROM_LOOP)
+        frame.stage_count = 0;
+    for (size_t i = 0; i < frame.stage_count; i++)
+        pack(ring, FRAME_STAGE, &frame.stages[i], frame.end);
+    frame.stages = NULL;
+    pack(ring, ITEM_FRAME, &frame, frame.end);
+}
+
 void item_ring_add(struct item_ring *ring, const struct item *item)
 {
+    if (item->kind == ITEM_FRAME)
+        pack_frame(ring, *item->frame);
     if (!item_size(item->kind))
         return;
 
@@ -175,7 +200,16 @@ struct replay {
     uint64_t from;
     struct sink *sink;
     ARRAY(struct step) steps;
+    ARRAY(struct frame_stage) stages;
 };
+
+static void send_frame(struct replay *replay, struct frame frame)
+{
+    frame.stages = replay->stages.items;
+    if (frame.stage_count == replay->stages.count && frame.end >= replay->from)
+        sink_send(replay->sink, ITEM_FRAME, .frame = &frame);
+    replay->stages.count = 0;
+}
 
 static void send_record(struct replay *replay, int kind, union ring_record record, const char *text)
 {
@@ -202,6 +236,10 @@ static void replay_block(struct replay *replay, const struct ring_block *block)
 
         if (kind == TASK_STEP)
             *array_append(&replay->steps) = last[kind].step;
+        else if (kind == FRAME_STAGE)
+            *array_append(&replay->stages) = last[kind].stage;
+        else if (kind == ITEM_FRAME)
+            send_frame(replay, last[kind].frame);
         else
             send_record(replay, kind, last[kind], (const char *)next);
         next += text_size;
@@ -217,9 +255,10 @@ void item_ring_replay(const struct item_ring *ring, uint64_t from, struct sink *
         if (block->latest >= from)
             replay_block(&replay, block);
         else
-            replay.steps.count = 0;
+            replay.steps.count = replay.stages.count = 0;
     }
     free(replay.steps.items);
+    free(replay.stages.items);
 }
 
 uint64_t item_ring_complete_since(const struct item_ring *ring)

@@ -159,6 +159,17 @@ static void print_frames(const struct frame_totals *totals, FILE *to)
     }
 }
 
+static void print_shared_memory(struct shared_memory memory, FILE *to)
+{
+    single(
+        begin(to, "shared_memory_bytes", "gauge", "Shared (ION) memory that we saw allocated and not freed."),
+        memory.live_bytes);
+    single(begin(to, "shared_memory_allocations_total", "counter", "Allocations of it that succeeded."),
+           memory.allocations);
+    single(begin(to, "shared_memory_failures_total", "counter", "Allocations of it that failed."),
+           memory.failures);
+}
+
 struct sensor_printer {
     struct sink sink;
     struct family family;
@@ -232,6 +243,7 @@ static void print_all(const struct figures *figures, FILE *to)
     print_latencies(figures->totals->models, figures->totals->model_count, to);
     if (figures->totals->frames.count)
         print_frames(&figures->totals->frames, to);
+    print_shared_memory(totals_shared_memory(figures->totals), to);
     print_board(figures, to);
     if (figures->settings->out_dir)
         print_recorder(figures, to);

@@ -76,8 +76,25 @@ static void add_to_batch(struct recorder *recorder, const struct alarm *alarm)
     batch->until = MAX(batch->until, due + settings->after_ns);
 }
 
+/* A frame comes up to a second after the gap or the slow task that made it late. */
+static void add_late_frame(struct alarm_batch *batch, const struct alarm *repeat)
+{
+    for (size_t i = 0; i < MIN(batch->count, MARKED_LIMIT); i++) {
+        struct alarm *alarm = &batch->alarms[i];
+
+        if (!alarm->frame.pipeline && (alarm->pid == repeat->pid || alarm->pid == repeat->stalled.pid) &&
+            span_overlap(alarm->stall, repeat->stall))
+            alarm->frame = repeat->frame;
+    }
+}
+
 uint64_t recorder_raise(struct recorder *recorder, const struct alarm *alarm)
 {
+    if (alarm->is_repeat) {
+        add_late_frame(&recorder->open, alarm);
+        return 0;
+    }
+
     struct storm *storm = alarm->model ? storms_add(&recorder->storms, alarm) : NULL;
 
     if (storm && !recorder->open.count && !storm_deserves_trace(storm, alarm)) {

@@ -258,7 +258,8 @@ static void take_alarm(void *context, const struct alarm *alarm)
 {
     struct service *service = context;
 
-    totals_count_alarm(&service->totals, alarm);
+    if (!alarm->is_repeat)
+        totals_count_alarm(&service->totals, alarm);
     if (service->recorder && !alarm->is_small)
         recorder_raise(service->recorder, alarm);
 }

@@ -55,9 +55,10 @@ struct cutoff {
 static void take_until(struct sink *sink, const struct item *item)
 {
     struct cutoff *cutoff = CONTAINER_OF(sink, struct cutoff, sink);
+    uint64_t time = item->kind == ITEM_FRAME ? item->frame->end : item_end(item);
 
     /* A task that was in flight at the cut may be the very one that was stuck. */
-    if ((item->kind == ITEM_TASK ? item->task->begin : item_end(item)) <= cutoff->until)
+    if ((item->kind == ITEM_TASK ? item->task->begin : time) <= cutoff->until)
         cutoff->next->take(cutoff->next, item);
 }
 
@@ -179,6 +180,7 @@ static int store(const struct snapshot *snapshot, struct folder *folder, struct 
 }
 
 struct culprit_search {
+    struct sink sink, *report;
     const struct alarm *alarm;
     struct snapshot_result *result;
 };
@@ -204,14 +206,24 @@ static void consider(void *context, const struct incident *incident)
     free(text);
 }
 
+/* The ring keeps only as much of a frame as a trace draws. */
+static void take_without_frames(struct sink *sink, const struct item *item)
+{
+    struct sink *report = CONTAINER_OF(sink, struct culprit_search, sink)->report;
+
+    if (item->kind != ITEM_FRAME)
+        report->take(report, item);
+}
+
 /* The task that was late is often not the one to blame. */
 static void find_culprit(const struct snapshot *snapshot, struct span span, struct snapshot_result *result)
 {
-    struct culprit_search search = {first_alarm(snapshot), result};
+    struct culprit_search search = {{take_without_frames}, NULL, first_alarm(snapshot), result};
     struct report *report = report_new(&(struct report_options){.on_incident = consider, .context = &search});
     struct partial_trace partial;
 
-    send_items(snapshot, span, &partial, report_sink(report));
+    search.report = report_sink(report);
+    send_items(snapshot, span, &partial, &search.sink);
     partial_trace_end(&partial, span.to, NULL);
     report_free(report);
 }

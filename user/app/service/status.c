@@ -118,6 +118,7 @@ void status_print_text(const struct figures *figures, FILE *to)
 {
     const struct totals *totals = figures->totals;
     const char *problems[3], *backend = figures->preamble->start.backend;
+    struct shared_memory shared = totals_shared_memory(totals);
 
     fprintf(to, "bputraced " VERSION ", pid %d, up for %s with %s\n", getpid(),
             format_span(uptime_ns(figures)).text, backend ? backend : "no back end");
@@ -127,6 +128,11 @@ void status_print_text(const struct figures *figures, FILE *to)
             format_counted(table_count(&totals->processes), "process", "processes").text);
     fprintf(to, "Cost     %s resident, %.2f%% of a core\n", format_size(figures->cost.resident_bytes).text,
             percent_of(figures->cost.cpu_seconds * NS_PER_S, uptime_ns(figures)));
+    if (shared.allocations || shared.failures)
+        fprintf(to, "Shared   %s of shared memory in use; %s, %s failed\n",
+                format_size(shared.live_bytes).text,
+                format_counted(shared.allocations, "allocation", "allocations").text,
+                format_count(shared.failures).text);
     print_outputs(figures, to);
     for (size_t i = 0, count = list_problems(figures, problems); i < count; i++)
         fprintf(to, "PROBLEM  %s\n", problems[i]);
@@ -177,6 +183,17 @@ static void write_model(struct json_writer *json, const struct model_totals *mod
     json_close(json, '}');
 }
 
+static void write_memory(struct json_writer *json, const struct process_memory *process)
+{
+    json_open(json, NULL, '{');
+    json_integer(json, "pid", process->pid);
+    json_integer(json, "live_bytes", process->live_bytes);
+    json_integer(json, "peak_bytes", process->peak_bytes);
+    json_integer(json, "allocations", process->allocations);
+    json_integer(json, "failures", process->failures);
+    json_close(json, '}');
+}
+
 static void write_totals(struct json_writer *json, const struct figures *figures)
 {
     json_number(json, "uptime_s", (double)uptime_ns(figures) / NS_PER_S);
@@ -217,6 +234,10 @@ void status_print_json(const struct figures *figures, FILE *to)
     json_open(&json, "frames", '[');
     for (size_t i = 0; i < figures->totals->frames.count; i++)
         write_pipeline(&json, figures->totals->frames.pipelines[i]);
+    json_close(&json, ']');
+    json_open(&json, "memory", '[');
+    array_for_each(process, &figures->totals->memory.list)
+        write_memory(&json, *process);
     json_close(&json, ']');
     json_close(&json, '}');
 }

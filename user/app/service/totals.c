@@ -90,8 +90,33 @@ static void take_time(struct totals *totals, uint64_t now)
         table_clear(&totals->by_name, NULL);
 }
 
+struct shared_memory totals_shared_memory(const struct totals *totals)
+{
+    struct shared_memory sum = totals->ended;
+
+    array_for_each(process, &totals->memory.list) {
+        sum.live_bytes += (*process)->live_bytes;
+        sum.allocations += (*process)->allocations;
+        sum.failures += (*process)->failures;
+    }
+    return sum;
+}
+
+static void take_exit(struct totals *totals, uint32_t pid)
+{
+    table_remove(&totals->processes, 0, pid);
+    array_for_each(process, &totals->memory.list) {
+        if ((*process)->pid == pid) {
+            totals->ended.allocations += (*process)->allocations;
+            totals->ended.failures += (*process)->failures;
+        }
+    }
+    memory_forget(&totals->memory, pid);
+}
+
 void totals_take(struct totals *totals, const struct item *item)
 {
+    memory_take(&totals->memory, item);
     if (item->kind == ITEM_TASK)
         take_task(totals, item->task);
     else if (item->kind == ITEM_RUN && (unsigned)item->run->core < CORE_LIMIT)
@@ -99,7 +124,7 @@ void totals_take(struct totals *totals, const struct item *item)
     else if (item->kind == ITEM_TICK)
         take_time(totals, item->tick);
     else if (item->kind == ITEM_EXIT)
-        table_remove(&totals->processes, 0, item->exit->pid);
+        take_exit(totals, item->exit->pid);
     else if (item->kind == ITEM_START)
         totals->now = totals->rates_from = item->start->time;
 }
@@ -121,5 +146,6 @@ void totals_free(struct totals *totals)
     }
     table_clear(&totals->by_name, NULL);
     table_clear(&totals->processes, NULL);
+    memory_free(&totals->memory);
     frame_totals_free(&totals->frames);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/stats/counters.h"
+#include "analysis/stats/memory.h"
 #include "app/service/alarm.h"
 #include "app/service/frame_totals.h"
 #include "lib/base/table.h"
@@ -17,6 +18,10 @@ struct model_totals {
     double per_second;
 };
 
+struct shared_memory {
+    uint64_t live_bytes, allocations, failures;
+};
+
 /* All zeros has seen nothing. */
 struct totals {
     struct model_totals *models[LABEL_LIMIT + 1]; /* the last place is for all that found no other */
@@ -25,9 +30,13 @@ struct totals {
     uint64_t tasks, incidents, core_busy_ns[CORE_LIMIT];
     uint64_t other_incidents[TRIGGER_COUNT]; /* those that are not about a model */
     struct frame_totals frames;
+    struct memory_stats memory; /* of the processes that run */
+    struct shared_memory ended; /* of those that have ended */
     uint64_t now, rates_from;
 };
 
 void totals_take(struct totals *totals, const struct item *item);
 void totals_count_alarm(struct totals *totals, const struct alarm *alarm);
+/* Summed over all processes. */
+struct shared_memory totals_shared_memory(const struct totals *totals);
 void totals_free(struct totals *totals);

@@ -7,6 +7,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/names.h"
 #include "lib/base/units.h"
+#include "model/frame.h"
 
 #define NAME_LIMIT 4096
 #define SENSORS_KEPT 64
@@ -187,7 +188,7 @@ static void take(struct sink *sink, const struct item *item)
         partial->lost_events += item->loss->events;
     if (item->kind == ITEM_TASK)
         take_task(partial, *item->task);
-    else
+    else if (item->kind != ITEM_FRAME || item->frame->begin > partial->whole_from)
         partial->next->take(partial->next, item);
 }
 

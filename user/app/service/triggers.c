@@ -3,12 +3,12 @@
 #include <stdlib.h>
 
 #include "analysis/stats/counters.h"
+#include "analysis/stats/memory.h"
 #include "app/service/gaps.h"
 #include "app/service/late_frames.h"
 #include "app/service/rhythm.h"
 #include "lib/base/names.h"
 #include "lib/base/table.h"
-#include "model/stage.h"
 
 /* A task that ends this soon after passing its limit is reported as slow, with its latency and its parts. */
 #define STUCK_GRACE_NS NS_PER_S
@@ -65,16 +65,17 @@ static bool is_known_stall(const struct triggers *triggers, const struct alarm *
 }
 
 /* One stall can be a slow task, a gap of each model and a late frame. It is one incident. */
-static void raise_once(void *context, const struct alarm *alarm)
+static void raise_once(void *context, const struct alarm *raised)
 {
     struct triggers *triggers = context;
+    struct alarm alarm = *raised;
 
-    if ((alarm->trigger == TRIGGER_GAP || alarm->trigger == TRIGGER_FRAME) && is_known_stall(triggers, alarm))
-        return;
-    if (span_length(alarm->stall) >= LEAST_STALL_NS && !alarm->is_small)
+    alarm.is_repeat =
+        (alarm.trigger == TRIGGER_GAP || alarm.trigger == TRIGGER_FRAME) && is_known_stall(triggers, &alarm);
+    if (span_length(alarm.stall) >= LEAST_STALL_NS && !alarm.is_small && !alarm.is_repeat)
         triggers->stalls[triggers->stall_count++ % STALLS_REMEMBERED] =
-            (struct known_stall){alarm->stalled.pid ? alarm->stalled.pid : alarm->pid, alarm->stall};
-    triggers->raise(triggers->context, alarm);
+            (struct known_stall){alarm.stalled.pid ? alarm.stalled.pid : alarm.pid, alarm.stall};
+    triggers->raise(triggers->context, &alarm);
 }
 
 static void free_model(void *value)
@@ -295,8 +296,7 @@ static void check_allocation(struct triggers *triggers, const struct item *item)
 {
     struct stage stage;
 
-    if (!triggers->settings->rules.errors || !stage_read(&stage, item) || stage.role != STAGE_ALLOCATE ||
-        !stage.error)
+    if (!triggers->settings->rules.errors || !memory_read_failure(&stage, item))
         return;
     triggers->raise(triggers->context,
                     &(struct alarm){.trigger = TRIGGER_MEMORY,
@@ -309,7 +309,7 @@ static void check_allocation(struct triggers *triggers, const struct item *item)
                                     .cause = "error",
                                     .status = name_from(stage.error),
                                     .bytes = stage.bytes,
-                                    .stage = stage.caller ? name_from(stage.caller) : NULL});
+                                    .caller = stage.caller ? name_from(stage.caller) : NULL});
 }
 
 bool triggers_take_frame(struct triggers *triggers, const struct frame *frame)
@@ -323,7 +323,7 @@ void triggers_take(struct triggers *triggers, const struct item *item)
         take_task(triggers, item->task);
     else if (item->kind == ITEM_EXIT)
         take_exit(triggers, item->exit);
-    else if (item->kind == ITEM_SPAN)
+    else if (is_annotation(item->kind))
         check_allocation(triggers, item);
     else if (item->kind == ITEM_LOSS)
         triggers->last_loss = triggers->gaps.last_loss = triggers->late_frames.last_loss = item->loss->time;
