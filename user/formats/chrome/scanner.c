@@ -194,8 +194,8 @@ static void refill(struct scanner *scanner)
         /* A brace in the program's own output that never closes, or a large object that is no event. */
         scanner->line = ++scanner->next;
     } else {
-        say("%s has a line longer than the limit of %s." NOT_A_TRACE, PRINTABLE(input->name),
-            format_size(LINE_LIMIT).text);
+        say("%s has a line longer than the limit of %s%s." NOT_A_TRACE, PRINTABLE(input->name),
+            format_size(LINE_LIMIT).text, gzdirect(input->file) ? "" : ", or its gzip data is damaged");
         scanner->failed = true;
     }
 }
