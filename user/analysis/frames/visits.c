@@ -87,7 +87,8 @@ static uint64_t start_by_calls(const struct frame_thread *thread, bool has_frame
 
 /* From when the thread left its last frame, until it began to work on the claimed one. */
 static struct span find_turn(const struct joiner *joiner, const struct frame_thread *thread,
-                             const struct visit *parent, const struct action *action)
+                             const struct frame_claim *claim, const struct visit *parent,
+                             const struct action *action)
 {
     struct frame_thread before = *thread;
     uint64_t start = start_by_calls(thread, frame_find(joiner, thread->frame), action);
@@ -95,7 +96,7 @@ static struct span find_turn(const struct joiner *joiner, const struct frame_thr
     /* The wait for the frame came before any call that was made for it. */
     before.last_end = thread->settled_end;
     struct span sleep = visit_waited_for(&before, parent, action->stage.begin);
-    if (sleep.to)
+    if (sleep.to && !claim->queue_unseen)
         return sleep;
     /* A thread that names its results turns to the next frame right after one. */
     if (!thread->frame && thread->names_results && thread->settled_end >= parent->active_at)
@@ -147,7 +148,7 @@ void visit_enter(struct joiner *joiner, struct frame_thread *thread, const struc
         struct span turn = {action->stage.begin, action->time};
 
         if (parent != NO_VISIT && !claim->is_input)
-            turn = find_turn(joiner, thread, &frame->visits[parent], action);
+            turn = find_turn(joiner, thread, claim, &frame->visits[parent], action);
         visit_leave(joiner, thread, MAX(turn.from, 1));
         thread->frame = frame->serial;
         thread->visit = add_visit(thread, claim, parent, turn.to);
