@@ -30,6 +30,8 @@ has_each_stall() {
         jq -en "${BASH_REMATCH[2]} / $length | . > 0.9 and . < 1.2"
         grep -qF "$function" "${incident##* }"
     done <app.log 4<planted
+    incident=$(head -n 1 planted)
+    "$BPUTRACED" report --json "${incident##* }" | jq -e '.incidents | any(.where // "" | test("in write, called by save_log"))'
 }
 
 @test "the installed configuration catches 20 of 20 stalls, with their lengths and places" {

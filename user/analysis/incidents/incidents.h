@@ -26,6 +26,7 @@ struct incident {
     uint64_t repeats;   /* later tasks with the culprit's own anomaly */
     uint64_t delayed_count;
     ARRAY(struct delayed_task) delayed; /* the first DELAYED_LIMIT */
+    const char *where;                  /* its thread was, as the flight recorder saw it; or NULL */
     bool selected;                      /* it touches the model that the report is about */
 
     uint64_t frame_count;    /* the late frames that belong to it */

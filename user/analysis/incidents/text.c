@@ -232,6 +232,8 @@ char *incident_text(const struct incident *incident)
         add_cpu_wait(&text, ";", incident);
     if (anomaly->task.outcome == OUTCOME_STUCK && anomaly->cause != CAUSE_FRAME)
         text_append(&text, ", and had not finished");
+    if (incident->where)
+        text_append(&text, "; %s", incident->where);
     if (incident->repeats)
         text_append(&text, "; %s likewise",
                     format_counted(incident->repeats, "more task", "more tasks").text);

@@ -213,6 +213,8 @@ void json_incident(struct json_writer *json, const char *key, const struct incid
     if (incident->wall_clock_ns)
         json_text(json, "wall_clock", format_wall_clock(incident->wall_clock_ns).text);
     json_integer(json, "pid", culprit->task.pid);
+    if (incident->where)
+        json_text(json, "where", incident->where);
     if (culprit->task.model)
         json_integer(json, "task_id", culprit->task.id);
     if (culprit->task.has_request)

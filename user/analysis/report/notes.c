@@ -2,6 +2,8 @@
 #include "analysis/report/findings.h"
 #include "analysis/report/memory.h"
 
+#define STALL_NOTE_LIMIT 5
+
 /* A guess about fewer of a model's tasks moves none of its figures much. */
 #define NOTABLE_SHARE 0.01
 /* Work that was not seen makes a task's BPU time longer than its best, or than its estimate. */
@@ -48,6 +50,19 @@ static void add_mark_notes(const struct mark_problems *problems, sentence_list *
     }
 }
 
+/* The recorder knew the loop for longer than its trace shows, and has limits of its own. */
+static void add_stall_notes(const stall_list *stalls, sentence_list *notes)
+{
+    size_t shown = 0;
+
+    array_for_each(stall, stalls) {
+        if (!stall->is_placed && shown++ < STALL_NOTE_LIMIT)
+            *array_append(notes) =
+                format_text("The recorder saw a stall of %s that is not listed as an incident: %s.",
+                            format_time(span_length(stall->span)).text, stall->where);
+    }
+}
+
 sentence_list report_notes(const struct report *report)
 {
     uint64_t by_order = 0, unpaired = 0, split_partial = 0, name_guessed = 0;
@@ -76,6 +91,7 @@ sentence_list report_notes(const struct report *report)
         &notes, split_partial,
         "the split into queue and BPU time is partial: others' work may be unseen, or the core may preempt");
     add_note(&notes, name_guessed, "the model's name is a guess, found in the program's memory");
+    add_stall_notes(&report->stalls, &notes);
     add_mark_notes(&report->mark_problems, &notes);
     memory_add_notes(report, &notes);
     return notes;

@@ -200,6 +200,7 @@ static void take_end(struct report *report, const struct capture_end *end)
     for (size_t i = 0; !report->options.on_incident && i < report->models.list.count; i++)
         detector_check_drift(&report->detector, report->models.list.items[i]);
     detector_finish(&report->detector);
+    stalls_place(&report->stalls, &report->detector.incidents);
     if (span_length(captured))
         span_extend(&report->extent, captured);
     report->length_ns += span_length(captured);
@@ -267,6 +268,12 @@ static bool is_function_call(const struct item *item)
            (item->annotation->category <= CATEGORY_STAGE || item->annotation->category == CATEGORY_MARK);
 }
 
+static void take_instant(struct report *report, const struct annotation *instant)
+{
+    mark_problems_add(&report->mark_problems, instant);
+    stalls_take(&report->stalls, instant);
+}
+
 static void take(struct sink *sink, const struct item *item)
 {
     struct report *report = CONTAINER_OF(sink, struct report, sink);
@@ -287,7 +294,7 @@ static void take(struct sink *sink, const struct item *item)
     else if (item->kind == ITEM_TICK && report->options.on_incident)
         detector_catch_up(&report->detector, item->tick);
     else if (item->kind == ITEM_INSTANT && is_wanted(report, item->annotation->begin))
-        mark_problems_add(&report->mark_problems, item->annotation);
+        take_instant(report, item->annotation);
     else if (is_function_call(item) && is_wanted(report, item->annotation->begin))
         probes_count(&report->probes, item->annotation->name,
                      elapsed(item->annotation->begin, item->annotation->end));
@@ -394,6 +401,7 @@ void report_free(struct report *report)
         profile_clear(&report->stacks[phase].profile);
     free(report->stacks);
     detector_free(&report->detector);
+    free(report->stalls.items);
     cores_free(&report->cores);
     sensors_free(&report->sensors);
     callers_free(&report->callers);

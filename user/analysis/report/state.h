@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/incidents/allocations.h"
+#include "analysis/incidents/stalls.h"
 #include "analysis/profile/bars.h"
 #include "analysis/report/report.h"
 #include "analysis/stats/callers.h"
@@ -44,6 +45,7 @@ struct report {
     struct bar_reader *stacks; /* the same; one for each phase */
     struct cores cores;
     struct detector detector;
+    stall_list stalls;
 };
 
 /* Visits the models that have selected tasks, most tasks first. */

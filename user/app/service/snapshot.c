@@ -6,7 +6,7 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-#include "analysis/incidents/incidents.h"
+#include "analysis/incidents/stalls.h"
 #include "analysis/report/report.h"
 #include "app/service/trace_preamble.h"
 
@@ -26,13 +26,7 @@ static void mark_alarms(const struct alarm_batch *batch, struct span span, struc
     for (size_t i = 0; i < MIN(batch->count, MARKED_LIMIT); i++) {
         const struct alarm *alarm = &batch->alarms[i];
         char *text = alarm_text(alarm);
-        const struct argument arguments[] = {
-            {"text", ARGUMENT_TEXT, .text = text},
-            {"where", ARGUMENT_TEXT, .text = alarm->where},
-            {"process", ARGUMENT_INTEGER, .number = alarm->pid},
-            {"stall_us", ARGUMENT_TIME, .number = span_length(alarm->stall)},
-            {"ended_before_us", ARGUMENT_TIME, .number = elapsed(alarm->stall.to, alarm->due)},
-        };
+        struct argument arguments[1 + STALL_ARGUMENT_COUNT] = {{"text", ARGUMENT_TEXT, .text = text}};
         struct annotation instant = {
             .category = CATEGORY_INCIDENT,
             .name = trigger_names[alarm->trigger],
@@ -41,6 +35,8 @@ static void mark_alarms(const struct alarm_batch *batch, struct span span, struc
             .argument_count = *alarm->where ? COUNT_OF(arguments) : 1,
         };
 
+        stall_write_arguments(&(struct recorded_stall){alarm->pid, alarm->stall, .where = alarm->where},
+                              instant.begin, arguments + 1);
         sink_send(sink, ITEM_INSTANT, .annotation = &instant);
         free(text);
     }
