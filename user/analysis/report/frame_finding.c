@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "analysis/report/frame_output.h"
-#include "lib/base/text.h"
 
 /* A wait is worth shortening if it is this share of the latency, and this long. */
 #define LONG_WAIT_SHARE 0.25
@@ -23,42 +22,6 @@ struct writer {
     double period_ns; /* between frames at the source, dropped ones included; 0 if unknown */
     struct frame_finding finding;
 };
-
-double report_frame_rate(const struct report *report, const struct pipeline *pipeline)
-{
-    if (pipeline->intervals_ns || !report->length_ns)
-        return pipeline_rate(pipeline);
-    return (double)pipeline->latency.count * NS_PER_S / report->length_ns;
-}
-
-double report_drop_rate(const struct report *report, const struct pipeline *pipeline)
-{
-    if (pipeline->latency.count)
-        return report_frame_rate(report, pipeline) * pipeline_dropped(pipeline) / pipeline->latency.count;
-    return report->length_ns ? (double)pipeline_dropped(pipeline) * NS_PER_S / report->length_ns : 0;
-}
-
-uint64_t report_dropped_frames(const struct report *report)
-{
-    uint64_t dropped = 0;
-
-    report_for_each_pipeline(pipeline, report) dropped += pipeline_dropped(pipeline);
-    return dropped;
-}
-
-char *summary_of_pipeline(const struct report *report, const struct pipeline *pipeline)
-{
-    char *text = format_text("%s at %s/s", format_counted(pipeline->latency.count, "frame", "frames").text,
-                             format_figure(report_frame_rate(report, pipeline)).text);
-
-    if (pipeline_dropped(pipeline))
-        text_append(&text, ", %s dropped", format_count(pipeline_dropped(pipeline)).text);
-    if (pipeline->late)
-        text_append(&text, ", %s late", format_count(pipeline->late).text);
-    if (report->options.deadline_ns)
-        text_append(&text, ", %s over the deadline", format_count(pipeline->over_deadline).text);
-    return text;
-}
 
 static double median_of(const struct pipeline_stage *stage)
 {
@@ -110,89 +73,9 @@ static const struct pipeline_stage *main_stage(const struct writer *writer)
     return wait ? wait : work ? work : pipeline_largest_stage(writer->pipeline);
 }
 
-static void add_process(char **text, const struct report *report, uint32_t pid)
+static void add_place(struct writer *writer, const struct pipeline_stage *stage)
 {
-    const char *name = table_get(&report->thread_names, pid, 0);
-
-    if (name)
-        text_append(text, "%s", name);
-    else
-        text_append(text, "pid %u", pid);
-}
-
-static bool has_many_processes(const struct pipeline *pipeline)
-{
-    array_for_each(stage, &pipeline->stages) {
-        if ((*stage)->track.pid && (*stage)->track.pid != pipeline->pid)
-            return true;
-    }
-    return pipeline->source == FRAME_FROM_TOPIC;
-}
-
-static void add_thread(char **text, const struct writer *writer, const struct pipeline_stage *stage)
-{
-    const char *name = report_thread_name(writer->report, stage->track.pid, stage->track.thread);
-
-    if (name)
-        text_append(text, "thread %s", name);
-    else
-        text_append(text, "thread %u", stage->track.thread);
-    if (stage->many_threads)
-        text_append(text, " and others");
-    if (has_many_processes(writer->pipeline)) {
-        text_append(text, " of ");
-        add_process(text, writer->report, stage->track.pid);
-    }
-}
-
-static void add_wait_place(char **text, const struct writer *writer, const struct pipeline_stage *stage)
-{
-    if (stage->place == WAIT_IN_DEVICE) {
-        text_append(text, "in %s", stage->stream ? stage->stream : stage->name);
-    } else if (stage->place == WAIT_IN_TOPIC) {
-        text_append(text, "in %s%s", stage->stream ? "topic " : "",
-                    stage->stream ? stage->stream : stage->name);
-        if (stage->track.pid) {
-            text_append(text, ", on its way to ");
-            add_process(text, writer->report, stage->track.pid);
-        }
-    } else if (stage->track.thread) {
-        text_append(text, "in a queue before ");
-        add_thread(text, writer, stage);
-    } else {
-        text_append(text, "in the %s", stage->name);
-    }
-}
-
-/* As in "in the model yolov8n". */
-static void add_place(char **text, const struct writer *writer, const struct pipeline_stage *stage)
-{
-    static const char *const nouns[STAGE_KIND_COUNT] = {
-        [KIND_TASK] = "the model ", [KIND_CALL] = "", [KIND_MARK] = "the mark ", [KIND_OTHER] = "your "};
-    double times = (double)stage->occurrences / MAX(1, writer->pipeline->latency.count);
-
-    if (stage->kind == KIND_WAIT) {
-        add_wait_place(text, writer, stage);
-        return;
-    }
-    if (stage->kind == KIND_CAMERA) {
-        text_append(text, "before the program gets it");
-        return;
-    }
-    if (stage->kind == KIND_OTHER && !text_starts_with(stage->name, "code "))
-        text_append(text, "%s%s", text_starts_with(stage->name, "outside ") ? "" : "in ", stage->name);
-    else if (stage->kind == KIND_CALLBACK)
-        text_append(text, "in the callback %s%s", stage->stream ? "for " : "",
-                    stage->stream ? stage->stream : stage->name);
-    else
-        text_append(text, "in %s%s", nouns[stage->kind], stage->name);
-    if (times >= 1.5 && (stage->kind == KIND_TASK || stage->kind == KIND_CALL))
-        text_append(text, " (%s %s a frame)", format_figure(times).text,
-                    stage->kind == KIND_TASK ? "tasks" : "calls");
-    if (stage->track.pid && has_many_processes(writer->pipeline)) {
-        text_append(text, " of ");
-        add_process(text, writer->report, stage->track.pid);
-    }
+    stage_add_place(&writer->finding.text, writer->report, writer->pipeline, stage);
 }
 
 static const char *start_of(const struct pipeline *pipeline)
@@ -231,7 +114,7 @@ static void add_main_stage(struct writer *writer)
                 stage->kind == KIND_CAMERA ? "passes"
                 : is_idle_wait(stage)      ? "waits"
                                            : "spends");
-    add_place(text, writer, stage);
+    add_place(writer, stage);
 }
 
 static void add_drop_count(struct writer *writer)
@@ -243,12 +126,21 @@ static void add_drop_count(struct writer *writer)
 
     if (!dropped)
         text_append(text, "; no drop was seen.");
-    else if (rate >= 1 && is_steady_share(pipeline, dropped))
-        text_append(text, "; %.0f of %.0f frames a second are dropped.", rate,
-                    rate + report_frame_rate(writer->report, pipeline));
+    else if (rate >= 1 && writer->period_ns && is_steady_share(pipeline, dropped))
+        text_append(text, "; %.0f of %.0f frames a second are dropped.", rate, pipeline_input_rate(pipeline));
     else
         text_append(text, "; %s of %s frames %s dropped.", format_count(dropped).text,
                     format_count(dropped + pipeline->latency.count).text, dropped == 1 ? "was" : "were");
+}
+
+static void add_last_place(struct writer *writer, const struct pipeline_stage *stage)
+{
+    if (stage->kind == KIND_WAIT || stage->kind == KIND_TASK || stage->kind == KIND_CALLBACK) {
+        add_place(writer, stage);
+    } else {
+        text_append(&writer->finding.text, "on ");
+        stage_add_thread(&writer->finding.text, writer->report, writer->pipeline, stage);
+    }
 }
 
 static void add_drop_places(struct writer *writer)
@@ -264,14 +156,16 @@ static void add_drop_places(struct writer *writer)
                     pipeline->abandoned ? format_counted(pipeline->skipped, "frame", "frames").text : all);
     if (!stage)
         return;
-    text_append(text, " We last saw %s ",
-                stage->abandoned < dropped ? format_counted(stage->abandoned, "frame", "frames").text : all);
-    if (stage->kind == KIND_CAMERA)
-        text_append(text, "when the program got %s", stage->abandoned == 1 ? "it" : "them");
-    else if (stage == writer->finding.stage && stage->kind == KIND_WAIT)
-        text_append(text, "there");
-    else
-        add_place(text, writer, stage);
+    text_append(text, " %s got %s but never finished %s", pipeline->skipped ? "It" : "The program",
+                pipeline->skipped ? format_counted(pipeline->abandoned, "more", "more").text : all,
+                pipeline->abandoned == 1 ? "it" : "them");
+    if (stage->abandoned > pipeline->abandoned / 2 && stage->track.thread) {
+        text_append(text, "; we last saw %s ",
+                    stage->abandoned < pipeline->abandoned ? "most"
+                    : pipeline->abandoned == 1             ? "it"
+                                                           : "them");
+        add_last_place(writer, stage);
+    }
     text_append(text, ".");
 }
 
@@ -295,7 +189,7 @@ static void add_unevenness(struct writer *writer)
                 format_time(pipeline->latency.max).text);
     if (uneven) {
         text_append(&writer->finding.text, ", with most of the extra time ");
-        add_place(&writer->finding.text, writer, uneven);
+        add_place(writer, uneven);
     }
     text_append(&writer->finding.text, ".");
 }
@@ -336,7 +230,7 @@ static bool add_slow_consumer(struct writer *writer, const struct pipeline_stage
                 : wait->place == WAIT_IN_TOPIC ? "that topic"
                                                : "that queue",
                 format_time(consumer.ns).text, format_time(median_of(consumer.largest)).text);
-    add_place(text, writer, consumer.largest);
+    add_place(writer, consumer.largest);
     text_append(text, ".");
     return true;
 }
@@ -380,19 +274,23 @@ static void add_advice(char **advice, const char *sentence)
 }
 
 /* The wait in which frames pile up until they are dropped; NULL if few are. */
-static const struct pipeline_stage *overflowing_wait(const struct pipeline *pipeline)
+static const struct pipeline_stage *overflowing_wait(const struct writer *writer)
 {
+    const struct pipeline *pipeline = writer->pipeline;
     const struct pipeline_stage *stage = pipeline_dropping_stage(pipeline);
 
     if (stage && is_idle_wait(stage) && is_steady_share(pipeline, stage->abandoned))
         return stage;
+    /* Nothing takes a frame that a queue drops, so it is last seen before that queue. */
+    if (is_idle_wait(writer->finding.stage) && is_steady_share(pipeline, pipeline->abandoned))
+        return writer->finding.stage;
     stage = pipeline->stages.items[0];
     return stage->kind == KIND_CAMERA && is_steady_share(pipeline, pipeline->skipped) ? stage : NULL;
 }
 
 static void add_cause_and_advice(struct writer *writer)
 {
-    const struct pipeline_stage *stage = writer->finding.stage, *full = overflowing_wait(writer->pipeline);
+    const struct pipeline_stage *stage = writer->finding.stage, *full = overflowing_wait(writer);
     bool waits = is_long_wait(writer, stage);
     bool is_behind = (waits || full) && add_slow_consumer(writer, waits ? stage : full);
     char **advice = &writer->finding.advice;
@@ -408,6 +306,15 @@ static void add_cause_and_advice(struct writer *writer)
         add_advice(advice, "To drop fewer, shorten that work or run more of it in parallel.");
 }
 
+static bool may_wait_for_input(const struct pipeline *pipeline)
+{
+    array_for_each(stage, &pipeline->stages) {
+        if (stage_may_be_sleep(*stage) && median_of(*stage))
+            return true;
+    }
+    return false;
+}
+
 static void describe_loop(struct writer *writer)
 {
     const struct pipeline *pipeline = writer->pipeline;
@@ -418,9 +325,11 @@ static void describe_loop(struct writer *writer)
                 format_time(writer->latency_ns).text);
     if (writer->finding.stage) {
         text_append(text, ", %s of that ", format_time(median_of(writer->finding.stage)).text);
-        add_place(text, writer, writer->finding.stage);
+        add_place(writer, writer->finding.stage);
     }
-    text_append(text, ". Its age before the loop is not known.");
+    text_append(text, may_wait_for_input(pipeline)
+                          ? ". This may include the wait for input."
+                          : ". This leaves out its age, and the loop's regular sleep.");
     free(summary);
 }
 
@@ -441,11 +350,11 @@ static void describe_pipeline(struct writer *writer)
 
 struct frame_finding frame_finding_make(const struct report *report, const struct pipeline *pipeline)
 {
-    double rate = report_frame_rate(report, pipeline) + report_drop_rate(report, pipeline);
+    double rate = pipeline_input_rate(pipeline);
     struct writer writer = {.report = report,
                             .pipeline = pipeline,
                             .latency_ns = histogram_percentile(&pipeline->latency, 50),
-                            .period_ns = pipeline->intervals_ns ? NS_PER_S / rate : 0};
+                            .period_ns = rate > 0 ? NS_PER_S / rate : 0};
 
     writer.finding.stage = main_stage(&writer);
     if (!pipeline->latency.count) {

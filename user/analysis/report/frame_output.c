@@ -1,4 +1,4 @@
-/* Frames, for a terminal and as JSON. */
+/* A pipeline's figures, for a terminal and as JSON. */
 #include "analysis/report/frame_output.h"
 
 #include <stdlib.h>
@@ -10,6 +10,44 @@
 #define LARGEST_STAGE_WIDTH 22
 /* The short table sums up the stages below this share of the latency. */
 #define SMALL_STAGE_PERCENT 2
+
+double report_frame_rate(const struct report *report, const struct pipeline *pipeline)
+{
+    if (pipeline->ends.ns || !report->length_ns)
+        return pipeline_rate(pipeline);
+    return (double)pipeline->latency.count * NS_PER_S / report->length_ns;
+}
+
+double report_drop_rate(const struct report *report, const struct pipeline *pipeline)
+{
+    double dropped = pipeline_dropped(pipeline);
+
+    if (pipeline->begins.ns)
+        return pipeline_input_rate(pipeline) * dropped / (dropped + pipeline->latency.count);
+    return report->length_ns ? dropped * NS_PER_S / report->length_ns : 0;
+}
+
+uint64_t report_dropped_frames(const struct report *report)
+{
+    uint64_t dropped = 0;
+
+    report_for_each_pipeline(pipeline, report) dropped += pipeline_dropped(pipeline);
+    return dropped;
+}
+
+char *summary_of_pipeline(const struct report *report, const struct pipeline *pipeline)
+{
+    char *text = format_text("%s at %s/s", format_counted(pipeline->latency.count, "frame", "frames").text,
+                             format_figure(report_frame_rate(report, pipeline)).text);
+
+    if (pipeline_dropped(pipeline))
+        text_append(&text, ", %s dropped", format_count(pipeline_dropped(pipeline)).text);
+    if (pipeline->late)
+        text_append(&text, ", %s late", format_count(pipeline->late).text);
+    if (report->options.deadline_ns)
+        text_append(&text, ", %s over the deadline", format_count(pipeline->over_deadline).text);
+    return text;
+}
 
 static void print_milliseconds(FILE *to, int width, double ns)
 {

@@ -184,13 +184,18 @@ static void keep_sample(struct pipeline *pipeline, const struct frame *frame)
     *array_append(&pipeline->samples) = frame_copy(frame);
 }
 
-void pipeline_count_end(struct pipeline *pipeline, uint64_t end)
+void pace_add(struct pace *pace, uint64_t time)
 {
-    uint64_t known_ns = span_length(pipeline->ends);
+    uint64_t known_ns = span_length(pace->span);
 
-    pipeline->intervals += pipeline->ends.to != 0;
-    span_extend(&pipeline->ends, (struct span){end, end});
-    pipeline->intervals_ns += span_length(pipeline->ends) - known_ns;
+    pace->intervals += pace->span.to != 0;
+    span_extend(&pace->span, (struct span){time, time});
+    pace->ns += span_length(pace->span) - known_ns;
+}
+
+static double pace_rate(const struct pace *pace)
+{
+    return pace->ns ? (double)pace->intervals * NS_PER_S / pace->ns : 0;
 }
 
 static void count_finished(const struct frame_check *check, const struct frame *frame)
@@ -205,7 +210,8 @@ static void count_finished(const struct frame_check *check, const struct frame *
     }
     keep_sample(pipeline, frame);
     histogram_add(&pipeline->latency, latency_ns);
-    pipeline_count_end(pipeline, frame->end);
+    pace_add(&pipeline->begins, frame->begin);
+    pace_add(&pipeline->ends, frame->end);
     pipeline->tie = MIN(pipeline->tie, frame->tie);
     pipeline->queue_unseen += frame->queue_unseen;
     pipeline->without_age += !frame->has_age;
@@ -254,7 +260,7 @@ struct frame_check pipelines_take(struct pipelines *pipelines, const struct fram
 void pipelines_begin_capture(struct pipelines *pipelines)
 {
     array_for_each(pipeline, &pipelines->list)
-        (*pipeline)->ends = (struct span){0};
+        (*pipeline)->begins.span = (*pipeline)->ends.span = (struct span){0};
 }
 
 static bool is_shown(const struct pipeline *pipeline, const char *model)
@@ -328,7 +334,14 @@ void pipelines_free(struct pipelines *pipelines)
 
 double pipeline_rate(const struct pipeline *pipeline)
 {
-    return pipeline->intervals_ns ? (double)pipeline->intervals * NS_PER_S / pipeline->intervals_ns : 0;
+    return pace_rate(&pipeline->ends);
+}
+
+double pipeline_input_rate(const struct pipeline *pipeline)
+{
+    uint64_t count = pipeline->latency.count;
+
+    return count ? pace_rate(&pipeline->begins) * (count + pipeline_dropped(pipeline)) / count : 0;
 }
 
 const struct pipeline_stage *pipeline_largest_stage(const struct pipeline *pipeline)

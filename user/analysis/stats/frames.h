@@ -36,6 +36,14 @@ struct kept_frame {
     struct frame_stage stages[];
 };
 
+/* How often something happens, from the first time to the last. */
+struct pace {
+    struct span span; /* in the current capture */
+    uint64_t intervals, ns;
+};
+
+void pace_add(struct pace *pace, uint64_t time);
+
 struct pipeline {
     const char *name;
     enum frame_source source; /* the best */
@@ -49,8 +57,7 @@ struct pipeline {
     uint64_t skipped, abandoned, late, over_deadline;
     ARRAY(struct pipeline_stage *) stages; /* in order; their means add up to the latency's */
 
-    struct span ends;                   /* of its first and last finished frame in the current capture */
-    uint64_t intervals, intervals_ns;   /* between the ends of finished frames */
+    struct pace begins, ends;           /* of finished frames; they differ while a queue grows */
     struct kept_frame *worst;           /* NULL until one has finished */
     uint64_t worst_wall_clock_ns;       /* of its start, if the caller sets it */
     ARRAY(struct kept_frame *) samples; /* evenly spread over the finished frames */
@@ -95,10 +102,10 @@ static inline uint64_t pipeline_dropped(const struct pipeline *pipeline)
     return pipeline->skipped + pipeline->abandoned;
 }
 
-/* Counts a frame for the rate only. */
-void pipeline_count_end(struct pipeline *pipeline, uint64_t end);
 /* Finished frames a second, from the first one's end to the last one's; 0 with fewer than two. */
 double pipeline_rate(const struct pipeline *pipeline);
+/* Frames a second at the source, dropped ones included; 0 if fewer than two have finished. */
+double pipeline_input_rate(const struct pipeline *pipeline);
 /* The stage with the highest mean; NULL if no frame has finished. */
 const struct pipeline_stage *pipeline_largest_stage(const struct pipeline *pipeline);
 /* The stage in which most frames were abandoned; NULL if none was. */

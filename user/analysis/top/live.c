@@ -83,10 +83,12 @@ static void take_frame(struct live *live, const struct item *item)
     report_sink(live->interval)->take(report_sink(live->interval), item);
 
     struct pipeline *pipeline = pipelines_find(&live->interval->pipelines, item->frame->pipeline);
-    if (so_far && pipeline && pipeline->latency.count == 1 && !pipeline->intervals && so_far->ends.to &&
-        elapsed(so_far->ends.to, live->interval_start) < PIPELINE_PAUSE_NS &&
-        item->frame->fate == FRAME_FINISHED)
-        pipeline_count_end(pipeline, so_far->ends.to);
+    if (!so_far || !pipeline || pipeline->latency.count != 1 || pipeline->ends.intervals ||
+        !so_far->ends.span.to || elapsed(so_far->ends.span.to, live->interval_start) >= PIPELINE_PAUSE_NS ||
+        item->frame->fate != FRAME_FINISHED)
+        return;
+    pace_add(&pipeline->begins, so_far->begins.span.to);
+    pace_add(&pipeline->ends, so_far->ends.span.to);
 }
 
 static void take(struct sink *sink, const struct item *item)
