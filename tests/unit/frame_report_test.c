@@ -182,7 +182,7 @@ static void stages_keep_their_order_and_add_up_when_frames_differ(void **state)
     assert_true(histogram_mean(&pipeline->stages.items[2]->time) == MS);
     assert_int_equal(pipeline_usual_frame(pipeline)->stage_count, 3);
     assert_int_equal(pipeline->worst->frame.stage_count, 5);
-    assert_says("8.0 ms of that it spends in the model net; no drop was seen. No queue holds it up");
+    assert_says("8.0 ms of that it spends in the model net; no drop was seen. No long wait");
     assert_int_equal(incident_count(), 0);
 }
 
@@ -225,7 +225,7 @@ static void a_full_queue_is_named_with_its_drops(void **state)
         "A frame takes 184 ms from sensor to result. 118 ms of that it waits in a queue before thread "
         "infer0; 7 of 30 frames a second are dropped.");
     assert_says("takes 43.0 ms, 30.0 ms of it in the model net");
-    assert_says("70 frames were still dropped");
+    assert_says("But 70 frames were dropped");
     assert_says("\"abandoned\": 70");
     assert_null(strstr(test.text, "guess"));
 }
@@ -242,6 +242,19 @@ static void a_guess_and_an_unknown_age_are_said(void **state)
     assert_says("from when the program gets it");
     assert_says("probably waits");
     assert_says("Marks with a frame id");
+}
+
+static void an_unseen_queue_gets_no_latency(void **state)
+{
+    (void)state;
+    begin(NULL);
+    test.like.tie = TIE_ORDER;
+    test.like.queue_unseen = true;
+    send_full_queue();
+    end(300);
+    assert_says("The latency of cam0 is not known. Frames pile up in a queue before thread infer0");
+    assert_says("Without that wait, a frame takes about 66.0 ms");
+    assert_null(strstr(test.text, "takes 184 ms"));
 }
 
 static void a_loop_behind_its_camera_gets_old_frames(void **state)
@@ -373,6 +386,7 @@ int main(void)
         TEST(endless_names_take_bounded_room),
         TEST(a_full_queue_is_named_with_its_drops),
         TEST(a_guess_and_an_unknown_age_are_said),
+        TEST(an_unseen_queue_gets_no_latency),
         TEST(a_loop_behind_its_camera_gets_old_frames),
         TEST(a_slow_topic_and_a_slow_callback_differ),
         TEST(late_frames_in_a_row_are_one_incident),

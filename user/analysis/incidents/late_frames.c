@@ -48,6 +48,16 @@ static bool touches_frame(const struct incident *incident, const struct frame *f
     return has_task_in(frame, incident->culprit.task.pid);
 }
 
+static bool is_task_of(const struct frame *frame, const struct past_task *task)
+{
+    for (const struct frame_stage *stage = frame->stages; stage < frame->stages + frame->stage_count;
+         stage++) {
+        if (stage->kind == KIND_TASK && stage->task_id == task->id && stage->track.pid == task->pid)
+            return true;
+    }
+    return false;
+}
+
 static bool explains_frame(const struct incident *incident, const struct late_frame *late, uint64_t excess_ns)
 {
     const struct anomaly *culprit = &incident->culprit;
@@ -58,6 +68,9 @@ static bool explains_frame(const struct incident *incident, const struct late_fr
         return false;
     if (!late->check.is_late && culprit->over_deadline)
         return true;
+    /* On a busy machine, several stages of one frame grow at once. */
+    if (culprit->cause != CAUSE_GAP && is_task_of(&late->copy->frame, &culprit->task))
+        excess_ns /= 2;
     /* A lasting rise delays a frame by far more than it delays any one task. */
     return overlap_ns >= excess_ns / 2 && culprit->excess_ns * (1 + incident->repeats) >= excess_ns / 2;
 }

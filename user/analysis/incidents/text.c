@@ -160,12 +160,14 @@ static void describe_frame(char **text, const struct incident *incident)
                     late->check.is_late ? "late" : "too slow");
 }
 
-/* A slow task says all about its frame's stages, but a gap does not. */
+/* The frame is described only if its delay is not that of the task, or a wait behind that. */
 static void add_late_frames(char **text, const struct incident *incident)
 {
     const struct late_frame *late = &incident->frame;
+    enum stage_kind grown = late->check.grown ? late->check.grown->kind : KIND_TASK;
 
-    if (incident->culprit.cause == CAUSE_GAP) {
+    if (incident->culprit.cause == CAUSE_GAP ||
+        (late->check.is_late && grown != KIND_TASK && grown != KIND_WAIT && grown != KIND_CAMERA)) {
         text_append(text, "; ");
         describe_frame(text, incident);
     } else if (late->check.pipeline->source != FRAME_FROM_LOOP) {

@@ -187,7 +187,8 @@ static void add_unevenness(struct writer *writer)
     }
     text_append(&writer->finding.text, " Some frames take much longer, up to %s",
                 format_time(pipeline->latency.max).text);
-    if (uneven) {
+    /* The frames behind a stall outweigh the stall itself, so its incident names the stage. */
+    if (uneven && !pipeline->late) {
         text_append(&writer->finding.text, ", with most of the extra time ");
         add_place(writer, uneven);
     }
@@ -295,12 +296,8 @@ static void add_cause_and_advice(struct writer *writer)
     bool is_behind = (waits || full) && add_slow_consumer(writer, waits ? stage : full);
     char **advice = &writer->finding.advice;
 
-    if (is_steady_share(writer->pipeline, writer->pipeline->queue_unseen))
-        text_append(&writer->finding.text,
-                    " Frames pile up before a thread, and nothing shows which one it takes "
-                    "next. So the true wait is not known, and may be longer.");
-    else if (!waits && !pipeline_dropped(writer->pipeline) && !writer->pipeline->late)
-        text_append(&writer->finding.text, " No queue holds it up for long.");
+    if (!waits && !pipeline_dropped(writer->pipeline) && !writer->pipeline->late)
+        text_append(&writer->finding.text, " No long wait in a queue was seen.");
     add_advice(advice, waits ? advice_on_wait(stage, is_behind) : advice_on_work(stage));
     if (is_behind && full)
         add_advice(advice, "To drop fewer, shorten that work or run more of it in parallel.");
@@ -333,14 +330,62 @@ static void describe_loop(struct writer *writer)
     free(summary);
 }
 
+/* A long age that is not the program's fault is no main stage, but must not go unsaid. */
+static void add_age(struct writer *writer)
+{
+    const struct pipeline_stage *age = writer->pipeline->stages.items[0];
+
+    if (age->kind == KIND_CAMERA && median_of(age) > median_of(writer->finding.stage))
+        text_append(&writer->finding.text, " It is already %s old when the program gets it.",
+                    format_time(median_of(age)).text);
+}
+
+static const struct pipeline_stage *longest_queue(const struct pipeline *pipeline)
+{
+    const struct pipeline_stage *queue = NULL;
+
+    array_for_each(stage, &pipeline->stages) {
+        if (is_idle_wait(*stage) && (*stage)->tie == TIE_ORDER &&
+            (!queue || (*stage)->time.sum > queue->time.sum))
+            queue = *stage;
+    }
+    return queue;
+}
+
+/* The latency may be far from the truth, so the text does not give it. */
+static void describe_unseen_queue(struct writer *writer, const struct pipeline_stage *queue)
+{
+    const struct pipeline *pipeline = writer->pipeline;
+    char **text = &writer->finding.text;
+
+    writer->finding.stage = queue;
+    text_append(text, "The latency of %s is not known. Frames pile up ", pipeline->name);
+    add_place(writer, queue);
+    text_append(text,
+                ", and nothing shows which one is taken next. Without that wait, a frame takes about %s",
+                format_time((pipeline->latency.sum - queue->time.sum) / pipeline->latency.count).text);
+    add_drop_count(writer);
+    add_advice(&writer->finding.advice,
+               "The table's figures for that wait and for the whole frame are guesses. "
+               "Marks with a frame id (bputraced.h, bputraced.py) make them exact.");
+    add_advice(&writer->finding.advice, advice_on_wait(queue, true));
+}
+
 static void describe_pipeline(struct writer *writer)
 {
+    const struct pipeline_stage *queue = longest_queue(writer->pipeline);
+
+    if (queue && is_steady_share(writer->pipeline, writer->pipeline->queue_unseen)) {
+        describe_unseen_queue(writer, queue);
+        return;
+    }
     add_latency(writer);
     if (!writer->finding.stage)
         return;
     add_main_stage(writer);
     add_drop_count(writer);
     add_drop_places(writer);
+    add_age(writer);
     add_cause_and_advice(writer);
     add_unevenness(writer);
     if (writer->pipeline->tie == TIE_ORDER)

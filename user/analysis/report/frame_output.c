@@ -2,6 +2,7 @@
 #include "analysis/report/frame_output.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "lib/base/columns.h"
 
@@ -105,16 +106,20 @@ static void print_stages(FILE *to, const struct pipeline *pipeline, bool all_sta
     print_row(to, pipeline, "whole frame", "", &pipeline->latency);
 }
 
+/* Pipelines that are alike get their advice once. */
 static void print_pipeline(const struct report *report, FILE *to, const struct pipeline *pipeline,
-                           bool all_stages)
+                           bool all_stages, char **last_advice)
 {
     struct frame_finding finding = frame_finding_make(report, pipeline);
     char *summary = summary_of_pipeline(report, pipeline);
 
     fputc('\n', to);
     print_folded(to, finding.text, 0, 0);
-    if (finding.advice)
+    if (finding.advice && (!*last_advice || strcmp(finding.advice, *last_advice) != 0)) {
+        free(*last_advice);
+        *last_advice = copy_text(finding.advice);
         print_and_free(to, "  ", copy_text(finding.advice));
+    }
     fputc('\n', to);
     print_and_free(to, "FRAMES  ", format_text("%s: %s", pipeline->name, summary));
     if (pipeline->latency.count)
@@ -131,13 +136,15 @@ static void print_rest(FILE *to, size_t count, size_t limit, const char *one, co
 
 void frames_print(const struct report *report, FILE *to, size_t limit, bool all_stages)
 {
+    char *advice = NULL;
     size_t count = 0;
 
     report_for_each_pipeline(pipeline, report)
     {
         if (pipeline->source != FRAME_FROM_LOOP && count++ < limit)
-            print_pipeline(report, to, pipeline, all_stages);
+            print_pipeline(report, to, pipeline, all_stages, &advice);
     }
+    free(advice);
     print_rest(to, count, limit, "more pipeline", "more pipelines");
 }
 
@@ -219,6 +226,7 @@ static void add_counts(struct json_writer *json, const struct report *report, co
     json_number(json, "dropped_per_second", report_drop_rate(report, pipeline));
     json_integer(json, "skipped", pipeline->skipped);
     json_integer(json, "abandoned", pipeline->abandoned);
+    json_integer(json, "queue_unseen", pipeline->queue_unseen);
     json_integer(json, "without_age", pipeline->without_age);
     if (report->options.deadline_ns)
         json_integer(json, "over_deadline", pipeline->over_deadline);

@@ -181,7 +181,7 @@ static void print_incidents(const struct report *report, FILE *to, size_t limit)
     char label[64];
 
     if (!shown && report_dropped_frames(report))
-        fprintf(to, "\nNo incidents. That means no sudden change: %s still dropped.\n",
+        fprintf(to, "\nNo incidents. But %s dropped; see above.\n",
                 format_counted(report_dropped_frames(report), "frame was", "frames were").text);
     else
         fputs(shown ? "\nINCIDENTS, worst first\n" : "\nNo incidents.\n", to);
