@@ -22,7 +22,10 @@ PHRASES = [
     r"takes {seen_bpu} there, {times_estimate} times the compiler's estimate of {estimate}",
     r"{leaked} tasks were never released", r"refused {refused} submits?",
     r"come at {submit_rate}/s and complete at {rate}/s", r"latency grew from {first_latency} to {last_latency}",
-    r"threads wait {runtime_wait} a task for a CPU",
+    r"threads wait {runtime_wait} a task for a CPU", r"threads wait at least {least_runtime_wait} a task",
+    r"takes {running} of those {outside}", r"takes {feeder_running} of that", r"(?:sleeps|off the CPU|blocked) for {asleep} in",
+    r"\([pt]id {-}\)", r"sleeps for {feeder_asleep_share}% of its time", r"needs {frame} for a frame",
+    r"on a CPU for {feeder_running_share}% of that", r"waits for a CPU for {feeder_waiting_share}%",
 ]
 
 
@@ -68,6 +71,7 @@ def loop_figures(tasks, model):
     in_tasks = sum(task["returned"] - task["start"] for task in every)
     return {
         "threads": len(loops), "cycle": length / count, "outside": outside / count,
+        "running": running / count, "asleep": (outside - running - waiting) / count,
         "running_share": 100 * running / outside, "waiting_share": 100 * waiting / outside,
         "asleep_share": 100 * (outside - running - waiting) / outside,
         "frame": length_of(every) / frames, "spare": (length_of(every) - in_tasks - running - waiting) / frames,
@@ -99,6 +103,14 @@ def measure(all_tasks, model, cores=1):
     }
 
 
+def measure_feeder(thread, frames):
+    """`thread` has the times of the one that feeds the workers."""
+    asleep = thread["length"] - thread["running"] - thread["waiting"]
+    times = {"running": thread["running"], "waiting": thread["waiting"], "asleep": asleep}
+    return {f"feeder_{key}_share": 100 * time / thread["length"] for key, time in times.items()} | {
+        "feeder_running": thread["running"] / frames}
+
+
 def value_of(text):
     number, _, unit = text.replace(",", "").partition(" ")
     return float(number) * UNITS.get(unit, 1)
@@ -114,8 +126,10 @@ def compare(text, figures):
                 explained.add(match.start(group))
                 if name == "-":
                     continue
-                true = figures.get(name, 0)
+                true = figures.get(name.removeprefix("least_"), 0)
+                if name.startswith("least_"):
+                    true = min(true, value_of(match[group]))
                 # A share is printed in whole percent, which is coarse for a small one.
                 scale = max(abs(true), 10 if name.endswith(("share", "busy")) else 1)
                 errors.append((name, match[group], abs(value_of(match[group]) - true) / scale))
-    return errors, [match[0] for match in re.finditer(rf"(?<![\w.]){NUMBER}", text) if match.start() not in explained]
+    return errors, [match[0] for match in re.finditer(rf"(?<![\w.#]){NUMBER}", text) if match.start() not in explained]

@@ -33,7 +33,6 @@ def compare_runs(run):
 def main():
     options = argparse.Namespace(build=Path(sys.argv[1]), tracer=os.environ["BPUTRACED"], seconds="3")
     results = defaultdict(list)
-    os.nice(-15)
     for scenario in SCENARIOS:
         if scenario.name in LOADS:
             with tempfile.TemporaryDirectory() as folder:

@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Traces each program of scenarios.cpp, and checks its finding. Needs root and a quiet machine."""
 import argparse
+import contextlib
 import json
 import os
 import shutil
@@ -39,9 +40,10 @@ SCENARIOS = [
     Scenario("postprocess", "dnn1", "own_code", "decode_boxes"),
     Scenario("overlap", "dnn1", "own_code", "decode_boxes"),
     Scenario("build-then-fill", "ucp", "own_code", "fill_input"),
-    Scenario("slow-write", "dnn1", "blocked", "write"),
-    Scenario("held-lock", "ucp", "blocked", "lock"),
-    Scenario("fixed-delay", "dnn1", "blocked", "sleep"),
+    Scenario("slow-feeder", "dnn1", "own_code", "fill_input"),
+    Scenario("slow-write", "dnn1", "blocked", "system call write"),
+    Scenario("held-lock", "ucp", "blocked", "mutex"),
+    Scenario("fixed-delay", "dnn1", "blocked", "nanosleep"),
     Scenario("busy-cpu", "ucp", "cpu_contention"),
     Scenario("heavy-model", "ucp", "core_busy", has_fix=False),
     Scenario("two-models", "dnn1", "core_busy", "seg"),
@@ -64,6 +66,14 @@ SCENARIOS = [
 ]
 
 
+def raise_priority():
+    """With autogroups, a nice value counts only within a session. So each run gets a session of its own."""
+    os.setsid()
+    os.nice(-15)
+    with contextlib.suppress(OSError):
+        Path("/proc/self/autogroup").write_text("-15")
+
+
 class Run:
     """One scenario in a folder with its own copy of the simulator, so that no other process shares its probes."""
 
@@ -78,17 +88,18 @@ class Run:
 
     def execute(self, *words):
         done = subprocess.run(words, cwd=self.folder, capture_output=True, text=True, timeout=120,
+                              preexec_fn=raise_priority,
                               env=os.environ | {"BPUTRACED_SYSFS": str(self.folder / "sys")})
         if done.returncode:
             sys.exit(f"{' '.join(words)} ended with status {done.returncode}:\n{done.stderr}")
         return done.stdout
 
-    def tasks(self, name):
+    def read(self, name):
         return [json.loads(line) for line in (self.folder / name).read_text().splitlines()]
 
     def fixed_rate(self):
         self.execute("bin/robot", self.scenario.name, "1", "fixed.tasks", "fixed")
-        return figures.rate_of(self.tasks("fixed.tasks"), "det")
+        return figures.rate_of(self.read("fixed.tasks"), "det")
 
     def finding(self, backend):
         neighbour = self.scenario.neighbour and subprocess.Popen(["bin/robot", "neighbour", "120", "/dev/null"],
@@ -113,6 +124,8 @@ def check_reason(scenario, backend, finding):
         problems.append(f"the reason should be {' and '.join(wanted)}")
     if wanted == ["input"] and "spare_us" not in finding:
         problems.append("it does not say that there is time to spare")
+    if wanted == ["input"] and {"blocked", "own_code"} & set(finding["reasons"]):
+        problems.append("it blames a healthy program")
     if scenario.names not in finding["text"]:
         problems.append(f"it does not name {scenario.names}")
     return problems
@@ -120,7 +133,9 @@ def check_reason(scenario, backend, finding):
 
 def check_numbers(run, finding):
     """Returns the table's cell, and the problems."""
-    true = figures.measure(run.tasks("own.tasks"), "det") | run.scenario.facts
+    true = figures.measure(run.read("own.tasks"), "det") | run.scenario.facts
+    if (run.folder / "feeder.times").exists():
+        true |= figures.measure_feeder(run.read("feeder.times")[0], true["results"])
     if run.scenario.neighbour:
         true |= {"others_busy": 100 - true["busy"], "busy": 100}
     errors, unknown = figures.compare(finding["text"], true)
@@ -172,7 +187,6 @@ def main():
     if unknown := set(options.names) - {scenario.name for scenario in SCENARIOS}:
         parser.error(f"there is no scenario {', '.join(unknown)}")
 
-    os.nice(-15)
     print_row("scenario", "runtime", "back end", "reasons", "numbers, worst", "promised / fixed", "verdict")
     results = []
     for scenario in SCENARIOS:

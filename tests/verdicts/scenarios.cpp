@@ -143,7 +143,7 @@ void boxes()
     }
 }
 
-void feed_workers(int workers)
+void feed_workers(int workers, int fill_ms)
 {
     const Model det("det", {bpu(15)});
     Queue<bool> frames;
@@ -154,8 +154,12 @@ void feed_workers(int workers)
                 infer(det);
             return;
         }
-        for (const Camera camera(20); !fixed && camera.get_frame();)
+        const Nanos start = sim::now();
+        for (const Camera camera(fill_ms ? 60 : 20); !fixed && camera.get_frame();) {
+            fill_input(fill_ms);
             frames.push(true);
+        }
+        write_thread_times("feeder.times", start);
         for (int i = 0; i < workers; i++)
             frames.push(false);
     });
@@ -414,8 +418,9 @@ int main(int argc, char **argv)
         {"camera", camera},
         {"camera-two-models", camera_two_models},
         {"boxes", boxes},
-        {"capture-thread", [] { feed_workers(1); }},
-        {"pool", [] { feed_workers(4); }},
+        {"capture-thread", [] { feed_workers(1, 0); }},
+        {"pool", [] { feed_workers(4, 0); }},
+        {"slow-feeder", [] { feed_workers(3, 40); }},
         {"thread-for-each", thread_for_each},
         {"postprocess", postprocess},
         {"overlap", overlap},

@@ -185,6 +185,15 @@ inline void infer(const Model &model, double slowdown = 1)
         task.finish();
 }
 
+// For a thread that runs no task.
+inline void write_thread_times(const char *path, Nanos start)
+{
+    const ThreadTimes times = ThreadTimes::read();
+
+    std::ofstream(path) << R"({"length": )" << sim::now() - start << R"(, "running": )" << times.running
+                        << R"(, "waiting": )" << times.waiting << "}\n";
+}
+
 // One JSON object for each task. Times are nanoseconds, and 0 did not happen.
 inline void write_measurements(const char *path)
 {
