@@ -21,9 +21,10 @@ PHRASES = [
     r"was at {clock} of {highest_clock} MHz", r"hot \({celsius} C\)", r"core {idle_core} is idle",
     r"takes {seen_bpu} there, {times_estimate} times the compiler's estimate of {estimate}",
     r"{leaked} tasks were never released", r"refused {refused} submits?",
-    r"come at {submit_rate}/s and complete at {rate}/s", r"latency grew from {first_latency} to {last_latency}",
+    r"come at {submit_rate}/s and complete at {rate}/s",
+    r"latency grew from {first_latency} to {last_latency}",
     r"threads wait {runtime_wait} a task for a CPU", r"threads wait at least {least_runtime_wait} a task",
-    r"takes {running} of those {outside}", r"takes {feeder_running} of that", r"(?:sleeps|off the CPU|blocked) for {asleep} in",
+    r"takes {hot_code} of those {hot_whole}", r"(?:sleeps|off the CPU|blocked) for {asleep} in",
     r"\([pt]id {-}\)", r"sleeps for {feeder_asleep_share}% of its time", r"needs {frame} for a frame",
     r"on a CPU for {feeder_running_share}% of that", r"waits for a CPU for {feeder_waiting_share}%",
 ]
@@ -46,9 +47,14 @@ def length_of(tasks):
     return max(task["returned"] for task in tasks) - min(task["start"] for task in tasks)
 
 
+def time_in(tasks):
+    return sum(task["returned"] - task["start"] for task in tasks)
+
+
 def rate_of(tasks, model):
-    results = [task for task in tasks if task["model"] == model and task["result"]]
-    return len(results) * 1e9 / length_of(results)
+    """As in the report's table, a task that failed counts too."""
+    own = [task for task in tasks if task["model"] == model]
+    return len(own) * 1e9 / length_of(own)
 
 
 def loop_figures(tasks, model):
@@ -68,15 +74,16 @@ def loop_figures(tasks, model):
     shrink = min(1, outside / max(1, running + waiting))
     running, waiting = running * shrink, waiting * shrink
     frames = sum(task["model"] == every[0]["model"] for task in every)
-    in_tasks = sum(task["returned"] - task["start"] for task in every)
     return {
         "threads": len(loops), "cycle": length / count, "outside": outside / count,
-        "running": running / count, "asleep": (outside - running - waiting) / count,
+        "hot_code": running / count, "hot_whole": outside / count,
+        "asleep": (outside - running - waiting) / count,
         "running_share": 100 * running / outside, "waiting_share": 100 * waiting / outside,
         "asleep_share": 100 * (outside - running - waiting) / outside,
-        "frame": length_of(every) / frames, "spare": (length_of(every) - in_tasks - running - waiting) / frames,
-        "other_models": sum(task["returned"] - task["start"] for task in every if task["model"] != model) / count,
-        "failed_share": 100 * sum(task["returned"] - task["start"] for task in every if not task["result"]) / length,
+        "frame": length_of(every) / frames,
+        "spare": (length_of(every) - time_in(every) - running - waiting) / frames,
+        "other_models": time_in(task for task in every if task["model"] != model) / count,
+        "failed_share": 100 * time_in(task for task in every if not task["result"]) / length,
     }
 
 
@@ -90,7 +97,8 @@ def measure(all_tasks, model, cores=1):
     seen_bpu = figures["bpu"] + mean(task["queued"] for task in results)
     latencies = [task["result"] - task["start"] for task in results]
     return figures | loop_figures(tasks, model) | {
-        "rate": rate_of(tasks, model), "results": len(results), "length": length_of(tasks), "in_use": length_of(own),
+        "rate": rate_of(tasks, model), "results": len(results),
+        "length": length_of(tasks), "in_use": length_of(own),
         "busy": 100 * sum(task["bpu"] for task in tasks) / length_of(tasks) / cores,
         "others_busy": 100 * sum(task["bpu"] for task in others) / length_of(tasks) / cores,
         "others_priority": max((task["priority"] for task in others), default=0),
@@ -108,7 +116,7 @@ def measure_feeder(thread, frames):
     asleep = thread["length"] - thread["running"] - thread["waiting"]
     times = {"running": thread["running"], "waiting": thread["waiting"], "asleep": asleep}
     return {f"feeder_{key}_share": 100 * time / thread["length"] for key, time in times.items()} | {
-        "feeder_running": thread["running"] / frames}
+        "hot_code": thread["running"] / frames, "hot_whole": thread["length"] / frames}
 
 
 def value_of(text):
@@ -132,4 +140,5 @@ def compare(text, figures):
                 # A share is printed in whole percent, which is coarse for a small one.
                 scale = max(abs(true), 10 if name.endswith(("share", "busy")) else 1)
                 errors.append((name, match[group], abs(value_of(match[group]) - true) / scale))
-    return errors, [match[0] for match in re.finditer(rf"(?<![\w.#]){NUMBER}", text) if match.start() not in explained]
+    numbers = re.finditer(rf"(?<![\w.#]){NUMBER}", text)
+    return errors, [match[0] for match in numbers if match.start() not in explained]

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Captures the same programs again and again. Any change that `diff` puts beyond the noise is a false alarm."""
+"""Captures the same programs again and again, so any change beyond the noise of `diff` is a false alarm."""
 import argparse
 import itertools
 import json
@@ -43,7 +43,8 @@ def main():
     print(f"{'figure':<26} {'changes':>8} {'beyond the noise':>17} {'median noise':>13}")
     for key, changes in results.items():
         beyond = sum(not is_within for _, is_within in changes) / len(changes)
-        print(f"{key:<26} {len(changes):>8} {beyond:>17.1%} {median(percent for percent, _ in changes):>12.1f}%")
+        noise = median(percent for percent, _ in changes)
+        print(f"{key:<26} {len(changes):>8} {beyond:>17.1%} {noise:>12.1f}%")
     return 0 if beyond <= MOST_FALSE_ALARMS else 1
 
 

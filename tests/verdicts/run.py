@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -25,6 +26,7 @@ class Scenario:
     reason: str  # the main one; "a+b" wants both, in any order
     names: str = ""  # the finding must contain this
     has_fix: bool = True
+    other_fixes: dict[str, str] = field(default_factory=dict)  # from a promise's words to a program
     sysfs: dict[str, object] = field(default_factory=dict)
     facts: dict[str, float] = field(default_factory=dict)
     neighbour: bool = False
@@ -48,7 +50,8 @@ SCENARIOS = [
     Scenario("heavy-model", "ucp", "core_busy", has_fix=False),
     Scenario("two-models", "dnn1", "core_busy", "seg"),
     Scenario("shared-core", "dnn1", "core_busy", "seg"),
-    Scenario("two-limits", "dnn1", "core_busy+own_code"),
+    Scenario("two-limits", "dnn1", "core_busy+own_code",
+             other_fixes={"Without that time": "two-limits-no-code"}),
     Scenario("starved", "ucp", "starved", "seg", has_fix=False),
     Scenario("backlog", "dnn1", "backlog", has_fix=False),
     Scenario("throttled", "dnn1", "throttled",
@@ -75,7 +78,7 @@ def raise_priority():
 
 
 class Run:
-    """One scenario in a folder with its own copy of the simulator, so that no other process shares its probes."""
+    """A scenario with its own copy of the simulator, so that no other process shares its probes."""
 
     def __init__(self, scenario, folder, options):
         self.scenario, self.folder, self.options = scenario, folder, options
@@ -97,16 +100,17 @@ class Run:
     def read(self, name):
         return [json.loads(line) for line in (self.folder / name).read_text().splitlines()]
 
-    def fixed_rate(self):
-        self.execute("bin/robot", self.scenario.name, "1", "fixed.tasks", "fixed")
+    def fixed_rate(self, promise):
+        other = self.scenario.other_fixes.get(promise)
+        self.execute("bin/robot", other or self.scenario.name, "1", "fixed.tasks", *["fixed"] * (not other))
         return figures.rate_of(self.read("fixed.tasks"), "det")
 
     def finding(self, backend):
-        neighbour = self.scenario.neighbour and subprocess.Popen(["bin/robot", "neighbour", "120", "/dev/null"],
-                                                                 cwd=self.folder)
+        neighbour = self.scenario.neighbour and subprocess.Popen(
+            ["bin/robot", "neighbour", "120", "/dev/null"], cwd=self.folder)
         try:
-            self.execute(self.options.tracer, "--backend", backend, "-o", f"{backend}.json", "--", "bin/robot",
-                         self.scenario.name, self.options.seconds, "own.tasks")
+            self.execute(self.options.tracer, "--backend", backend, "-o", f"{backend}.json", "--",
+                         "bin/robot", self.scenario.name, self.options.seconds, "own.tasks")
         finally:
             if neighbour:
                 neighbour.kill()
@@ -146,14 +150,13 @@ def check_numbers(run, finding):
 
 
 def check_reach(run, finding):
-    """Only a rate that the text promises counts."""
-    if "could reach" not in finding["text"]:
-        return "-", []
-    if not run.scenario.has_fix:
-        return "?", ["it promises a rate, and the scenario has no fix to check it with"]
-    promised, reached = finding["reachable_per_second"], run.fixed_rate()
-    is_true = abs(promised - reached) <= REACH_TOLERANCE * reached
-    return f"{promised:.0f} / {reached:.0f}", [] if is_true else ["the fixed program has another rate"]
+    cells, problems = [], []
+    for promise, rate in re.findall(r"\. ([^.]+), it could reach ([\d.]+)/s", finding["text"]):
+        reached = run.fixed_rate(promise) if run.scenario.has_fix else 0
+        cells.append(f"{float(rate):.0f} / {reached:.0f}")
+        if abs(float(rate) - reached) > REACH_TOLERANCE * reached:
+            problems.append(f"{promise}: no run has shown the promised rate")
+    return ", ".join(cells) or "-", problems
 
 
 def print_row(*cells):
@@ -165,10 +168,11 @@ def check(run, backend):
     problems = check_reason(run.scenario, backend, finding)
     numbers = reach = "-"
     if not run.options.reasons_only:
-        (numbers, wrong_numbers), (reach, wrong_reach) = check_numbers(run, finding), check_reach(run, finding)
+        numbers, wrong_numbers = check_numbers(run, finding)
+        reach, wrong_reach = check_reach(run, finding)
         problems += wrong_numbers + wrong_reach
-    print_row(run.scenario.name, run.scenario.runtime, backend, ",".join(finding["reasons"][:2]) or "none", numbers,
-              reach, "WRONG" if problems else "ok")
+    print_row(run.scenario.name, run.scenario.runtime, backend, ",".join(finding["reasons"][:2]) or "none",
+              numbers, reach, "WRONG" if problems else "ok")
     for line in problems + [finding["text"]] * bool(problems or run.options.verbose):
         print("    " + line, flush=True)
     return not problems

@@ -302,14 +302,14 @@ void two_models()
     }
 }
 
-void share_core(int det_ms, int seg_ms, int own_code_ms)
+void share_core(int det_ms, int seg_ms, int det_code_ms, int seg_code_ms)
 {
     const Model models[] = {{"det", {bpu(det_ms)}}, {"seg", {bpu(seg_ms)}}};
 
     in_threads(fixed ? 1 : 2, [&](int thread) {
         while (running()) {
             infer(models[thread]);
-            decode_boxes(own_code_ms);
+            decode_boxes(thread ? seg_code_ms : det_code_ms);
         }
     });
 }
@@ -431,8 +431,9 @@ int main(int argc, char **argv)
         {"busy-cpu", busy_cpu},
         {"heavy-model", heavy_model},
         {"two-models", two_models},
-        {"shared-core", [] { share_core(10, 30, 0); }},
-        {"two-limits", [] { share_core(17, 7, 10); }},
+        {"shared-core", [] { share_core(10, 30, 0, 0); }},
+        {"two-limits", [] { share_core(17, 7, 10, 10); }},
+        {"two-limits-no-code", [] { share_core(17, 7, 0, 10); }},
         {"starved", starved},
         {"backlog", backlog},
         {"throttled", throttled},
