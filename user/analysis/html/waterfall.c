@@ -27,7 +27,6 @@ static void write_row(const struct frame *frame, const struct frame_stage *first
                       struct output *output)
 {
     uint64_t sum_ns = 0;
-    size_t count = 0;
 
     write_marked_up(output, "<li><span>", first->name, "</span>");
     output_printf(output, "<span class='bars stage-%s' aria-hidden=true>", stage_kind_names[first->kind]);
@@ -40,12 +39,8 @@ static void write_row(const struct frame *frame, const struct frame_stage *first
                       stage->tie == TIE_ORDER ? " class=guess" : "",
                       percent_of(elapsed(frame->begin, stage->begin), scale_ns), percent_of(ns, scale_ns));
         sum_ns += ns;
-        count++;
     }
-    output_printf(output, "</span><span>%s", format_time(sum_ns).text);
-    if (count > 1)
-        output_printf(output, " in %zu", count);
-    output_printf(output, "</span>\n");
+    output_printf(output, "</span><span>%s</span>\n", format_time(sum_ns).text);
 }
 
 void write_waterfall(const struct frame *frame, uint64_t scale_ns, struct output *output)

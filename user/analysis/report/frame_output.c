@@ -38,9 +38,11 @@ uint64_t report_dropped_frames(const struct report *report)
 
 char *summary_of_pipeline(const struct report *report, const struct pipeline *pipeline)
 {
-    char *text = format_text("%s at %s/s", format_counted(pipeline->latency.count, "frame", "frames").text,
-                             format_figure(report_frame_rate(report, pipeline)).text);
+    char *text = copy_text(format_counted(pipeline->latency.count, "frame", "frames").text);
 
+    /* A model's rate is of the whole capture, so this one says how it differs. A loop's would repeat it. */
+    if (pipeline->ends.ns && pipeline->source != FRAME_FROM_LOOP)
+        text_append(&text, " (%s/s while they came)", format_figure(pipeline_rate(pipeline)).text);
     if (pipeline_dropped(pipeline))
         text_append(&text, ", %s dropped", format_count(pipeline_dropped(pipeline)).text);
     if (pipeline->late)
