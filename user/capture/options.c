@@ -77,3 +77,16 @@ bool process_may_have_runtime(pid_t pid)
     proc_visit_code(pid, note_runtime_name, &found);
     return found;
 }
+
+static void note_probed_name(void *found, const struct mapping *mapping)
+{
+    *(bool *)found |= has_probed_file_name(mapping->path);
+}
+
+bool process_may_have_probes(pid_t pid)
+{
+    bool found = false;
+
+    proc_visit_code(pid, note_probed_name, &found);
+    return found;
+}

@@ -41,3 +41,5 @@ bool capture_check_pids(pid_array *pids);
 bool capture_name_matches(const char *wanted, const char *name);
 /* For --all: whether it has mapped a file that is named like a library of the runtime. */
 bool process_may_have_runtime(pid_t pid);
+/* The same for any library that is probed in all processes, such as a camera's. */
+bool process_may_have_probes(pid_t pid);

@@ -102,21 +102,13 @@ static bool is_wanted(const struct targets *targets, pid_t pid)
     return false;
 }
 
-static void note_probed_name(void *found, const struct mapping *mapping)
-{
-    *(bool *)found |= has_probed_file_name(mapping->path);
-}
-
 /*
  * Without the runtime, --all takes only a process that shows itself: by an event, or by having the agent.
  * We do not inject into, or warn about, every daemon that has a camera's library.
  */
 static bool is_part_of_all(const struct targets *targets, pid_t pid)
 {
-    bool has_library = false;
-
-    proc_visit_code(pid, note_probed_name, &has_library);
-    return has_library &&
+    return process_may_have_probes(pid) &&
            (process_may_have_runtime(pid) || (targets->files.backend->enter && agent_is_in(pid)));
 }
 

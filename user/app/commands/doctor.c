@@ -4,6 +4,7 @@
 
 #include "app/commands/command.h"
 #include "app/doctor/doctor.h"
+#include "capture/agent/find.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -61,13 +62,22 @@ static void give_verdict(struct checklist *list, enum backend_kind backend)
                               "  For one that runs now:  sudo bputraced --pid PID --inject\n");
 }
 
+/* A process with only a camera's libraries may be a daemon, so we inject into one only if it was named. */
+static bool should_capture(const struct doctor_request *request, const struct runtime *runtime,
+                           bool has_uprobes)
+{
+    if (!runtime->pid || roles_runtime(runtime->roles))
+        return runtime->pid;
+    return (runtime->roles & ~runtime_roles()) && (request->pid || has_uprobes || agent_is_in(runtime->pid));
+}
+
 static bool pack(const struct doctor_request *request, struct output *output, struct checklist *list,
-                 const runtime_array *runtimes)
+                 const runtime_array *runtimes, bool has_uprobes)
 {
     struct capture_options options = {.inject = request->inject};
 
     array_for_each(runtime, runtimes) {
-        if (runtime->pid && roles_runtime(runtime->roles))
+        if (should_capture(request, runtime, has_uprobes))
             *array_append(&options.pids) = runtime->pid;
     }
     bundle_write(output, list, &options);
@@ -75,9 +85,9 @@ static bool pack(const struct doctor_request *request, struct output *output, st
     if (output_close(output) != 0)
         return false;
     if (list->screen == stdout)
-        printf(
-            "\nBundle: %s. It names this host and your programs, threads and models; it holds no tensors.\n",
-            PRINTABLE(request->bundle));
+        printf("\nBundle: %s. It names this host and your programs, threads and models; it holds no tensors "
+               "or pixels.\n",
+               PRINTABLE(request->bundle));
     return true;
 }
 
@@ -96,7 +106,8 @@ static bool examine(const struct doctor_request *request, const runtime_array *r
     examine_runtimes(&list, runtimes, request->every_probe);
     give_verdict(&list, backend);
 
-    bool done = !output || pack(request, output, &list, runtimes);
+    bool done = !output ||
+                pack(request, output, &list, runtimes, backend != BACKEND_AUTO && backend != BACKEND_AGENT);
     checklist_close(&list);
     return done;
 }

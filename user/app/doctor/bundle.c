@@ -94,6 +94,7 @@ struct trial_capture {
     uint64_t pairings[PAIRING_EXACT + 1], unnamed, lost_events;
     run_array runs;
     char fc_time[CORE_LIMIT][FC_TIME_SIZE]; /* empty where the driver has none */
+    char *frames;                           /* the cameras' structs; may be NULL */
 };
 
 #define RUN_LIMIT 65536
@@ -127,7 +128,7 @@ static void run_until(struct session *session, uint64_t deadline)
         session_step(session, NULL, 0, deadline);
 }
 
-static void record(struct trial_capture *trial, struct session *session)
+static void record(struct trial_capture *trial, struct session *session, struct checklist *list)
 {
     /* The runtime may not yet have read the last completions that the driver lists. */
     const uint64_t afterwards = 50 * NS_PER_MS;
@@ -140,6 +141,7 @@ static void record(struct trial_capture *trial, struct session *session)
         run_until(session, monotonic_ns() + TRIAL_SECONDS * NS_PER_S);
         read_driver_lists(trial);
         run_until(session, monotonic_ns() + afterwards);
+        trial->frames = examine_cameras(list, decoder);
         session_stop(session, "duration");
     }
     output_close(output);
@@ -147,7 +149,7 @@ static void record(struct trial_capture *trial, struct session *session)
 }
 
 /* Says why, if it cannot capture. With no pids in `options`, it only reads the driver's lists. */
-static struct trial_capture *trial_take(const struct capture_options *options)
+static struct trial_capture *trial_take(const struct capture_options *options, struct checklist *list)
 {
     struct trial_capture *trial = allocate(sizeof(*trial));
     struct session *session = options->pids.count > 0 ? session_open(options) : NULL;
@@ -157,7 +159,7 @@ static struct trial_capture *trial_take(const struct capture_options *options)
     if (session && trial->events < 0)
         say("cannot keep the events in memory: %m.");
     if (trial->events >= 0)
-        record(trial, session);
+        record(trial, session, list);
     else
         read_driver_lists(trial);
     session_close(session);
@@ -169,6 +171,7 @@ static void trial_free(struct trial_capture *trial)
     if (trial->events >= 0)
         close(trial->events);
     free(trial->runs.items);
+    free(trial->frames);
     free(trial);
 }
 
@@ -258,7 +261,7 @@ void bundle_write(struct output *output, struct checklist *list, const struct ca
 {
     checklist_print(list, "\nCapture of %d seconds\n", TRIAL_SECONDS);
 
-    struct trial_capture *trial = trial_take(options);
+    struct trial_capture *trial = trial_take(options, list);
     char *config = kernel_config_read();
 
     describe_events(list, trial, options->pids.count > 0);
@@ -268,6 +271,8 @@ void bundle_write(struct output *output, struct checklist *list, const struct ca
     tar_add(output, FOLDER "doctor.txt", report, strlen(report));
     if (config)
         tar_add(output, FOLDER "kernel.config", config, strlen(config));
+    if (trial->frames)
+        tar_add(output, FOLDER "frames.txt", trial->frames, strlen(trial->frames));
     if (trial->backend)
         tar_add_file(output, FOLDER "capture.events", trial->events);
     tar_finish(output);

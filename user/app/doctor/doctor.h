@@ -14,6 +14,9 @@ enum backend_kind examine_kernel(struct checklist *list, enum board_kind board);
 void examine_rights(struct checklist *list);
 /* With `every_probe`, each probed instruction gets a line. */
 void examine_runtimes(struct checklist *list, const runtime_array *runtimes, bool every_probe);
+struct decoder;
+/* Describes the cameras that the decoder knows. Returns their latest structs as text, or NULL. Free it. */
+char *examine_cameras(struct checklist *list, struct decoder *decoder);
 /* Captures the processes of `options`, adds what that showed to the checklist, and writes the archive. */
 void bundle_write(struct output *output, struct checklist *list, const struct capture_options *options);
 

@@ -7,13 +7,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "capture/options.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/perf/selection.h"
 
-#define BOARD_FOLDERS "/usr/lib/hbbpu:/usr/hobot/lib:/usr/lib"
+#define BOARD_FOLDERS "/usr/lib/hbbpu:/usr/hobot/lib:/usr/lib/hobot:/usr/lib"
 #define RUNTIME_LIMIT 32
-#define FILE_LIMIT 16 /* of each */
+#define FILE_LIMIT 32 /* of each */
 #define CRC_SIZE_LIMIT (256 << 20)
 
 static bool has_file(const struct runtime *runtime, const struct stat *status)
@@ -75,11 +76,6 @@ bool inventory_add_process(runtime_array *runtimes, pid_t pid)
     return !error;
 }
 
-static void note_runtime_name(void *found, const struct mapping *mapping)
-{
-    *(bool *)found |= has_runtime_file_name(mapping->path);
-}
-
 void inventory_add_running(runtime_array *runtimes)
 {
     pid_array pids = {0};
@@ -87,10 +83,8 @@ void inventory_add_running(runtime_array *runtimes)
     proc_list_processes(&pids);
     array_for_each(pid, &pids) {
         struct runtime runtime = {.pid = *pid};
-        bool likely = false;
 
-        proc_visit_code(*pid, note_runtime_name, &likely);
-        if (likely && runtimes->count < RUNTIME_LIMIT)
+        if (process_may_have_probes(*pid) && runtimes->count < RUNTIME_LIMIT)
             proc_visit_code(*pid, add_mapping, &runtime);
         keep(runtimes, &runtime);
     }
@@ -99,7 +93,7 @@ void inventory_add_running(runtime_array *runtimes)
 
 static int is_runtime_entry(const struct dirent *entry)
 {
-    return has_runtime_file_name(entry->d_name);
+    return has_probed_file_name(entry->d_name);
 }
 
 static int add_folder(struct runtime *runtime, const char *folder)

@@ -42,7 +42,7 @@ static char *describe_row(const site_array *sites, const struct site *first)
         return format_text("%zu %s%s", count, first->row->noun, count == 1 ? "" : "s");
     if (first->row->place == BEFORE_CALLS_TO || first->row->place == AROUND_CALLS_TO)
         return format_text("%zu call%s of %s", count, count == 1 ? "" : "s", first->row->symbol);
-    return short_name(first->row->symbol);
+    return short_name(first->function);
 }
 
 static void list_rows(struct checklist *list, const site_array *sites)
@@ -116,8 +116,12 @@ static void describe_runtime(struct checklist *list, const struct runtime *runti
     const char *generation = roles_runtime(runtime->roles) ?: "no libdnn";
     char name[COMM_SIZE] = "";
 
-    if (runtime->pid) {
+    if (runtime->pid)
         proc_name(runtime->pid, name);
+    if (runtime->pid && !(runtime->roles & runtime_roles())) {
+        checklist_print(list, "\nLibraries of process %d (%s), which has no BPU runtime\n", runtime->pid,
+                        PRINTABLE(name));
+    } else if (runtime->pid) {
         checklist_print(list, "\nRuntime of process %d (%s): %s\n", runtime->pid, PRINTABLE(name),
                         generation);
     } else {
@@ -130,9 +134,13 @@ static void describe_runtime(struct checklist *list, const struct runtime *runti
 
 void examine_runtimes(struct checklist *list, const runtime_array *runtimes, bool every_probe)
 {
-    array_for_each(runtime, runtimes)
+    bool has_any = false;
+
+    array_for_each(runtime, runtimes) {
         describe_runtime(list, runtime, every_probe);
-    if (runtimes->count > 0)
+        has_any |= runtime->pid || (runtime->roles & runtime_roles());
+    }
+    if (has_any)
         return;
     checklist_section(list, "Runtime");
     checklist_problem(list, &(struct problem){"runtime", "found no libdnn of DNN 1.x or UCP",

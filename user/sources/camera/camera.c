@@ -10,6 +10,7 @@
 #include "sources/camera/lookups.h"
 
 #define DEPTH_LIMIT 4
+#define THROWN_AFTER_NS NS_PER_S
 
 static const struct call_type {
     const char *name; /* if the function's own could not be looked up */
@@ -58,11 +59,14 @@ static bool is_inside_opencv(const struct live_thread *thread, uint64_t entry_sp
     return false;
 }
 
-/* A call cannot be around one that starts at the same depth or further out, so it has thrown. */
+/* A call has thrown if another starts at the same depth or further out, and probably if it is old. */
 static void forget_thrown(struct live_thread *thread, const struct event *event)
 {
-    array_for_each(call, &thread->calls)
-        call->before_loss |= is_opencv(call->type) && call->entry_sp <= event->entry_sp;
+    array_for_each(call, &thread->calls) {
+        bool is_old = call->type != EVENT_OPENCV_READ && elapsed(call->begin, event->time) > THROWN_AFTER_NS;
+
+        call->before_loss |= is_opencv(call->type) && (call->entry_sp <= event->entry_sp || is_old);
+    }
 }
 
 static struct camera_call *find_call(struct live_thread *thread, unsigned type, uint64_t entry_sp)
