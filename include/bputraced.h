@@ -106,10 +106,11 @@ extern const char bputraced_hook_begin[] __attribute__((visibility("hidden")));
  */
 static inline void bputraced_touch(const char *name)
 {
+    const volatile char *first_byte = name;
     uintptr_t start = BPUTRACED_NUMBER(bputraced_hook_begin);
 
     if (BPUTRACED_NUMBER(name) - start < BPUTRACED_NUMBER(&bputraced_hook_begin_pointer) - start)
-        __asm__ __volatile__("" : : "r"(__atomic_load_n(name, __ATOMIC_RELAXED)));
+        __asm__ __volatile__("" : : "r"(*first_byte));
 }
 
 #define BPUTRACED_CALL(hook, first, second) \

@@ -99,6 +99,8 @@ completions() {
     cd unpacked
     zgrep -q '^\.TH BPUTRACED' usr/share/man/man1/bputraced.1.gz
     [ -s usr/share/bash-completion/completions/bputraced ]
+    cmp "$REPOSITORY/include/bputraced.h" usr/include/bputraced.h
+    cmp "$REPOSITORY/bputraced.py" usr/lib/python3/dist-packages/bputraced.py
     grep '^ExecStart=/usr/bin/bputraced ' lib/systemd/system/bputraced.service
     [ "$(<DEBIAN/conffiles)" = /etc/bputraced.conf ]
     grep 'BSD 2-Clause' usr/share/doc/bputraced/copyright

@@ -27,7 +27,7 @@ has_whole_frames() {
     jq -e '[.[] | select(.cat == "mark" and .args.key)] | group_by(.args.key | tonumber) | .[2:-1] |
         length >= 20 and all(map(.name) | sort == ["frame begins", "frame ends", "preprocess", "resize"])' trace.json
     jq -e '[.[] | select(.cat == "mark" and .name == "outside")] | all(.args.key == null and .dur >= 2000)' trace.json
-    (($(count '.cat == "mark" and .name == "in a library"') > 0))
+    (($(count '.cat == "mark" and .name == "in a library"') >= 20))
     [[ $(count '.name == "bad marks"') == 0 ]]
 }
 
@@ -56,7 +56,7 @@ attach_late() {
     for backend in "${BACKENDS[@]}"; do
         "$BPUTRACED" --backend "$backend" -o trace.json -- ./marked frames 100 2>tracer.log
         has_whole_frames
-        [[ $(count '.cat == "mark" and .name == "resize"') == 100 ]]
+        [[ $(count '.cat == "mark" and (.name == "resize" or .name == "in a library")') == 200 ]]
         run -1 grep 'no task was seen' tracer.log
     done
     "$BPUTRACED" report --json trace.json >report.json

@@ -7,6 +7,8 @@
 #define QUIET_NS NS_PER_S
 /* So that those who watch live hear of failures that never stop. */
 #define LONGEST_RUN_NS (10 * NS_PER_S)
+/* The joiner holds stages back, but not ticks. */
+#define STAGE_DELAY_NS NS_PER_S
 
 static struct model shared_memory = {.name = SHARED_MEMORY_NAME};
 
@@ -60,7 +62,7 @@ void failed_allocations_take(struct failed_allocations *run, struct incidents *i
     if (memory_read_failure(&stage, item))
         take_failure(run, incidents, &stage);
     else if (item->kind == ITEM_TICK && run->first.task.model)
-        end_run_if_over(run, incidents, item->tick);
+        end_run_if_over(run, incidents, elapsed(STAGE_DELAY_NS, item->tick));
     else if (item->kind == ITEM_END)
         end_run(run, incidents);
 }

@@ -21,7 +21,8 @@ static struct process_memory *get_process(struct memory_stats *stats, uint32_t p
 {
     struct process_memory *process = table_get(&stats->by_pid, 0, pid);
 
-    if (process)
+    /* The joiner holds stages back, so they may come after the news of their process's end. */
+    if (process && (!process->ended_at || time <= process->ended_at))
         return process;
     if (stats->list.count == PROCESS_LIMIT) {
         stats->left_out++;
@@ -71,6 +72,8 @@ static void take_call(struct process_memory *process, const struct stage *stage)
     if (stage->error)
         return;
     process->allocations += sign > 0;
+    process->allocations_since_task +=
+        sign > 0 && process->first_task_at && stage->begin >= process->first_task_at;
     process->unknown_frees += sign < 0 && !stage->caller;
     if (!stage->caller)
         return;
@@ -91,10 +94,8 @@ static void take_counter(struct process_memory *process, const struct counter *c
 
 static void take_task(struct process_memory *process, const struct task *task)
 {
-    if (process && !process->first_task_at) {
+    if (process && !process->first_task_at)
         process->first_task_at = task_start_or_begin(task);
-        process->allocations_before_tasks = process->allocations;
-    }
 }
 
 /* A frame counts once for each process that it passed through. */
@@ -112,9 +113,9 @@ static void take_frame(struct memory_stats *stats, const struct frame *frame)
 
 static void end_process(struct memory_stats *stats, uint32_t pid, uint64_t time)
 {
-    struct process_memory *process = table_remove(&stats->by_pid, 0, pid);
+    struct process_memory *process = table_get(&stats->by_pid, 0, pid);
 
-    if (process)
+    if (process && !process->ended_at)
         process->ended_at = time;
 }
 
@@ -255,8 +256,7 @@ double memory_growth_rate(const struct process_memory *process)
 
 double memory_allocations_per_frame(const struct process_memory *process)
 {
-    /* Those of the first frame came before its task. */
-    uint64_t frames = elapsed(process->first_task_at != 0, process->frames);
+    uint64_t allocations = process->first_task_at ? process->allocations_since_task : process->allocations;
 
-    return frames ? (double)(process->allocations - process->allocations_before_tasks) / frames : -1;
+    return process->frames ? (double)allocations / process->frames : -1;
 }

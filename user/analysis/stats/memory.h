@@ -32,14 +32,14 @@ struct process_memory {
 
     uint64_t first_at, first_task_at, first_failure_at;
     uint64_t ended_at; /* 0 while it runs and the capture goes on */
-    uint64_t allocations_before_tasks, unknown_frees, frames;
+    uint64_t allocations_since_task, unknown_frees, frames;
     ARRAY(struct memory_caller *) callers;
 };
 
 /* All zeros is empty. */
 struct memory_stats {
     ARRAY(struct process_memory *) list;
-    struct table by_pid; /* those that have not ended */
+    struct table by_pid; /* the latest that had each pid */
     uint64_t left_out;   /* calls of processes that did not fit in the list */
 };
 

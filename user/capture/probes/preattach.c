@@ -18,6 +18,7 @@ struct library_search {
     struct files *files;
     pid_t command;
     role_set roles;
+    bool in_own_folders; /* those that the command names, where any library may have marks */
 };
 
 static void probe_matches(struct files *files, pid_t pid, const char *path)
@@ -60,6 +61,18 @@ static void try_file(struct library_search *search, const char *path)
     search->roles |= file && file->library ? file->library->roles : 0;
 }
 
+static bool has_marks(const char *path)
+{
+    int fd = open_regular(path);
+    struct elf_file *file = fd < 0 ? NULL : elf_file_open(fd);
+    bool has = file && elf_file_has_noted_functions(file);
+
+    elf_file_close(file);
+    if (fd >= 0)
+        close(fd);
+    return has;
+}
+
 static void try_folder(struct library_search *search, const char *path)
 {
     DIR *folder = opendir(path);
@@ -67,7 +80,8 @@ static void try_folder(struct library_search *search, const char *path)
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         char *file = format_text("%s/%s", path, entry->d_name);
 
-        if (has_probed_file_name(entry->d_name))
+        if (has_probed_file_name(entry->d_name) ||
+            (search->in_own_folders && strstr(entry->d_name, ".so") && has_marks(file)))
             try_file(search, file);
         if (search->command && probe_patterns_cover(&search->files->patterns, entry->d_name, true))
             probe_matches(search->files, search->command, file);
@@ -145,7 +159,7 @@ static void try_argument(struct library_search *search, const char *argument)
 
 role_set preattach_libraries(struct files *files, char **command, pid_t pid)
 {
-    struct library_search search = {files, pid, 0};
+    struct library_search search = {files, pid, 0, true};
 
     if (command) {
         char *program = find_program(command[0]);
@@ -157,6 +171,7 @@ role_set preattach_libraries(struct files *files, char **command, pid_t pid)
         for (char **setting = environ; *setting; setting++)
             try_setting(&search, *setting);
     }
+    search.in_own_folders = false;
     for_each_source(source)
         try_each(&search, try_folder, (*source)->probes->folders, "");
     try_each(&search, try_folder, SYSTEM_FOLDERS, "");

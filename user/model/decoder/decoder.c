@@ -113,7 +113,7 @@ static void end_process(struct live_process *process, uint64_t time, bool has_ex
     struct decoder *decoder = process->decoder;
     uint32_t unfinished = 0;
 
-    process->has_exited = has_exited;
+    process->has_exited = has_exited || decoder->all_have_exited;
     for_each_source(source)
         unfinished += (*source)->end_process ? (*source)->end_process(process, time) : 0;
     if (has_exited && process->chosen && process->seen_at)
@@ -252,6 +252,7 @@ static void take_start(struct decoder *decoder, const struct event *event)
 
 static void take_end(struct decoder *decoder, const struct event *event)
 {
+    decoder->all_have_exited = event_text(event) && strcmp(event_text(event), "exit") == 0;
     table_clear(&decoder->processes, end_with_capture);
     sink_send(decoder->sink, ITEM_END,
               .end = &(struct capture_end){decoder->now, decoder->tasks, decoder->lost_events,

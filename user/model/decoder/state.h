@@ -45,6 +45,7 @@ struct decoder {
     struct sink *sink;
     uint64_t now, swept_at;
     bool sees_all_processes;
+    bool all_have_exited; /* so the capture ends, perhaps before each exit was noted */
     uint64_t tasks, lost_events, unknown_events;
 
     const struct source *owners[EVENT_RETURN]; /* by the type of an event */
