@@ -19,7 +19,7 @@ status_has_place() {
 # has_each_stall BACKEND: app.log has a line "FUNCTION MILLISECONDS" for each stall.
 has_each_stall() {
     local function length incident
-    local -A places=([save_log]='was in write, called by save_log' [sort_boxes]='(ran on|waited for) a CPU in sort_boxes'
+    local -A places=([save_log]='was in write, called by save_log' [sort_boxes]='(ran on|mostly waited for) a CPU in sort_boxes'
         [update_map]='was in futex, called by update_map')
     # A loaded machine adds stalls of its own, so the planted ones are those in their functions.
     grep -E 'incident: .*(save_log|sort_boxes|update_map)' "$1.log" >planted

@@ -12,6 +12,7 @@
 #include "analysis/profile/sampler.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
+#include "lib/python/stack.h"
 
 #define LOOK_EVERY_MS 5
 #define LOOK_LIMIT 200
@@ -165,6 +166,11 @@ static void unwind_sleep(struct observer *observer, struct activity *activity)
     observer->unwinding = activity;
     builder_take(&observer->builder, &record, &activity->snapshot);
     observer->unwinding = NULL;
+
+    /* Python's frames are not in the copy, so they count only if the thread has not moved. */
+    const struct stack *with_python = python_stack_of_sleeper(record.pid, record.thread, activity->stack);
+    if (with_python != activity->stack && still_sleeps(observer, &activity->sleep))
+        activity->stack = with_python;
 }
 
 /* The program may exit right after its stall, so this does not wait for the end. */
@@ -319,6 +325,8 @@ bool stall_find_place(const struct stall_target *target, int end_fd, struct stal
     if (!longest)
         return false;
     unwind_all(observer);
+    if (observer->sampled_from)
+        sampler_pause(observer->sampler);
     *place = (struct stall_place){target->pid, target->thread, .seen = {observer->looks[0].time, end}};
     describe(place, observer, longest, sampled_ns);
     return true;
