@@ -432,6 +432,9 @@ bool targets_open(struct targets *targets, const struct capture_options *options
         if (targets->lifecycle && !targets_are_open_ended(targets))
             watch_process(targets, process->pid);
     }
+    /* Making the descriptor uses up a pending wake-up, so it must come before the command runs. */
+    if (targets->lifecycle)
+        perf_events_descriptor(targets->lifecycle);
     targets_update(targets);
     return targets_are_open_ended(targets) || !(targets->has_failed || targets->files.has_failed);
 }
