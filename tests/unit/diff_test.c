@@ -210,6 +210,27 @@ static void a_new_stage_can_be_the_largest_change(void **state)
     diff_input_free(&new);
 }
 
+static void a_queue_that_fills_is_not_within_the_noise(void **state)
+{
+    struct diff_input old, new;
+    struct comparison comparison;
+
+    (void)state;
+    capture(&old, usual);
+    diff_input_init(&new, NULL, NULL);
+    for (int number = 0; number < 48; number++)
+        send_frame(&new.sink, &(struct load){.code_ms = 5, .queue_ms = 6 * number}, number);
+    sink_send(&new.sink, ITEM_END, .end = &(struct capture_end){.time = 4 * NS_PER_S});
+    comparison_make(&comparison, &old, &new);
+
+    const struct diff_row *median = diff_find_row(&comparison.subjects.items[0], "latency_p50_us");
+    assert_true(diff_change_percent(median) > 900);
+    assert_false(diff_is_within_noise(median));
+    comparison_free(&comparison);
+    diff_input_free(&old);
+    diff_input_free(&new);
+}
+
 static void a_limit_that_could_be_misread_is_refused(void **state)
 {
     static const char *const texts[] = {"p99",           "p99=",
@@ -238,6 +259,7 @@ int main(void)
         cmocka_unit_test(gates_hold_frames_to_values_and_changes),
         cmocka_unit_test(a_gate_that_is_not_measured_does_not_pass),
         cmocka_unit_test(a_new_stage_can_be_the_largest_change),
+        cmocka_unit_test(a_queue_that_fills_is_not_within_the_noise),
         cmocka_unit_test(a_limit_that_could_be_misread_is_refused),
     };
 

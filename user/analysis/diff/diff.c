@@ -320,7 +320,10 @@ double diff_noise(const struct diff_row *row)
     const struct estimate *lower = row->old.value <= row->new.value ? &row->old : &row->new;
     const struct estimate *higher = lower == &row->old ? &row->new : &row->old;
 
-    return hypot(hypot(lower->noise.above, higher->noise.below), of_runs);
+    double noise = hypot(hypot(lower->noise.above, higher->noise.below), of_runs);
+
+    /* A run that never settles, as when a queue fills, would otherwise explain any change away. */
+    return noise > MAX(row->old.value, row->unit == UNIT_TIME ? NS_PER_MS : 0) ? NAN : noise;
 }
 
 bool diff_is_within_noise(const struct diff_row *row)

@@ -208,7 +208,8 @@ static void note_noise(struct comparison *comparison, const struct gate *gate, c
                                                   : row->new.noise.above;
 
     if (isnan(noise) && row->unit == UNIT_TIME)
-        add_note(comparison, format_text("%s rests on too few values to know its noise.", figure_words));
+        add_note(comparison,
+                 format_text("%s has no known noise: its values are too few, or not steady.", figure_words));
     if (fabs(excess_of(gate, row)) < noise)
         add_note(comparison,
                  format_text("%s is closer to its limit than the noise of %s%s, so another run may end the "
