@@ -273,6 +273,24 @@ static void a_clock_below_its_highest_is_named(void **state)
     assert_false(has_reason("net", REASON_THROTTLED));
 }
 
+static void run_beside_untraced_user(int64_t users, double slow_ms)
+{
+    begin();
+    read_sensor(UNTRACED_USERS_SENSOR, EPOCH, users);
+    end(repeat(repeat(EPOCH, 1, (struct shape){.bpu = 5}), 100, (struct shape){.bpu = slow_ms}));
+}
+
+static void without_an_estimate_an_untraced_user_of_the_device_is_named(void **state)
+{
+    (void)state;
+    run_beside_untraced_user(1, 45);
+    assert_main("net", REASON_UNSEEN_PROCESS, "but the fastest took 5.0 ms");
+    run_beside_untraced_user(1, 5);
+    assert_main("net", REASON_CORE_BUSY, "A process that is not traced has the BPU open");
+    run_beside_untraced_user(0, 45);
+    assert_false(has_reason("net", REASON_UNSEEN_PROCESS));
+}
+
 static void run_beside_busy_model(int its_priority, struct shape shape)
 {
     begin();
@@ -448,6 +466,7 @@ int main(void)
         TEST(noise_a_step_a_wave_and_a_speed_up_are_no_drift),
         TEST(a_rise_among_the_first_tasks_is_an_incident),
         TEST(a_clock_below_its_highest_is_named),
+        TEST(without_an_estimate_an_untraced_user_of_the_device_is_named),
         TEST(a_model_behind_higher_priorities_is_starved),
         TEST(an_idle_core_is_named_if_tasks_wait_for_one),
         TEST(a_time_far_above_the_estimate_points_to_an_unseen_process),

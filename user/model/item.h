@@ -140,6 +140,9 @@ enum counter_kind {
 #define MEMORY_COUNTER "shared memory"
 #define PARTIAL_MEMORY_COUNTER "shared memory since attach"
 
+/* A COUNTER_BOARD that is first sent when there is one. */
+#define UNTRACED_USERS_SENSOR "untraced users of the BPU"
+
 struct counter {
     enum counter_kind kind;
     uint32_t owner;

@@ -1,6 +1,7 @@
 #include "analysis/report/evidence.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #define SATURATED 0.85
 #define NEARLY_SATURATED 0.75
@@ -61,6 +62,7 @@ static void measure_cores(struct evidence *evidence)
 
     for (int core = 0; own && core < CORE_LIMIT; core++)
         used |= (own->busy_ns[core] > CORE_SHARE * core_user_busy_ns(own)) << core;
+    evidence->cores = used;
     if (!used) {
         for (size_t i = 0; i < evidence->loop.model_count; i++)
             evidence->own +=
@@ -82,6 +84,21 @@ static void measure_cores(struct evidence *evidence)
         }
     }
     evidence->own = MIN(evidence->own, evidence->busy);
+}
+
+struct short_text format_busy(const struct report *report, unsigned cores, double busy)
+{
+    struct short_text result;
+    double in_table = 0;
+
+    for (int core = 0; core < CORE_LIMIT; core++)
+        in_table +=
+            cores & 1U << core ? report_core_shares(report, core).busy / __builtin_popcount(cores) : 0;
+
+    bool agrees = fabs(in_table - 100 * busy) <= 10 * busy;
+    snprintf(result.text, sizeof(result.text), "%.8s busy%s",
+             format_percent(agrees ? in_table : 100 * busy).text, agrees || !cores ? "" : " while in use");
+    return result;
 }
 
 void evidence_measure(struct evidence *evidence, const struct report *report, const struct model *model)

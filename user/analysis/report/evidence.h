@@ -16,6 +16,7 @@ struct evidence {
     /* The loop's cycle, without failed tasks. The next three are parts of these costs. */
     double cost_ns[LIMIT_COUNT];
     double queue_ns, schedule_ns, cpu_wait_ns;
+    unsigned cores;                     /* the model's, as a bit mask; 0 if unknown */
     double busy, own;                   /* shares of the model's cores: in use, and in use by its loop */
     const struct core_user *competitor; /* that holds most of the rest */
     double competitor_share;
@@ -31,6 +32,9 @@ bool evidence_also_binds(const struct evidence *evidence, enum bottleneck limit)
 bool evidence_blames_failures(const struct evidence *evidence);
 /* The rate with a shorter cycle, if the loop may fill `core_share` of its cores; 0 if nothing bounds it. */
 double evidence_rate_without(const struct evidence *evidence, double saved_ns, double core_share);
+
+/* "41% busy", as the report's lines of `cores` have it; if `busy` differs from that, it says why. */
+struct short_text format_busy(const struct report *report, unsigned cores, double busy);
 
 static inline double mean_part(const struct model *model, enum part part)
 {

@@ -1,6 +1,5 @@
 #include "analysis/report/findings.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -107,7 +106,8 @@ void add_culprit(struct finding *finding, const struct evidence *evidence, const
 {
     text_append(&finding->text, is_main ? " %s" : " %s too", culprit);
     if (is_main && evidence->busy > 0 && !evidence_also_binds(evidence, LIMIT_BPU))
-        text_append(&finding->text, ", not the BPU (%s busy)", format_percent(100 * evidence->busy).text);
+        text_append(&finding->text, ", not the BPU (%s)",
+                    format_busy(evidence->report, evidence->cores, evidence->busy).text);
     text_append(&finding->text, ":");
 }
 
@@ -152,8 +152,8 @@ static void explain_bpu(struct finding *finding, const struct evidence *evidence
     const struct loop *loop = &evidence->loop;
 
     finding_add_reason(finding, REASON_CORE_BUSY);
-    text_append(&finding->text, " The BPU limits it%s (%s busy): a task runs there for %s",
-                is_main ? "" : " too", format_percent(100 * evidence->busy).text,
+    text_append(&finding->text, " The BPU limits it%s (%s): a task runs there for %s", is_main ? "" : " too",
+                format_busy(evidence->report, evidence->cores, evidence->busy).text,
                 format_time(mean_part(model, PART_BPU)).text);
     if (mean_part(model, PART_QUEUE) >= mean_part(model, PART_BPU) / 10)
         text_append(&finding->text, " and waits %s for a core",
@@ -208,6 +208,17 @@ static void add_failures(struct finding *finding, const struct evidence *evidenc
                 format_percent(percent_of(evidence->loop.failed_ns, evidence->loop.cycle_ns)).text);
 }
 
+/* From the loop alone, since a task that hangs at the end is not in the model's time in use. */
+static double rate_without_failures(const struct evidence *evidence)
+{
+    const struct loop *loop = &evidence->loop;
+    const struct model_counters *counters = &evidence->model->counters;
+    double result_ns = loop->outside_ns + (loop->cycle_ns - loop->failed_ns - loop->outside_ns) *
+                                              counters->tasks / counters->latency.count;
+
+    return result_ns >= 1 ? (double)MAX(loop->threads, 1) * NS_PER_S / result_ns : 0;
+}
+
 static void explain_runtime(struct finding *finding, const struct evidence *evidence)
 {
     double cost_ns = evidence->cost_ns[LIMIT_RUNTIME];
@@ -215,8 +226,7 @@ static void explain_runtime(struct finding *finding, const struct evidence *evid
     if (evidence_blames_failures(evidence)) {
         text_append(&finding->text, " Tasks that failed, timed out or were cancelled limit it: they take");
         add_failures(finding, evidence);
-        add_reach(finding, "Without them",
-                  evidence_rate_without(evidence, evidence->loop.failed_ns, INFINITY), true);
+        add_reach(finding, "Without them", rate_without_failures(evidence), true);
         finding->next = copy_text("sudo bputraced doctor");
     } else if (evidence->model->counters.parts[PART_BPU].count == 0) {
         text_append(&finding->text, " Its tasks limit it, not your code: they take");

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/report/evidence.h"
+
 #define FULL 0.85
 #define IDLE 0.15
-/* A core that runs less of the model than this is not one of its cores. */
-#define OWN_CORE_SHARE 0.05
 #define LEAST_TASKS 3
 #define LEAST_LEAKED 4
 #define LOW_CLOCK_SLOWDOWN 5
@@ -59,9 +59,8 @@ static struct subject subject_of(struct finding *finding, const struct report *r
     };
 
     for (int core = 0; core < CORE_LIMIT; core++) {
-        bool is_own = subject.own
-                          ? subject.own->busy_ns[core] > OWN_CORE_SHARE * core_user_busy_ns(subject.own)
-                          : report->cores.use[core].seen;
+        bool is_own = subject.own ? subject.own->busy_ns[core] > CORE_SHARE * core_user_busy_ns(subject.own)
+                                  : report->cores.use[core].seen;
 
         subject.cores |= is_own << core;
     }
@@ -287,6 +286,29 @@ static bool explain_unseen_process(struct subject *subject)
     return true;
 }
 
+/* UCP gives no estimate, so the model's own fastest task must stand in for it. */
+static void explain_untraced_user(struct subject *subject)
+{
+    const struct sensor *users = sensors_find(&subject->report->sensors, UNTRACED_USERS_SENSOR);
+    double fastest_ns = subject->model->counters.parts[PART_BPU].min;
+    bool is_slowed = subject->bpu_ns >= 2 * fastest_ns + LEAST_UNSEEN_NS;
+
+    if (subject->model->steady.estimated || subject->finding->limit != LIMIT_BPU || !users ||
+        !users->selected || sensor_time_below(users, subject->model->active, 1).share > 1 - STEADY_SHARE)
+        return;
+    if (is_slowed)
+        start_over(subject, REASON_UNSEEN_PROCESS);
+    finding_add_reason(subject->finding, REASON_UNSEEN_PROCESS);
+    finding_set_next(subject->finding, copy_text("sudo bputraced list"));
+    if (is_slowed)
+        text_append(
+            &subject->finding->text,
+            " Another process probably holds the core: a task takes %s there, but the fastest took %s.",
+            format_time(subject->bpu_ns).text, format_time(fastest_ns).text);
+    text_append(&subject->finding->text, " A process that is not traced has the BPU open, and a wait for its "
+                                         "work would count as this model's time on the BPU.");
+}
+
 static void explain_unseen_work(struct subject *subject)
 {
     const struct model *model = subject->model;
@@ -312,8 +334,9 @@ static void explain_unseen_work(struct subject *subject)
     bool is_main = finding->limit == LIMIT_BPU;
     if (is_main) {
         start_over(subject, REASON_UNSEEN_WORK);
-        text_append(&finding->text, " A task runs on the BPU for %s, but the BPU is only %s busy.",
-                    format_time(subject->bpu_ns).text, format_percent(100 * subject->busy).text);
+        text_append(&finding->text, " A task runs on the BPU for %s, but the BPU is only %s.",
+                    format_time(subject->bpu_ns).text,
+                    format_busy(subject->report, subject->cores, subject->busy).text);
         finding_set_next(finding, finding_flame_command(subject->report, "", model->pid, 0));
     }
     finding_add_reason(finding, REASON_UNSEEN_WORK);
@@ -362,12 +385,11 @@ static void explain_idle_core(struct subject *subject)
 
     start_over(subject, REASON_IDLE_CORE);
     finding_add_reason(finding, REASON_CORE_BUSY);
-    text_append(
-        &finding->text,
-        " The BPU limits it (%s busy where it runs), but core %d is idle: a task runs for %s and waits "
-        "%s for a core.",
-        format_percent(100 * subject->busy).text, idle, format_time(subject->bpu_ns).text,
-        format_time(subject->queue_ns).text);
+    text_append(&finding->text,
+                " The BPU limits it (%s where it runs), but core %d is idle: a task runs for %s and waits "
+                "%s for a core.",
+                format_busy(subject->report, subject->cores, subject->busy).text, idle,
+                format_time(subject->bpu_ns).text, format_time(subject->queue_ns).text);
     add_reach(subject, "If its tasks may use that core too", gain);
 }
 
@@ -441,6 +463,7 @@ void steady_explain(struct finding *finding, const struct report *report, const 
     if (!explain_starved(&subject) && !explain_unseen_process(&subject)) {
         explain_idle_core(&subject);
         explain_unseen_work(&subject);
+        explain_untraced_user(&subject);
     }
     explain_bpu_clock(&subject);
     explain_cpu_clock(&subject);

@@ -40,7 +40,8 @@ struct board {
         uint64_t time;
     } sent[BOARD_SENSOR_LIMIT];
     bool may_preempt;
-    uint64_t unsure_sent_at;
+    uint64_t unsure_sent_at, unseen_sent_at;
+    size_t unseen_sent;
 
     uint32_t latest_pid, working_pid;
     uint64_t worked_at;
@@ -116,7 +117,8 @@ static bool check_user(struct board *board, pid_t pid)
     return true;
 }
 
-static bool check_users(struct board *board, uint64_t now)
+/* Returns how many we do not see. */
+static size_t check_users(struct board *board, uint64_t now)
 {
     bool is_new = elapsed(board->users_found_at, now) < UNSEEN_FOR_NS;
     size_t unseen = 0, kept = 0;
@@ -131,7 +133,7 @@ static bool check_users(struct board *board, uint64_t now)
         }
     }
     board->users.count = kept;
-    return unseen > 0;
+    return unseen;
 }
 
 static void take_users(struct board *board, const struct device_users *users, uint64_t now)
@@ -202,7 +204,14 @@ void board_poll(struct board *board, struct stream *notes, uint64_t now, bool is
     if (!result && elapsed(board->unsure_sent_at, now) < POLL_EVERY_NS)
         return;
     board->unsure_sent_at = now;
-    if (check_users(board, now) || board->may_preempt)
+
+    size_t unseen = check_users(board, now);
+    if (unseen != board->unseen_sent || (unseen && now - board->unseen_sent_at >= REPEAT_EVERY_NS)) {
+        stream_note(notes, UNTRACED_USERS_SENSOR, .type = NOTE_SENSOR, .time = now, .value = {1000 * unseen});
+        board->unseen_sent = unseen;
+        board->unseen_sent_at = now;
+    }
+    if (unseen || board->may_preempt)
         stream_note(notes, NULL, .type = NOTE_CORES_UNSURE, .time = now, .value = {2 * period});
 }
 

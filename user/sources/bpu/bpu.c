@@ -110,6 +110,9 @@ static void leave_wait_or_release(struct bpu_process *process, struct bpu_thread
     if (task && call.type == EVENT_RELEASE) {
         task_close(process, task);
     } else if (task && !error_is_misuse(status)) {
+        /* A wait that failed was time in the task, and not between tasks. */
+        if (status && !task->hidden)
+            thread->last_result = now_of(process);
         task->timed_out = error_is_timeout(status);
         if (!task->timed_out)
             finish(process, task, status, thread);
