@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""What thread states add to the CPU time of a task, the tracer's included: states.py SIMULATOR_FOLDER"""
+"""What thread states and sampling add to the CPU time of a task, the tracer's included: states.py SIMULATOR_FOLDER"""
 
 import os
 import shutil
@@ -9,13 +9,14 @@ import sys
 import tempfile
 
 ROUNDS = 5
-MODES = ("off", "auto", "always")
+MODES = ("off", "auto", "always", "sampling")
 LOADS = {"300 tasks/s": (600, ["--rate", "300", "--model", "m=bpu:1ms,cpu:0"]),
          "flat out": (20000, ["--model", "z=bpu:0,cpu:0"])}
 
 
 def cpu_per_task(folder: str, mode: str, tasks: int, options: list[str]) -> float:
-    command = [os.environ["BPUTRACED"], "--thread-states", mode, "-o", f"{folder}/trace.json", "--",
+    choice = [] if mode == "sampling" else ["--no-sampling", "--thread-states", mode]
+    command = [os.environ["BPUTRACED"], *choice, "-o", f"{folder}/trace.json", "--",
                f"{folder}/sim/app", "--tasks", str(tasks), *options]
     tracer = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(tracer.pid, 0)

@@ -33,12 +33,13 @@ IS_PACED='.limit == "application" and .reasons[0] == "input" and (.spare_us | cl
 }
 
 @test "a loop that blocks is not taken for one that waits for input" {
-    loop_has write '.reasons[0] == "blocked" and .spare_us == null and (.next | test("--off-cpu"))'
+    loop_has write '.reasons[0] == "blocked" and .spare_us == null and (.next | test("--off-cpu"))
+        and (.text | test("ms in [a-z_:]*sleep_until \\(.*nanosleep"))'
 }
 
 @test "code on a CPU is found between tasks, and while a result is ready" {
     for shape in compute overlap; do
-        loop_has "$shape" '.limit == "application" and any(.reasons[]; . == "own_code") and (.text | test("Your code"))'
+        loop_has "$shape" '.limit == "application" and any(.reasons[]; . == "own_code") and (.text | test("Your code.* compute"))'
     done
 }
 
@@ -48,8 +49,32 @@ IS_PACED='.limit == "application" and .reasons[0] == "input" and (.spare_us | cl
 
 @test "a pool of workers, and a new thread for each task, are one loop" {
     loop_has pool ".reasons[0] == \"input\" and (.spare_us | close(\$own.outside_us)) and (.text | test(\"4 threads\"))"
-    # No thread states are known here, so on a busy machine the finding may rightly give no reason.
-    loop_has new-threads '.reasons - ["input", "cpu_contention"] == [] and (.text | test("The same program also runs"))'
+    loop_has new-threads '.reasons[0] == "input" and (.text | test("The same program also runs"))'
+}
+
+@test "a pool whose feeder has no time to spare is limited by that thread" {
+    loop_has slow-feeder 'any(.reasons[]; . == "own_code") and .spare_us == null
+        and (.text | test("The thread that feeds it limits it.* compute"))'
+}
+
+@test "saved events name the same function as the trace, and sampling can be switched off" {
+    local app=(dnn1/app --model m=bpu:1ms --user-cpu 20ms --tasks 40)
+    "$BPUTRACED" -o on.json --save-events on.events -- "${app[@]}"
+    for file in on.json on.events; do
+        reports '.findings[0].text | test("preprocess_frame")' "$file"
+    done
+    "$BPUTRACED" -o off.json --no-sampling -- "${app[@]}"
+    reports '.findings[0].text | test("Your code") and (test("preprocess_frame") | not)' off.json
+    run -1 grep '"sample"' off.json
+}
+
+@test "an off-CPU graph has the runtime's idle threads only if asked" {
+    "$BPUTRACED" flame --off-cpu --archive samples -- dnn1/app --model m=bpu:5ms --tasks 40
+    "$BPUTRACED" flame samples -o some.folded
+    "$BPUTRACED" flame samples --idle-threads -o all.folded
+    grep -q WaitTaskDone some.folded
+    grep -q ';bpu_done0;.*poll' all.folded
+    run -1 grep ';bpu_done0;.*poll' <(grep -v 'waiting for a CPU' some.folded)
 }
 
 @test "a task that hangs or fails is not the caller's code, and its incident gives its time" {

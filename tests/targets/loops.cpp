@@ -110,6 +110,17 @@ int main(int argc, char **argv)
     sem_t frames;
     std::vector<std::thread> workers;
 
+    const auto feed_pool = [&] {
+        while (workers.size() < 4) {
+            workers.emplace_back([&] {
+                while (sem_wait(&frames) == 0)
+                    infer(detector);
+            });
+            workers.back().detach();
+        }
+        sem_post(&frames);
+    };
+
     const std::map<std::string, std::function<void(int)>> shapes = {
         {"camera", [&](int frame) { infer(detector, variation(frame)), await_camera(frame); }},
         {"boxes",
@@ -134,18 +145,8 @@ int main(int argc, char **argv)
              std::thread([&] { infer(classifier); }).join();
              await_camera(frame);
          }},
-        {"pool",
-         [&](int frame) {
-             while (workers.size() < 4) {
-                 workers.emplace_back([&] {
-                     while (sem_wait(&frames) == 0)
-                         infer(detector);
-                 });
-                 workers.back().detach();
-             }
-             sem_post(&frames);
-             await_camera(frame);
-         }},
+        {"pool", [&](int frame) { feed_pool(), await_camera(frame); }},
+        {"slow-feeder", [&](int) { feed_pool(), compute(30); }},
     };
 
     if (argc != 2 || !shapes.count(argv[1]))

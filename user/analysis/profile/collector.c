@@ -8,10 +8,23 @@
 #include "lib/base/names.h"
 #include "lib/base/units.h"
 
+/* Such a thread waits for work or for the BPU nearly all the time, and would fill most of a graph. */
+static bool is_idle_runtime_thread(struct collector *collector, const struct stack_sample *sample)
+{
+    const struct place *place = place_cache_get(&collector->places, sample->stack, &collector->source);
+
+    return place->is_runtime_thread && (place->wait == WAIT_QUEUE || place->wait == WAIT_EVENT);
+}
+
 static void take_stack(void *context, const struct stack_sample *sample)
 {
     struct collector *collector = context;
 
+    if (sample->off_cpu && !sample->preempted && !collector->with_idle_threads &&
+        is_idle_runtime_thread(collector, sample)) {
+        collector->idle_ns += sample->weight_ns;
+        return;
+    }
     profile_add(&collector->whole, sample->stack, collector->whole.off_cpu ? sample->weight_ns : 1, 1);
     if (collector->filter)
         phase_filter_add_sample(collector->filter, sample);
@@ -83,6 +96,7 @@ bool collector_load(struct collector *collector, const char *path, bool off_cpu)
 void collector_clear(struct collector *collector)
 {
     phase_filter_free(collector->filter);
+    place_cache_clear(&collector->places);
     builder_clear(&collector->builder);
     profile_clear(&collector->whole);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
@@ -122,6 +136,8 @@ static void print_subtitle(FILE *text, const struct profile *profile, const stru
         fprintf(text, "%s in %.1f s", profile->off_cpu ? "," : "", (double)profile->duration_ns / NS_PER_S);
     if (profile->period_ns && profile->duration_ns && profile == &collector->whole)
         print_load(text, collector);
+    if (collector->idle_ns)
+        fputs("; the runtime's idle threads are left out", text);
     if (collector->builder.totals.lost)
         fprintf(text, "; %s records lost", format_count(collector->builder.totals.lost).text);
     if (python->unread || python->torn)

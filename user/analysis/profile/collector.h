@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/profile/phase_filter.h"
+#include "analysis/profile/place.h"
 #include "lib/base/output.h"
 
 /* All zeros is an empty one. */
@@ -9,11 +10,15 @@ struct collector {
     struct profile_source source;
     struct output *archive; /* gets the records too; may be NULL */
 
+    bool with_idle_threads; /* of the runtime, off the CPU */
+
     struct profile whole;
     struct profile phases[PHASE_COUNT]; /* complete after RECORD_END, if the sampling `has_phases` */
 
     struct builder builder;
     struct phase_filter *filter;
+    struct place_cache places;
+    uint64_t idle_ns; /* that was left out */
 };
 
 /* A record_handler, whose context is the collector. */

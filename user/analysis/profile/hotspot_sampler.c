@@ -17,7 +17,6 @@
 #define BURST_SAMPLES 2000
 #define SAMPLES_A_SECOND 80
 #define PROCESS_LIMIT 16
-#define PLACE_CACHE_LIMIT 4096
 #define SETTLE_PERIOD_NS (250 * NS_PER_MS)
 #define HOLD_NS (500 * NS_PER_MS)
 #define SEND_PERIOD_NS (5 * NS_PER_S)
@@ -46,7 +45,7 @@ struct hotspot_sampler {
     struct sampler *sampler;
     struct builder builder;
     struct hotspot_sums sums;
-    struct table places; /* by stack */
+    struct place_cache places;
 
     bool is_on, has_new_process, has_failed;
     double allowance;
@@ -100,23 +99,11 @@ static uint32_t guess_waker(const struct hotspot_sampler *self, const struct sta
     return waker;
 }
 
-static struct place find_place(struct hotspot_sampler *self, const struct stack *stack)
-{
-    struct place *place = table_get(&self->places, 0, (uintptr_t)stack);
-
-    if (!place) {
-        if (table_count(&self->places) >= PLACE_CACHE_LIMIT)
-            table_clear(&self->places, free);
-        table_put(&self->places, 0, (uintptr_t)stack, place = allocate(sizeof(*place)));
-        *place = place_of_stack(stack, &self->source);
-    }
-    return *place;
-}
-
 static void take_stack(void *context, const struct stack_sample *sample)
 {
     struct hotspot_sampler *self = context;
-    struct placed_sample placed = {.sample = *sample, .place = find_place(self, sample->stack)};
+    struct placed_sample placed = {.sample = *sample,
+                                   .place = *place_cache_get(&self->places, sample->stack, &self->source)};
     bool sleeps = sample->off_cpu && !sample->preempted;
 
     if (placed.place.is_runtime_thread)
@@ -209,7 +196,7 @@ void hotspot_sampler_free(struct hotspot_sampler *self)
     builder_clear(&self->builder);
     hotspot_sums_clear(&self->sums);
     cpu_rivals_clear(&self->rivals);
-    table_clear(&self->places, free);
+    place_cache_clear(&self->places);
     profile_source_clear(&self->source);
     free(self->selection.ids.items);
     free(self);

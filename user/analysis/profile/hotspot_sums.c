@@ -224,13 +224,14 @@ static void send_place(const struct hotspot_sender *sender, const struct summed_
                        const struct place_sum *sum)
 {
     struct hotspot hotspot = sum->hotspot;
-    char stack[ANNOTATION_TEXT_LIMIT];
+    char stack[ANNOTATION_TEXT_LIMIT], call[FUNCTION_NAME_SIZE];
     bool sleeps = hotspot.state == HOTSPOT_ASLEEP;
 
     place_print_stack(&sum->place, sender->sums->source, stack, sizeof(stack));
+    place_shorten_name(call, sum->place.call);
     hotspot.time = sender->time;
     hotspot.stack = stack;
-    hotspot.call = sum->place.call;
+    hotspot.call = call;
     hotspot.system_call = sleeps ? sum->place.system_call : "";
     hotspot.wait = sleeps ? sum->place.wait : WAIT_UNKNOWN;
     hotspot.thread_name = thread->tasks || sum != thread->places.items ? "" : sum->place.thread_name;

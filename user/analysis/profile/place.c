@@ -1,10 +1,11 @@
 #include "analysis/profile/place.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/text.h"
 
-#define FUNCTION_NAME_LIMIT 160
+#define CACHE_LIMIT 4096
 
 /* Whose code a frame is, from the least telling to the most. */
 enum owner {
@@ -70,7 +71,7 @@ static const struct {
     {"read", "read", WAIT_UNKNOWN},
     {"pread", "pread", WAIT_UNKNOWN},
     {"ioctl", "ioctl", WAIT_UNKNOWN},
-    {"clock_nanosleep", "nanosleep", WAIT_UNKNOWN},
+    {"clock_nanosleep", "clock_nanosleep", WAIT_UNKNOWN},
     {"nanosleep", "nanosleep", WAIT_UNKNOWN},
 };
 
@@ -163,7 +164,9 @@ struct place place_of_stack(const struct stack *stack, const struct profile_sour
             place.own = stack;
             place.call = callee;
         }
-        if (owner != OWNER_NONE && has_name(frame))
+        /* The C library's name for a wait is shorter than that of its C++ wrapper. */
+        if (owner != OWNER_NONE && has_name(frame) &&
+            !(place.system_call[0] && starts_with_any(frame->name, system_functions) && callee[0]))
             callee = plain_name(frame->name);
         starts_in_runtime = owner > OWNER_SYSTEM ? is_runtime : starts_in_runtime;
         place.in_runtime |= is_runtime;
@@ -180,6 +183,30 @@ struct place place_of_stack(const struct stack *stack, const struct profile_sour
     return place;
 }
 
+size_t place_shorten_name(char to[FUNCTION_NAME_SIZE], const char *name)
+{
+    static const char anonymous[] = "(anonymous namespace)::", lambda[] = "::lambda";
+    size_t length = 0, depth = 0;
+
+    for (; *name && length < FUNCTION_NAME_SIZE - sizeof(lambda); name++) {
+        if (text_starts_with(name, anonymous)) {
+            name += strlen(anonymous) - 1;
+        } else if (!depth && text_starts_with(name, "::{lambda")) {
+            const char *parameters = memchr(to, '(', length);
+
+            return stpcpy(parameters ? to + (parameters - to) : to + length, lambda) - to;
+        } else if (*name == '<' && length && strchr(name, '>') && name[1] != '<') {
+            depth++;
+        } else if (*name == '>' && depth) {
+            depth--;
+        } else if (!depth) {
+            to[length++] = *name == HOTSPOT_SEPARATOR ? ',' : *name;
+        }
+    }
+    to[length] = '\0';
+    return length;
+}
+
 void place_print_stack(const struct place *place, const struct profile_source *source, char *text,
                        size_t size)
 {
@@ -188,7 +215,8 @@ void place_print_stack(const struct place *place, const struct profile_source *s
 
     *end = '\0';
     for (const struct stack *stack = place->own; stack; stack = stack->caller) {
-        size_t length = strnlen(stack->frame->name, FUNCTION_NAME_LIMIT);
+        char name[FUNCTION_NAME_SIZE];
+        size_t length = place_shorten_name(name, stack->frame->name);
 
         if (owner_of(stack->frame, source) < least || (stack != place->own && !has_name(stack->frame)))
             continue;
@@ -196,7 +224,26 @@ void place_print_stack(const struct place *place, const struct profile_source *s
             break;
         if (start < end)
             *--start = HOTSPOT_SEPARATOR;
-        start = memcpy(start - length, stack->frame->name, length);
+        start = memcpy(start - length, name, length);
     }
     memmove(text, start, end + 1 - start);
+}
+
+const struct place *place_cache_get(struct place_cache *cache, const struct stack *stack,
+                                    const struct profile_source *source)
+{
+    struct place *place = table_get(&cache->by_stack, 0, (uintptr_t)stack);
+
+    if (!place) {
+        if (table_count(&cache->by_stack) >= CACHE_LIMIT)
+            place_cache_clear(cache);
+        table_put(&cache->by_stack, 0, (uintptr_t)stack, place = allocate(sizeof(*place)));
+        *place = place_of_stack(stack, source);
+    }
+    return place;
+}
+
+void place_cache_clear(struct place_cache *cache)
+{
+    table_clear(&cache->by_stack, free);
 }

@@ -178,7 +178,7 @@ void add_sleep_place(char **text, const struct hotspot *sleep)
         add_name(text, "", names[count - 1]);
     else
         text_append(text, "%s", call);
-    if (sleep->system_call[0] && count && !strstr(call, sleep->system_call))
+    if (sleep->system_call[0] && count && !text_starts_with(call, sleep->system_call))
         text_append(text, " (%s, system call %s)", call, sleep->system_call);
     else if (sleep->system_call[0])
         text_append(text, " (system call %s)", sleep->system_call);

@@ -23,6 +23,7 @@ struct flame_options {
     struct run_loop loop;
     struct sampler_options sampler;
     enum phase during; /* PHASE_COUNT: always */
+    bool idle_threads;
     struct limit slow;
     const char *input;            /* a saved profile; NULL: sample now */
     const char *output, *archive; /* either may be NULL */
@@ -54,6 +55,8 @@ static const struct option_spec option_table[] = {
      "the suffix chooses the format: " PROFILE_SUFFIXES
      ". The name - prints folded stacks (default: flame-DATE-TIME.svg)"},
     {0, "off-cpu", NULL, FIELD(switch_value, sampler.off_cpu), "show where threads wait, and for how long"},
+    {0, "idle-threads", NULL, FIELD(switch_value, idle_threads),
+     "off the CPU, also show the runtime's threads while they wait for work"},
     {'F', "frequency", "HZ", FIELD(frequency_value, sampler.frequency), FREQUENCY_HELP},
     {0, "stack-size", "SIZE", FIELD(stack_size_value, sampler.stack_size),
      "how much of the stack each sample copies, at most 60K (default: 32K)"},
@@ -268,6 +271,8 @@ int flame_command(int argc, char **argv)
     struct flame flame = {.options.during = PHASE_COUNT};
     int status = parse(&flame.options, argc, argv);
 
+    flame.collector.with_idle_threads =
+        flame.options.idle_threads || flame.options.loop.selection.kind == SELECT_THREADS;
     if (status == GO_ON)
         status = flame.options.input ? draw_saved(&flame) : draw_live(&flame);
     output_abandon(flame.graph);

@@ -8,6 +8,7 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/system/proc.h"
+#include "model/item.h"
 #include "model/probes.h"
 
 #define POLL_EVERY_NS (200 * NS_PER_MS)
