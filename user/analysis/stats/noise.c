@@ -4,7 +4,7 @@
 
 #include "lib/base/memory.h"
 
-#define LEAST_BATCHES (BATCH_LIMIT / 2)
+#define LEAST_BATCHES (BATCH_LIMIT / 2.0)
 /* So few batches cannot tell a higher correlation from this one. */
 #define MOST_CORRELATION 0.8
 #define NORMAL_99 2.576
