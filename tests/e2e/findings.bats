@@ -73,8 +73,11 @@ IS_PACED='.limit == "application" and .reasons[0] == "input" and (.spare_us | cl
     "$BPUTRACED" flame samples -o some.folded
     "$BPUTRACED" flame samples --idle-threads -o all.folded
     grep -q WaitTaskDone some.folded
-    grep -q ';bpu_done0;.*poll' all.folded
-    run -1 grep ';bpu_done0;.*poll' <(grep -v 'waiting for a CPU' some.folded)
+    grep -v 'waiting for a CPU' some.folded >asleep.folded
+    for idle in 'dnn_schedule;.*pthread_cond_wait' 'bpu_reader0;.*nanosleep'; do
+        grep -q "$idle" all.folded
+        run -1 grep "$idle" asleep.folded
+    done
 }
 
 @test "a task that hangs or fails is not the caller's code, and its incident gives its time" {

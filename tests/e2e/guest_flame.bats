@@ -76,6 +76,11 @@ setup() {
     between 20 "$("$BPUTRACED" report trace.json --json | jq '.models[0].between_running_percent')" 70
 }
 
+@test "a default capture names the function, and the place of a sleep" {
+    "$BPUTRACED" report trace.json --json | jq -e '.findings[0] | debug | (.reasons | any(. == "own_code"))
+        and (.text | test("preprocess_frame") and test("system call clock_nanosleep"))'
+}
+
 @test "idle time is left out, and its share is told" {
     cat idle.log idle.folded
     run -1 grep swapper idle.folded

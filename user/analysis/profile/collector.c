@@ -13,7 +13,7 @@ static bool is_idle_runtime_thread(struct collector *collector, const struct sta
 {
     const struct place *place = place_cache_get(&collector->places, sample->stack, &collector->source);
 
-    return place->is_runtime_thread && (place->wait == WAIT_QUEUE || place->wait == WAIT_EVENT);
+    return place->is_runtime_thread && place->system_call[0] && place->wait != WAIT_BLOCKING;
 }
 
 static void take_stack(void *context, const struct stack_sample *sample)

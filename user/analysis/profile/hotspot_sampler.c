@@ -108,6 +108,10 @@ static void take_stack(void *context, const struct stack_sample *sample)
 
     if (placed.place.is_runtime_thread)
         return;
+    if (sample->preempted) {
+        self->waited_ns += sample->weight_ns;
+        self->waiter = (struct track){sample->pid, sample->thread};
+    }
     if (sleeps && placed.place.wait == WAIT_QUEUE)
         placed.waker = guess_waker(self, sample);
     for (const struct state_poll *poll = self->polls; sleeps && poll < self->polls + COUNT_OF(self->polls);
@@ -139,7 +143,7 @@ static void take_record(void *context, const struct profile_record *record,
 
 static void take_task(struct hotspot_sampler *self, const struct task *task)
 {
-    uint64_t waited_ns = task->states.wait_ns + task->states.between_waiting_ns;
+    uint64_t waited_ns = MAX(task->states.wait_ns, task->states.between_waiting_ns);
 
     if (!selection_has(&self->selection, task->pid) && self->selection.ids.count < PROCESS_LIMIT) {
         *array_append(&self->selection.ids) = task->pid;

@@ -21,6 +21,7 @@ static const char *const system_files[] = {"libc.",   "libc-",        "libm.",  
                                            "libasan", "libbputraced", NULL};
 static const char *const system_functions[] = {"std::", "__gnu_cxx::", "__gthread", "_start", NULL};
 static const char *const runtime_files[] = {"libdnn", "libhbucp", "libhbrt", "libcnn_intf", "libbpu.", NULL};
+static const char *const driver_files[] = {"libcnn_intf", "libbpu.", NULL};
 static const char *const camera_files[] = {"libvio.",    "libvpf.",  "libhbmedia.",
                                            "libspcdev.", "libv4l2.", NULL};
 static const char *const camera_functions[] = {"cv::VideoCapture::", NULL};
@@ -143,17 +144,37 @@ static void find_system_call(struct place *place, const struct stack_frame *fram
     }
 }
 
+/* The driver's library never calls the program itself, so unknown code right below it is the vendor's. */
+static bool is_runtime_thread(const struct stack *stack, const struct profile_source *source)
+{
+    bool starts_in_runtime = false, in_program = false;
+
+    for (; stack; stack = stack->caller) {
+        enum owner owner = owner_of(stack->frame, source);
+
+        if (owner <= OWNER_SYSTEM)
+            continue;
+        starts_in_runtime = starts_with_any(stack->frame->module, runtime_files);
+        if (in_program && starts_in_runtime && !starts_with_any(stack->frame->module, driver_files))
+            return false;
+        in_program = !starts_in_runtime && (in_program || owner == OWNER_PROGRAM);
+    }
+    return starts_in_runtime;
+}
+
 struct place place_of_stack(const struct stack *stack, const struct profile_source *source)
 {
-    struct place place = {.call = "", .system_call = "", .thread_name = ""};
+    struct place place = {.call = "",
+                          .system_call = "",
+                          .thread_name = "",
+                          .is_runtime_thread = is_runtime_thread(stack, source)};
     enum owner best = OWNER_SYSTEM;
     const char *callee = "";
-    bool in_camera = false, starts_in_runtime = false;
+    bool in_camera = false;
 
     for (; stack; stack = stack->caller) {
         const struct stack_frame *frame = stack->frame;
         enum owner owner = owner_of(frame, source);
-        bool is_runtime = starts_with_any(frame->module, runtime_files);
 
         if (frame->kind == STACK_FRAME_THREAD && !place.thread_name[0])
             place.thread_name = frame->name;
@@ -168,8 +189,6 @@ struct place place_of_stack(const struct stack *stack, const struct profile_sour
         if (owner != OWNER_NONE && has_name(frame) &&
             !(place.system_call[0] && starts_with_any(frame->name, system_functions) && callee[0]))
             callee = plain_name(frame->name);
-        starts_in_runtime = owner > OWNER_SYSTEM ? is_runtime : starts_in_runtime;
-        place.in_runtime |= is_runtime;
         in_camera |=
             starts_with_any(frame->module, camera_files) || starts_with_any(frame->name, camera_functions);
     }
@@ -179,7 +198,6 @@ struct place place_of_stack(const struct stack *stack, const struct profile_sour
     if (in_camera && place.wait != WAIT_BLOCKING &&
         (strcasestr(place.call, "get") || starts_with_any(place.call, camera_functions)))
         place.wait = WAIT_CAMERA;
-    place.is_runtime_thread = starts_in_runtime && best < OWNER_PROGRAM;
     return place;
 }
 

@@ -14,7 +14,6 @@ struct place {
     const char *system_call; /* as the C library's functions in the stack tell it */
     enum wait_kind wait;     /* if the thread sleeps there */
     const char *thread_name;
-    bool in_runtime;        /* the stack passes through the BPU's runtime */
     bool is_runtime_thread; /* the runtime started the thread, and it is not in a callback */
 };
 

@@ -101,6 +101,25 @@ struct short_text format_busy(const struct report *report, unsigned cores, doubl
     return result;
 }
 
+/* With several pipelines in a process, nothing says whose frames the model gets. */
+static double rate_of_input(const struct evidence *evidence)
+{
+    const struct pipeline *found = NULL;
+
+    report_for_each_pipeline(pipeline, evidence->report)
+    {
+        if (pipeline->source == FRAME_FROM_LOOP || !pipeline->has_tasks ||
+            pipeline->pid != evidence->model->pid)
+            continue;
+        if (found)
+            return 0;
+        found = pipeline;
+    }
+    if (!found || !pipeline_dropped(found) || pipeline_rate(found) <= 0)
+        return 0;
+    return evidence->rate * MAX(1, pipeline_input_rate(found) / pipeline_rate(found));
+}
+
 void evidence_measure(struct evidence *evidence, const struct report *report, const struct model *model)
 {
     struct loop *loop = &evidence->loop;
@@ -112,6 +131,7 @@ void evidence_measure(struct evidence *evidence, const struct report *report, co
         (double)model->counters.tasks * NS_PER_S /
         (model_time_in_use(model) +
          (double)elapsed(model->in_flight.total, model_time_in_use(model)) / (model->counters.tasks - 1));
+    evidence->input_rate = loop_has_time_to_spare(loop) ? 0 : rate_of_input(evidence);
     evidence->cost_ns[LIMIT_APPLICATION] = loop->outside_ns;
     for (size_t i = 0; i < loop->model_count; i++)
         add_costs(evidence, loop->models[i].model, loop->models[i].ns);
@@ -165,5 +185,7 @@ double evidence_rate_without(const struct evidence *evidence, double saved_ns, d
     double gain = MIN(evidence->own > 0 ? core_share / evidence->own : INFINITY,
                       rest_ns >= 1 ? evidence->loop.cycle_ns / rest_ns : INFINITY);
 
+    if (evidence->input_rate > 0)
+        return MIN(evidence->input_rate, evidence->rate * gain);
     return isfinite(gain) ? evidence->rate * gain : 0;
 }

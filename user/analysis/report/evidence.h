@@ -13,6 +13,7 @@ struct evidence {
     const struct model *model;
     struct loop loop;
     double rate;
+    double input_rate; /* if frames are dropped, the rate with none dropped; else 0 */
     /* The loop's cycle, without failed tasks. The next three are parts of these costs. */
     double cost_ns[LIMIT_COUNT];
     double queue_ns, schedule_ns, cpu_wait_ns;

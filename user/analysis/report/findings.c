@@ -308,11 +308,14 @@ bool finding_make(struct finding *finding, const struct report *report, const st
     } else {
         explain_runtime(finding, &evidence);
     }
+    if (evidence.input_rate > 0 && finding->reachable_rate >= evidence.input_rate)
+        text_append(&finding->text, " Its input comes no faster than that.");
     add_other_models(finding, &evidence);
     add_lesser_reasons(finding, &evidence);
     steady_explain(finding, report, model);
     if (finding_has_reason(finding, REASON_CPU_CONTENTION)) {
-        struct thread_set threads = loop_threads(&evidence.loop, report);
+        struct thread_set threads = evidence.loop.feeder.is_limit ? loop_feeder(&evidence.loop, report)
+                                                                  : loop_threads(&evidence.loop, report);
 
         add_cpu_rival(&finding->text, &threads, model->pid);
     }
