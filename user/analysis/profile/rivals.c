@@ -52,7 +52,8 @@ void cpu_rivals_read(struct cpu_rivals *rivals, struct track waiter, struct stre
             continue;
 
         uint64_t before = (uintptr_t)table_get(&rivals->ticks, 0, *pid);
-        uint64_t ns = before ? elapsed(before, ticks + 1) * tick_ns : 0;
+        /* A process that the last reading did not have has started since. */
+        uint64_t ns = rivals->read_at ? elapsed(MAX(before, 1), ticks + 1) * tick_ns : 0;
         table_put(&next.ticks, 0, *pid, (void *)(uintptr_t)(ticks + 1));
         if (ns > BUSY_SHARE * (next.read_at - rivals->read_at) && share_a_cpu(waiter.thread, *pid) &&
             proc_name(*pid, name))
