@@ -373,6 +373,7 @@ static void top_has_the_rate_although_frames_come_late_and_in_bursts(void **stat
         live_refresh(live, second < 4, to);
         fclose(to);
         assert_says(second < 4 ? "30.000" : "30.0      0  13.0  13.0  13.0 | code after net");
+        assert_null(strstr(test.text, "dropped_per_second"));
     }
     live_free(live);
 }

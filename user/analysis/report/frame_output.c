@@ -178,8 +178,9 @@ void frames_print_rows(const struct report *report, FILE *to)
 
         print_cell(to, pipeline->name, PIPELINE_NAME_WIDTH);
         fprintf(to, " %5s %6s", format_figure(report_frame_rate(report, pipeline)).text,
-                pipeline->source == FRAME_FROM_LOOP ? "-"
-                                                    : format_figure(report_drop_rate(report, pipeline)).text);
+                pipeline->source == FRAME_FROM_LOOP || pipeline->drops_unknown
+                    ? "-"
+                    : format_figure(report_drop_rate(report, pipeline)).text);
         if (largest) {
             print_percentiles(to, 5, &pipeline->latency);
             fputs(" | ", to);
@@ -225,7 +226,8 @@ static void add_counts(struct json_writer *json, const struct report *report, co
     json_integer(json, "count", pipeline->latency.count);
     json_number(json, "per_second", report_frame_rate(report, pipeline));
     json_integer(json, "dropped", pipeline_dropped(pipeline));
-    json_number(json, "dropped_per_second", report_drop_rate(report, pipeline));
+    if (!pipeline->drops_unknown)
+        json_number(json, "dropped_per_second", report_drop_rate(report, pipeline));
     json_integer(json, "skipped", pipeline->skipped);
     json_integer(json, "abandoned", pipeline->abandoned);
     json_integer(json, "queue_unseen", pipeline->queue_unseen);

@@ -18,8 +18,6 @@ void stage_add_place(char **text, const struct report *report, const struct pipe
                      const struct pipeline_stage *stage);
 void stage_add_thread(char **text, const struct report *report, const struct pipeline *pipeline,
                       const struct pipeline_stage *stage);
-/* Without thread states, a loop's own code cannot be told from its wait for input. */
-bool stage_may_be_sleep(const struct pipeline_stage *stage);
 
 /* Finished and dropped frames a second, while the pipeline ran. */
 double report_frame_rate(const struct report *report, const struct pipeline *pipeline);

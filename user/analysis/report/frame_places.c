@@ -2,11 +2,6 @@
 #include "analysis/report/frame_output.h"
 #include "lib/base/text.h"
 
-bool stage_may_be_sleep(const struct pipeline_stage *stage)
-{
-    return stage->kind == KIND_OTHER && text_starts_with(stage->name, "outside ");
-}
-
 static void add_process(char **text, const struct report *report, uint32_t pid)
 {
     const char *name = table_get(&report->thread_names, pid, 0);

@@ -5,6 +5,7 @@
 
 #include "analysis/stats/models.h"
 #include "lib/base/names.h"
+#include "lib/base/text.h"
 
 struct kept_frame *frame_copy(const struct frame *frame)
 {
@@ -15,6 +16,11 @@ struct kept_frame *frame_copy(const struct frame *frame)
     for (size_t i = 0; i < frame->stage_count; i++)
         kept->stages[i] = frame->stages[i];
     return kept;
+}
+
+bool stage_may_be_sleep(const struct pipeline_stage *stage)
+{
+    return stage->kind == KIND_OTHER && text_starts_with(stage->name, "outside ");
 }
 
 struct pipeline *pipelines_find(const struct pipelines *pipelines, const char *name)
@@ -230,6 +236,9 @@ static void take_finished(struct frame_check *check, const struct frame *frame, 
     check->over_deadline = deadline_ns && latency_ns > deadline_ns;
     if (check->is_late || check->over_deadline)
         find_grown_stage(check, frame);
+    /* The input may have come late, and not the frame. If the pause is long, it is a gap. */
+    if (check->grown && stage_may_be_sleep(check->grown))
+        check->is_late = false;
     window_add(&pipeline->recent, latency_ns);
     array_for_each(stage, &pipeline->stages) {
         window_add(&(*stage)->recent, (*stage)->frame_ns);

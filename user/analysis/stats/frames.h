@@ -50,6 +50,7 @@ struct pipeline {
     enum tie tie;             /* the weakest */
     uint32_t pid;
     bool has_tasks;
+    bool drops_unknown;    /* for `top`: it is too early to know them */
     uint64_t queue_unseen; /* finished frames whose wait in a queue is a guess */
     uint64_t without_age;  /* finished frames whose latency starts only when the program got them */
 
@@ -112,6 +113,9 @@ const struct pipeline_stage *pipeline_largest_stage(const struct pipeline *pipel
 const struct pipeline_stage *pipeline_dropping_stage(const struct pipeline *pipeline);
 /* A real frame whose latency and stages are near their medians; NULL if none has finished. */
 const struct frame *pipeline_usual_frame(const struct pipeline *pipeline);
+
+/* Without thread states, a loop's own code cannot be told from its wait for input. */
+bool stage_may_be_sleep(const struct pipeline_stage *stage);
 
 /* The caller frees it. */
 struct kept_frame *frame_copy(const struct frame *frame);

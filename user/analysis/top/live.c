@@ -11,6 +11,9 @@
 /* A pipeline that had no frame for this long before an interval starts afresh. */
 #define PIPELINE_PAUSE_NS (3 * NS_PER_S)
 
+/* A frame is known to be abandoned only this long after it was last seen. */
+#define DROPS_KNOWN_AFTER_NS (2500 * NS_PER_MS)
+
 struct in_flight {
     struct sink sink; /* takes the tasks that have not ended */
     uint64_t tasks;
@@ -83,6 +86,10 @@ static void take_frame(struct live *live, const struct item *item)
     report_sink(live->interval)->take(report_sink(live->interval), item);
 
     struct pipeline *pipeline = pipelines_find(&live->interval->pipelines, item->frame->pipeline);
+    if (pipeline)
+        pipeline->drops_unknown =
+            !so_far || (so_far->latency.count &&
+                        elapsed(so_far->begins.span.from, live->interval_start) < DROPS_KNOWN_AFTER_NS);
     if (!so_far || !pipeline || pipeline->latency.count != 1 || pipeline->ends.intervals ||
         !so_far->ends.span.to || elapsed(so_far->ends.span.to, live->interval_start) >= PIPELINE_PAUSE_NS ||
         item->frame->fate != FRAME_FINISHED)
