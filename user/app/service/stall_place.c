@@ -28,7 +28,8 @@ struct activity {
     bool asleep;
     struct thread_sleep sleep;
     struct thread_snapshot snapshot;
-    const struct stack *stack; /* NULL until it is unwound */
+    const struct stack *stack;  /* NULL until it is unwound */
+    const struct stack *python; /* its Python frames, or NULL */
     uint64_t ns;
 };
 
@@ -45,6 +46,8 @@ struct observer {
     struct stack_sample samples[SAMPLE_LIMIT]; /* on a CPU */
     size_t sleep_count, look_count, sample_count;
 
+    bool is_python;
+    struct python_interpreter interpreter;
     struct selection selection;
     struct profile_source source;
     struct builder builder;
@@ -110,14 +113,19 @@ static bool still_sleeps(const struct observer *observer, const struct thread_sl
 static struct activity *activity_of_sleep(struct observer *observer, const struct thread_sleep *sleep)
 {
     struct activity *activity = observer->sleeps;
+    /* Python sleeps at one native place for all of its functions. */
+    const struct stack *python =
+        observer->is_python
+            ? python_stack_of_sleeper(observer->target->pid, observer->target->thread, &observer->interpreter)
+            : NULL;
 
     for (; activity < observer->sleeps + observer->sleep_count; activity++) {
-        if (memcmp(&activity->sleep, sleep, sizeof(*sleep)) == 0)
+        if (memcmp(&activity->sleep, sleep, sizeof(*sleep)) == 0 && activity->python == python)
             return activity;
     }
     if (observer->sleep_count == SLEEP_LIMIT)
         return NULL;
-    *activity = (struct activity){.asleep = true, .sleep = *sleep};
+    *activity = (struct activity){.asleep = true, .sleep = *sleep, .python = python};
     thread_copy_sleep(observer->target->pid, sleep, allocate(DEFAULT_STACK_SIZE), DEFAULT_STACK_SIZE,
                       &activity->snapshot);
     if (!still_sleeps(observer, sleep))
@@ -166,11 +174,8 @@ static void unwind_sleep(struct observer *observer, struct activity *activity)
     observer->unwinding = activity;
     builder_take(&observer->builder, &record, &activity->snapshot);
     observer->unwinding = NULL;
-
-    /* Python's frames are not in the copy, so they count only if the thread has not moved. */
-    const struct stack *with_python = python_stack_of_sleeper(record.pid, record.thread, activity->stack);
-    if (with_python != activity->stack && still_sleeps(observer, &activity->sleep))
-        activity->stack = with_python;
+    if (activity->python)
+        activity->stack = python_stack_join(activity->stack, activity->python, true);
 }
 
 /* The program may exit right after its stall, so this does not wait for the end. */
@@ -319,6 +324,7 @@ bool stall_find_place(const struct stall_target *target, int end_fd, struct stal
     observer->sampler = sampler_open_light(&observer->selection, &options, &observer->source);
     if (!proc_name(target->thread, observer->name))
         return false;
+    observer->is_python = python_interpreter_of(target->pid, &observer->interpreter);
 
     uint64_t end = observe(observer, end_fd);
     const struct activity *longest = longest_activity(observer, end, &sampled_ns);

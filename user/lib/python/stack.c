@@ -131,22 +131,20 @@ static int read_sleeper(void *data, int *fd)
     return error;
 }
 
-const struct stack *python_stack_of_sleeper(pid_t pid, pid_t thread, const struct stack *native)
+const struct stack *python_stack_of_sleeper(pid_t pid, pid_t thread,
+                                            const struct python_interpreter *interpreter)
 {
     static union python_reading_buffer buffer;
-    struct sleeper_request request = {.pid = pid, .thread = thread};
+    struct sleeper_request request = {pid, thread, *interpreter};
     struct reader_call call = {read_sleeper, &request, sizeof(request), -1, NULL, "a Python stack"};
     int fd;
 
-    if (!innermost_evaluator(native) || !python_interpreter_of(pid, &request.interpreter) ||
-        reader_run(&call, &fd) != 0 || fd < 0)
-        return native;
+    if (reader_run(&call, &fd) != 0 || fd < 0)
+        return NULL;
 
     ssize_t size = pread(fd, &buffer, sizeof(buffer), 0);
     close(fd);
-
-    const struct stack *python = size > 0 && (size_t)size == python_reading_size(&buffer.reading)
-                                     ? python_stack_from(&buffer.reading)
-                                     : NULL;
-    return python ? python_stack_join(native, python, true) : native;
+    return size > 0 && (size_t)size == python_reading_size(&buffer.reading)
+               ? python_stack_from(&buffer.reading)
+               : NULL;
 }

@@ -1,8 +1,7 @@
 /* Makes one stack of a thread's Python frames and the native frames that they called. */
 #pragma once
 
-#include <sys/types.h>
-
+#include "lib/python/interpreter.h"
 #include "lib/python/reading.h"
 #include "lib/stacks/stack.h"
 
@@ -23,5 +22,6 @@ bool python_has_evaluator(const struct stack *stack);
  */
 const struct stack *python_stack_join(const struct stack *native, const struct stack *python, bool same_call);
 
-/* Adds the Python frames of a thread that still sleeps in `native`. Any other stack is returned as it is. */
-const struct stack *python_stack_of_sleeper(pid_t pid, pid_t thread, const struct stack *native);
+/* As python_stack_from(), of a thread that is asleep now. NULL too if it is not. */
+const struct stack *python_stack_of_sleeper(pid_t pid, pid_t thread,
+                                            const struct python_interpreter *interpreter);
