@@ -51,7 +51,8 @@ enum event_type {
     NOTE_SWITCHES = 138,     /* the process's context switches are watched from now on; 0: no longer */
     /*
      * The thread got a CPU again: since when it had none, it was preempted; after a sleep, the longest and
-     * the likely wait for the CPU, and whether those two are known.
+     * the likely wait for the CPU, and whether those two are known. If it waited for Python's GIL, a struct
+     * gil_note follows (model/decoder/thread_states.h).
      */
     NOTE_OFF_CPU = 139,
     NOTE_BEHIND = 140, /* from a back end to the session: events from this time on are still to come */

@@ -11,6 +11,8 @@
 #include "lib/base/table.h"
 #include "lib/base/units.h"
 #include "lib/perf/events.h"
+#include "lib/python/watch.h"
+#include "model/decoder/thread_states.h"
 
 /* A switch costs a microsecond or two more while it is watched. */
 #define SWITCHES_A_SECOND_LIMIT 5000
@@ -25,6 +27,8 @@
 /* After this long without a switch, we look whether a thread still exists. */
 #define SILENCE_NS (10 * NS_PER_S)
 #define OPEN_SUMS_LIMIT 512
+/* A thread that waits for the GIL wakes every 5 ms, and each of those sleeps should have a reading. */
+#define GIL_PERIOD_NS (NS_PER_S / 251)
 
 struct offcpu_period {
     uint64_t from, to;
@@ -43,7 +47,8 @@ struct switched_thread {
 struct switches {
     pid_t pid;
     bool always;
-    struct perf_events *events; /* NULL while paused */
+    struct perf_events *events;  /* NULL while paused */
+    struct python_watch *python; /* NULL too unless it is a Python process */
     struct stream *stream;
     struct table threads;
     uint64_t latest; /* the time of the last switch */
@@ -138,6 +143,21 @@ static bool could_hold(const struct offcpu_period *period, uint64_t wait_ns)
     return !period->preempted && period->to - period->from >= wait_ns - wait_ns / 8;
 }
 
+/* Returns the size of the note; 0 unless the thread was seen to wait for the GIL in that period. */
+static size_t describe_gil_wait(const struct switches *switches, pid_t id, const struct offcpu_period *period,
+                                struct gil_note *note)
+{
+    const struct python_reading *reading =
+        switches->python ? python_watch_between(switches->python, id, period->from, period->to) : NULL;
+
+    if (!reading || period->preempted)
+        return 0;
+    *note = (struct gil_note){.holder = reading->gil_holder, .is_holder_asleep = reading->is_holder_asleep};
+    memcpy(note->name, reading->name, sizeof(note->name));
+    memcpy(note->holder_name, reading->holder_name, sizeof(note->holder_name));
+    return sizeof(*note);
+}
+
 static void send_ended(const struct switches *switches, pid_t id, struct switched_thread *thread)
 {
     uint64_t wait_ns = take_woken_wait(thread);
@@ -148,10 +168,15 @@ static void send_ended(const struct switches *switches, pid_t id, struct switche
     array_for_each(period, &thread->ended) {
         uint64_t most_ns = MIN(wait_ns, period->to - period->from);
         bool has_it = holders == 1 && could_hold(period, wait_ns) && most_ns >= SHORTEST_NS;
+        struct event head = {
+            .type = NOTE_OFF_CPU,
+            .time = period->to,
+            .pid = switches->pid,
+            .tid = id,
+            .value = {period->from, period->preempted, most_ns, has_it ? most_ns : 0, switches->has_sums}};
+        struct gil_note gil;
 
-        stream_note(
-            switches->stream, NULL, .type = NOTE_OFF_CPU, .time = period->to, .pid = switches->pid, .tid = id,
-            .value = {period->from, period->preempted, most_ns, has_it ? most_ns : 0, switches->has_sums});
+        stream_send(switches->stream, &head, &gil, describe_gil_wait(switches, id, period, &gil));
     }
     thread->ended.count = 0;
 }
@@ -185,6 +210,8 @@ static void close_events(struct switches *switches)
 {
     perf_events_free(switches->events);
     switches->events = NULL;
+    python_watch_stop(switches->python);
+    switches->python = NULL;
     switches->resume_at = monotonic_ns() + PAUSE_NS;
     table_clear(&switches->threads, free_thread);
 }
@@ -219,6 +246,14 @@ static void say_no_descriptors(pid_t pid)
     said = true;
 }
 
+static void watch_gil(struct switches *switches)
+{
+    struct python_interpreter interpreter;
+
+    if (python_interpreter_of(switches->pid, &interpreter))
+        switches->python = python_watch_start(switches->pid, &interpreter, PYTHON_GIL_WAITS, GIL_PERIOD_NS);
+}
+
 static void resume(struct switches *switches)
 {
     struct perf_event_attr attr = {
@@ -241,6 +276,7 @@ static void resume(struct switches *switches)
         say_debug("no thread states for process %d: %s", switches->pid, strerror(-error));
         close_events(switches);
     } else {
+        watch_gil(switches);
         restart(switches);
     }
 }
@@ -298,7 +334,11 @@ void switches_drain(struct switches *switches)
         return;
     }
     perf_events_merge(switches->events, now, take_record, switches);
+    if (switches->python)
+        python_watch_collect();
     table_sweep(&switches->threads, send_thread, switches);
+    if (switches->python)
+        python_watch_forget(switches->python, now);
     if (is_too_busy(switches, now)) {
         pause_for_load(switches);
     } else if (switches->lost) {

@@ -47,6 +47,8 @@
     KEY(ARG_LATE_RUNNING, "late_running_us") \
     KEY(ARG_LATE_WAITING, "late_waiting_us") \
     KEY(ARG_CPU_WAITER, "cpu_waiter")              \
+    KEY(ARG_GIL_HOLDER, "holder") \
+    KEY(ARG_HOLDER_ASLEEP, "holder_asleep") \
     KEY(ARG_RELEASE, "release_us")                 \
     KEY(ARG_STEPS, "steps")                        \
     KEY(ARG_DESC_GUESSED, "desc_guessed")          \
@@ -213,6 +215,13 @@ static const struct item_field call_fields[] = {
     UNLESS(ARG_TASK_ID, INTEGER, task_id, NO_TASK),
     UNLESS(ARG_ERROR, TEXT, error, 0),
     UNLESS(ARG_FILE, TEXT, detail, 0),
+};
+#undef ITEM
+
+#define ITEM struct thread_state
+static const struct item_field thread_state_fields[] = {
+    UNLESS(ARG_GIL_HOLDER, INTEGER, gil_holder, 0),
+    UNLESS(ARG_HOLDER_ASLEEP, FLAG, is_holder_asleep, 0),
 };
 #undef ITEM
 

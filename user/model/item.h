@@ -155,6 +155,7 @@ struct counter {
 enum thread_state_kind {
     THREAD_RUNNING,
     THREAD_WAITING, /* for a CPU */
+    THREAD_WAITING_FOR_GIL,
     THREAD_STATE_COUNT
 };
 
@@ -162,6 +163,8 @@ struct thread_state {
     enum thread_state_kind kind;
     uint32_t pid, thread;
     uint64_t from, to;
+    uint32_t gil_holder; /* 0 if unknown */
+    bool is_holder_asleep;
 };
 
 /* A frame of a flame graph of --stacks. Its times only give its place and width; callers come first. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "lib/python/stack.h"
 
 #define CACHE_LIMIT 4096
 
@@ -178,6 +179,10 @@ struct place place_of_stack(const struct stack *stack, const struct profile_sour
 
         if (frame->kind == STACK_FRAME_THREAD && !place.thread_name[0])
             place.thread_name = frame->name;
+        if (frame->kind == STACK_FRAME_NOTE && strcmp(frame->name, PYTHON_GIL_NOTE) == 0) {
+            callee = "a wait for the GIL";
+            place.wait = WAIT_BLOCKING;
+        }
         if (owner == OWNER_SYSTEM && !place.own)
             find_system_call(&place, frame);
         if (owner > best) {

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lib/python/interpreter.h"
 #include "lib/python/stack.h"
 #include "lib/stacks/unwind.h"
 
@@ -122,6 +123,17 @@ static const struct stack *find_same_call(const struct native_stack *native,
     return found;
 }
 
+/* On Linux, CPython has no other condition variables: its locks are semaphores. */
+static bool is_gil_wait(const struct stack *stack)
+{
+    for (; stack->caller; stack = stack->caller) {
+        if (strstr(stack->frame->name, "pthread_cond_") && strstr(stack->frame->name, "wait") &&
+            python_is_usual_name(stack->caller->frame->module))
+            return true;
+    }
+    return false;
+}
+
 static const struct stack *join(const struct native_stack *native, struct python_candidates *candidates,
                                 struct python_totals *totals)
 {
@@ -134,7 +146,10 @@ static const struct stack *join(const struct native_stack *native, struct python
     totals->stacks++;
     if (!python) {
         totals->unread++;
-        return python_stack_join(native->stack, stack_push_note(NULL, PYTHON_UNREAD_NOTE), true);
+        python = stack_push_note(NULL, PYTHON_UNREAD_NOTE);
+        if (!native->snapshot && is_gil_wait(native->stack))
+            python = stack_push_note(python, PYTHON_GIL_NOTE);
+        return python_stack_join(native->stack, python, true);
     }
     totals->torn += strcmp(python->frame->name, PYTHON_TORN_NOTE) == 0;
     return python_stack_join(native->stack, python, same_call);

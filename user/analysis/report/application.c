@@ -7,7 +7,7 @@
 /* A smaller share of the time outside of tasks is no reason. */
 #define REASON_SHARE 0.25
 
-static void add_callers(struct finding *finding, const struct evidence *evidence)
+void add_callers(struct finding *finding, const struct evidence *evidence)
 {
     const struct loop *loop = &evidence->loop;
 
@@ -236,6 +236,8 @@ void explain_application(struct finding *finding, const struct evidence *evidenc
 {
     const struct loop *loop = &evidence->loop;
 
+    if (explain_gil(finding, evidence, is_main))
+        return;
     if (is_main && loop_has_time_to_spare(loop) && loop->feeder.is_limit) {
         explain_slow_feeder(finding, evidence);
     } else if (is_main && loop_has_time_to_spare(loop)) {

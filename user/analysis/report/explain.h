@@ -15,3 +15,10 @@ void suggest_flame(struct finding *finding, const struct evidence *evidence, con
                    bool of_caller);
 
 void explain_application(struct finding *finding, const struct evidence *evidence, bool is_main);
+/* " thread NAME", " each of its 2 threads" or " the program". */
+void add_callers(struct finding *finding, const struct evidence *evidence);
+
+/* Returns false, and adds nothing, unless waits for the GIL are most of the time outside of tasks. */
+bool explain_gil(struct finding *finding, const struct evidence *evidence, bool is_main);
+/* For smaller waits, and those of the thread that feeds the loop. */
+void add_gil_waits(struct finding *finding, const struct evidence *evidence);

@@ -24,6 +24,7 @@ const char *const reason_names[] = {
     [REASON_INPUT] = "input",
     [REASON_OWN_CODE] = "own_code",
     [REASON_BLOCKED] = "blocked",
+    [REASON_GIL] = "gil",
     [REASON_CPU_CONTENTION] = "cpu_contention",
     [REASON_CORE_BUSY] = "core_busy",
     [REASON_STARVED] = "starved",
@@ -310,6 +311,7 @@ bool finding_make(struct finding *finding, const struct report *report, const st
     }
     if (evidence.input_rate > 0 && finding->reachable_rate >= evidence.input_rate)
         text_append(&finding->text, " Its input comes no faster than that.");
+    add_gil_waits(finding, &evidence);
     add_other_models(finding, &evidence);
     add_lesser_reasons(finding, &evidence);
     steady_explain(finding, report, model);

@@ -287,6 +287,8 @@ static void take(struct sink *sink, const struct item *item)
         callers_count_call(&report->callers, item->call, report->wanted);
     else if (item->kind == ITEM_FRAME)
         take_frame(report, item->frame);
+    else if (item->kind == ITEM_THREAD_STATE && is_wanted(report, item->thread_state->from))
+        gil_waits_count(&report->gil_waits, item->thread_state);
     else if (item->kind == ITEM_RUN)
         take_run(report, item->run);
     else if (item->kind == ITEM_COUNTER && item->counter->kind == COUNTER_BOARD)
@@ -406,6 +408,7 @@ void report_free(struct report *report)
     sensors_free(&report->sensors);
     callers_free(&report->callers);
     hotspots_free(&report->hotspots);
+    free(report->gil_waits.items);
     models_free(&report->models);
     pipelines_free(&report->pipelines);
     probes_free(&report->probes);

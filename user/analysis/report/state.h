@@ -7,6 +7,7 @@
 #include "analysis/report/report.h"
 #include "analysis/stats/callers.h"
 #include "analysis/stats/frames.h"
+#include "analysis/stats/gil.h"
 #include "analysis/stats/hotspots.h"
 #include "analysis/stats/memory.h"
 #include "analysis/stats/probes.h"
@@ -34,6 +35,7 @@ struct report {
     struct models models;
     struct callers callers;
     struct hotspots hotspots;
+    gil_waits gil_waits;
     struct pipelines pipelines;
     size_t pipeline_count; /* how many of those, from the first, the options select */
     struct probed_functions probes;

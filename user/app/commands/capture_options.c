@@ -35,8 +35,8 @@ static const struct value_type pids_value = {"process ids, such as 9067 or 9067,
 static const struct value_type probe_value = {"LIB:FUNCTION, as `list` prints them", .parse = read_probe};
 static const struct value_type states_value = {"auto, always or off", .choices = thread_states_names,
                                                .most = THREAD_STATES_OFF};
-static const struct value_type backend_value = {"auto, ringbuf, perfbuf or agent", .choices = backend_names,
-                                                .most = BACKEND_AGENT};
+const struct value_type backend_value = {"auto, ringbuf, perfbuf or agent", .choices = backend_names,
+                                         .most = BACKEND_AGENT};
 static const struct value_type buffer_value = {"a size from 4K to 1G, such as 64K or 8M",
                                                .parse_number = parse_size, .least = 4 << 10, .most = 1 << 30};
 
@@ -193,6 +193,14 @@ char *capture_request_reload(const struct capture_request *request, struct setti
     return error;
 }
 
+int check_backend(const char *command, const struct capture_options *capture)
+{
+    if (capture->inject && capture->backend != BACKEND_AUTO && capture->backend != BACKEND_AGENT)
+        return usage_error(command, "--inject is for the agent, not --backend %s.",
+                           backend_names[capture->backend]);
+    return GO_ON;
+}
+
 int capture_request_check(const char *command, const struct capture_request *request)
 {
     const struct capture_options *capture = &request->loop.capture;
@@ -204,9 +212,8 @@ int capture_request_check(const char *command, const struct capture_request *req
         return usage_error(command, "give only one of --pid, --name, --all and -- CMD.");
     if (capture->user && !capture->command)
         return usage_error(command, "--user needs a program to run: -- CMD.");
-    if (capture->inject && capture->backend != BACKEND_AUTO && capture->backend != BACKEND_AGENT)
-        return usage_error(command, "--inject is for the agent, not --backend %s.",
-                           backend_names[capture->backend]);
+    if (check_backend(command, capture) != GO_ON)
+        return EXIT_USAGE;
     if (request->output && request->saved_events &&
         (strcmp(request->output, request->saved_events) == 0 ||
          is_same_file(request->output, request->saved_events)))

@@ -20,6 +20,10 @@ struct capture_request {
 /* `top` has these too. Their fields are those of a capture_request. */
 extern const struct option_spec target_options[], backend_options[];
 
+/* `flame` and `stat` have --backend too. The check returns GO_ON or the exit status. */
+extern const struct value_type backend_value;
+int check_backend(const char *command, const struct capture_options *capture);
+
 /* A recorder runs for a long time. It writes a trace of its whole run only if -o asks for one. */
 static inline bool is_recorder(const struct capture_request *request)
 {

@@ -66,6 +66,8 @@ static const struct option_spec option_table[] = {
     {0, "slow", "TIME|Nx", FIELD(slow_value, slow),
      "with --during: a task is slow above this time, such as 50ms, or this multiple of its model's median "
      "(default: 2x)"},
+    {0, "backend", "auto|ringbuf|perfbuf|agent", FIELD(backend_value, loop.capture.backend),
+     "with --during: " BACKEND_HELP},
     {0, "inject", NULL, FIELD(switch_value, loop.capture.inject), "with --during: " INJECT_HELP},
     {0, "archive", "OUT", FIELD(text_value, archive),
      "save the raw samples and their binaries, so that you can draw them on another machine"},

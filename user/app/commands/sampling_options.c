@@ -94,5 +94,5 @@ int sampling_check_target(const char *command, const struct run_loop *loop)
         return usage_error(command, "a program to run must follow --.");
     if (loop->capture.user && selection->kind != SELECT_COMMAND)
         return usage_error(command, "--user needs a program to run: -- CMD.");
-    return GO_ON;
+    return check_backend(command, &loop->capture);
 }

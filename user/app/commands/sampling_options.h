@@ -1,14 +1,14 @@
 /* The options that say what to sample and for how long. flame, stat and top --functions share them. */
 #pragma once
 
-#include "app/commands/command.h"
-#include "app/commands/run_loop.h"
+#include "app/commands/capture_options.h"
 
 /* Its fields are those of a struct run_loop. */
 extern const struct option_spec sampling_options[];
 extern const struct value_type frequency_value; /* unsigned */
 
 #define FREQUENCY_HELP "samples per second of CPU time (default: 499)"
+#define BACKEND_HELP "how to trace the tasks, as in a capture (default: auto)"
 #define INJECT_HELP \
     "on a kernel without uprobes, allow loading the agent into a running process to trace its tasks"
 

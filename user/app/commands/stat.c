@@ -20,6 +20,7 @@ struct stat_options {
 static const struct option_spec option_table[] = {
     {0, "json", NULL, FIELD(switch_value, json), "print one JSON object"},
     {0, "no-tasks", NULL, FIELD(switch_value, no_tasks), "do not trace tasks. Tracing adds to the counts"},
+    {0, "backend", "auto|ringbuf|perfbuf|agent", FIELD(backend_value, loop.capture.backend), BACKEND_HELP},
     {0, "inject", NULL, FIELD(switch_value, loop.capture.inject), INJECT_HELP},
     {0},
 };
@@ -91,6 +92,9 @@ int stat_command(int argc, char **argv)
     /* A task does not belong to a CPU. */
     loop->tracing =
         options.no_tasks || loop->selection.kind == SELECT_CPUS ? TRACING_NONE : TRACING_IF_POSSIBLE;
+    /* If a back end that was asked for cannot work, the user must hear why. */
+    if (loop->tracing == TRACING_IF_POSSIBLE && loop->capture.backend != BACKEND_AUTO)
+        loop->tracing = TRACING_REQUIRED;
     if (status == GO_ON)
         status = run_loop_finish(loop, run_loop_open(loop, options.json) && measure(&options));
     run_loop_free(loop);

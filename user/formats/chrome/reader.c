@@ -30,6 +30,7 @@ static void read_state(struct record_window *window, const struct fields *fields
         .to = event_end(fields) + RUN_GAP_NS,
     };
 
+    READ_MEMBERS(&state, thread_state_fields, fields);
     while (state.kind < THREAD_STATE_COUNT && !field_is(fields, FIELD_NAME, thread_state_names[state.kind]))
         state.kind++;
     if (state.kind < THREAD_STATE_COUNT && thread < BPU_PID)
@@ -237,6 +238,13 @@ static void read_loss(struct record_window *window, const struct fields *fields)
     window_add(window, RECORD_LOSS, loss.time, 0, &loss, sizeof(loss));
 }
 
+/* A report needs the states of callers, and every wait for the GIL. */
+static bool is_state_for_report(struct record_window *window, const struct fields *fields)
+{
+    return *caller_flag(window, fields) ||
+           field_is(fields, FIELD_NAME, thread_state_names[THREAD_WAITING_FOR_GIL]);
+}
+
 static bool read_slice(struct record_window *window, const struct fields *fields, bool everything)
 {
     bool is_call = field_is(fields, FIELD_CATEGORY, "api");
@@ -258,7 +266,7 @@ static bool read_slice(struct record_window *window, const struct fields *fields
         read_stack_bar(window, fields);
     else if (!is_call && !is_state)
         read_annotation(window, fields, ITEM_SPAN);
-    else if (everything || (is_call ? has_field(fields, ARG_ERROR) : *caller_flag(window, fields)))
+    else if (everything || (is_call ? has_field(fields, ARG_ERROR) : is_state_for_report(window, fields)))
         (is_call ? read_call : read_state)(window, fields);
     return false;
 }

@@ -20,6 +20,7 @@ const char *const call_names[] = {
 const char *const thread_state_names[] = {
     [THREAD_RUNNING] = "Running",
     [THREAD_WAITING] = "Waiting for a CPU",
+    [THREAD_WAITING_FOR_GIL] = "Waiting for the GIL",
 };
 
 static const struct event_style meta_style = {.category = LITERAL("meta")};
@@ -149,6 +150,9 @@ static void write_thread_state(struct trace_writer *writer, const struct thread_
                                 thread_state_names[state->kind],
                                 .colour = state->kind == THREAD_RUNNING ? "good" : "bad"};
 
+    ADD_VALUES(event, thread_state_fields, state);
+    if (!event.value_count)
+        event.values = NULL;
     writer->encoder->slice(writer->encoder, &event, elapsed(RUN_GAP_NS, state->to));
 }
 

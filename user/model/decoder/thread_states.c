@@ -1,8 +1,10 @@
 #include "model/decoder/thread_states.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "lib/base/memory.h"
+#include "lib/base/names.h"
 #include "model/core.h"
 #include "model/probes.h"
 
@@ -31,6 +33,7 @@ struct watched_thread {
     struct offcpu_entry history[OFFCPU_HISTORY]; /* a ring */
     uint64_t period_count;
     uint64_t woken_at;
+    const char *python_name;
 };
 
 struct watched_process {
@@ -66,31 +69,75 @@ static void note_reader(struct watched_process *process, uint32_t thread)
     process->readers[process->reader_count++ % READER_LIMIT] = thread;
 }
 
+static struct watched_thread *watch_thread(struct watched_process *process, uint32_t id)
+{
+    struct watched_thread *thread = table_get(&process->threads, 0, id);
+
+    if (thread)
+        return thread;
+    if (table_count(&process->threads) >= THREAD_LIMIT)
+        table_clear(&process->threads, free);
+    table_put(&process->threads, 0, id, thread = allocate(sizeof(*thread)));
+    return thread;
+}
+
 /* The probes pick the threads: one that hits none has nothing to do with the runtime. */
 static void take_probe_hit(struct watched_process *process, const struct event *event)
 {
     if (event_traits(event) & TRAIT_COMPLETES)
         note_reader(process, event->tid);
-    if (table_get(&process->threads, 0, event->tid))
+    watch_thread(process, event->tid);
+}
+
+static bool read_gil_note(const struct event *event, struct gil_note *note)
+{
+    if (event->data_size < sizeof(*note))
+        return false;
+    memcpy(note, event->data, sizeof(*note));
+    return true;
+}
+
+/* Python does not give its names of threads to the kernel. */
+static void watch_python_thread(struct watched_process *process, struct track track, const char *name,
+                                size_t size, struct sink *sink)
+{
+    struct watched_thread *thread = watch_thread(process, track.thread);
+
+    if (!name[0] || thread->python_name)
         return;
-    if (table_count(&process->threads) >= THREAD_LIMIT)
-        table_clear(&process->threads, free);
-    table_put(&process->threads, 0, event->tid, allocate(sizeof(struct watched_thread)));
+    thread->python_name = name_from_bytes(name, size);
+    sink_send(sink, ITEM_NAME, .naming = &(struct naming){track.pid, track.thread, thread->python_name});
+}
+
+/* Threads that share the GIL delay each other, whether they call the runtime or not. */
+static void watch_gil_threads(struct watched_process *process, const struct event *event, struct sink *sink)
+{
+    struct gil_note note;
+
+    if (!read_gil_note(event, &note))
+        return;
+    if (note.holder)
+        watch_python_thread(process, (struct track){event->pid, note.holder}, note.holder_name,
+                            sizeof(note.holder_name), sink);
+    watch_python_thread(process, (struct track){event->pid, event->tid}, note.name, sizeof(note.name), sink);
 }
 
 static void show_offcpu(const struct watched_thread *thread, const struct event *event,
                         const struct offcpu_entry *period, struct sink *sink)
 {
-    const struct span spans[] = {
-        [THREAD_RUNNING] = {thread->running_since, period->span.from},
-        [THREAD_WAITING] = {period->span.to - period->likely_wait_ns, period->span.to},
+    uint64_t woken_at = period->span.to - period->likely_wait_ns;
+    struct gil_note note = {0};
+    bool is_gil = read_gil_note(event, &note);
+    const struct thread_state states[] = {
+        {THREAD_RUNNING, event->pid, event->tid, .from = thread->running_since, .to = period->span.from},
+        {THREAD_WAITING_FOR_GIL, event->pid, event->tid, is_gil ? period->span.from : 0, woken_at,
+         note.holder, note.is_holder_asleep},
+        {THREAD_WAITING, event->pid, event->tid, .from = woken_at, .to = period->span.to},
     };
 
-    for (enum thread_state_kind kind = 0; kind < COUNT_OF(spans); kind++) {
-        struct thread_state state = {kind, event->pid, event->tid, spans[kind].from, spans[kind].to};
-
-        if (state.from && state.from < state.to)
-            sink_send(sink, ITEM_THREAD_STATE, .thread_state = &state);
+    for (const struct thread_state *state = states; state < states + COUNT_OF(states); state++) {
+        if (state->from && state->from < state->to)
+            sink_send(sink, ITEM_THREAD_STATE, .thread_state = state);
     }
 }
 
@@ -132,6 +179,7 @@ void thread_states_take(struct thread_states *states, const struct event *event,
     if (event->type != NOTE_OFF_CPU)
         return;
     process->sees_wakeups = event->value[4];
+    watch_gil_threads(process, event, sink);
     if ((thread = table_get(&process->threads, 0, event->tid)))
         take_offcpu(thread, event, sink);
 }
