@@ -5,21 +5,28 @@
 
 namespace
 {
-void *load_model()
-{
-    const char *path = simulator::start();
-    void *models = nullptr, *model = nullptr;
+struct Model {
+    void *all = nullptr, *handle = nullptr;
 
-    if (hbDNNInitializeFromFiles(&models, &path, 1) || hbDNNGetModelHandle(&model, models, "yolov8n"))
-        abort();
-    return model;
-}
+    Model()
+    {
+        const char *path = simulator::start();
+
+        if (hbDNNInitializeFromFiles(&all, &path, 1) || hbDNNGetModelHandle(&handle, all, "yolov8n"))
+            abort();
+    }
+
+    ~Model()
+    {
+        hbDNNRelease(all);
+    }
+};
 } // namespace
 
 // Runs the model once and waits for it. Returns its result, or -1 if it fails.
 extern "C" int forward(int frame)
 {
-    static void *const model = load_model();
+    static const Model model;
     uint64_t summary = frame, result = 0;
     const hbDNNTensor input = simulator::tensor_of(summary);
     hbDNNTensor output = simulator::tensor_of(result), *outputs = &output;
@@ -27,7 +34,7 @@ extern "C" int forward(int frame)
     void *task = nullptr;
 
     simulator::plan_next_task();
-    if (hbDNNInfer(&task, &outputs, &input, model, &control))
+    if (hbDNNInfer(&task, &outputs, &input, model.handle, &control))
         return -1;
 
     const bool has_failed = hbDNNWaitTaskDone(task, 0);

@@ -64,13 +64,12 @@ static void add_holder_and_advice(struct finding *finding, const struct evidence
         text_append(&finding->text, ", and for %s of that wait the holder slept in a native call",
                     format_percent(asleep).text);
     text_append(&finding->text, ".");
-    if (asleep >= 100 * REASON_SHARE &&
-        table_get(&report->callers.by_thread, sum->holder.pid, sum->holder.thread))
+    if (asleep >= 50 && table_get(&report->callers.by_thread, sum->holder.pid, sum->holder.thread))
         text_append(
             &finding->text,
             " The vendor's pyeasy_dnn keeps the GIL through an inference in this way. More threads do not "
             "help: use processes (multiprocessing), or a binding that releases the GIL.");
-    else if (asleep >= 100 * REASON_SHARE)
+    else if (asleep >= 50)
         text_append(&finding->text, " More threads do not help: move that call into a process of its own "
                                     "(multiprocessing), or use a binding that releases the GIL.");
     else
@@ -85,7 +84,7 @@ static void add_loop_wait(struct finding *finding, const struct evidence *eviden
 {
     add_culprit(finding, evidence, "Python's GIL limits it", is_main);
     add_callers(finding, evidence);
-    text_append(&finding->text, " waits");
+    text_append(&finding->text, " waits at least");
     add_share_of_cycle(finding, evidence, loop_wait_ns(evidence, sum));
     text_append(&finding->text, " for it.");
     add_holder_and_advice(finding, evidence, sum);
@@ -106,7 +105,7 @@ bool explain_gil(struct finding *finding, const struct evidence *evidence, bool 
     if (wait_ns <= loop->outside_ns / 2 || has_other_time_to_spare(loop, wait_ns))
         return false;
     add_loop_wait(finding, evidence, &sum, is_main);
-    if (loop->running_ns >= REASON_SHARE * loop->outside_ns) {
+    if (sum.holders_are_waiters && sum.holder_asleep_ns < sum.ns / 2) {
         char *of_what = format_text("its %s on a CPU", format_time(loop->running_ns).text);
 
         finding_add_reason(finding, REASON_OWN_CODE);
@@ -118,18 +117,37 @@ bool explain_gil(struct finding *finding, const struct evidence *evidence, bool 
     return true;
 }
 
-static void add_feeder_wait(struct finding *finding, const struct evidence *evidence)
+/* The thread that waits longest for a GIL that the loop holds; all zeros if there is none. */
+static struct track find_delayed_thread(const struct thread_set *loop)
 {
-    struct thread_set feeder = loop_feeder(&evidence->loop, evidence->report);
-    struct gil_sum sum = sum_waits(&feeder);
+    const struct gil_wait *longest = NULL;
+
+    array_for_each(wait, &loop->report->gil_waits) {
+        if (!thread_set_has(loop, wait->waiter) &&
+            thread_set_has(loop, (struct track){wait->waiter.pid, wait->holder}) &&
+            (!longest || wait->ns > longest->ns))
+            longest = wait;
+    }
+    return longest ? longest->waiter : (struct track){0};
+}
+
+/* The loop sleeps until another thread has work for it, and that thread cannot run during the loop's tasks.
+ */
+static void add_delayed_thread(struct finding *finding, const struct evidence *evidence, struct track thread)
+{
+    const struct hotspot *sleep = evidence->loop.places[SLEEP_BLOCKED].hotspot;
+    struct gil_sum sum = sum_waits(&(struct thread_set){evidence->report, &thread, 1, true});
     double share = MIN(100, percent_of(sum.ns, model_time_in_use(evidence->model)));
 
     if (share < 100 * REASON_SHARE)
         return;
-    text_append(&finding->text, " The thread that feeds it waits for Python's GIL for %s of its time.",
+    text_append(&finding->text, " Meanwhile, ");
+    add_other_thread(&finding->text, evidence->report, thread);
+    text_append(&finding->text, " waits for Python's GIL for at least %s of its time.",
                 format_percent(share).text);
     add_holder_and_advice(finding, evidence, &sum);
-    if (finding->reasons[0] == REASON_BLOCKED)
+    if (finding->reasons[0] == REASON_BLOCKED &&
+        (evidence->loop.feeder.is_limit || (sleep && sleep->wait == WAIT_QUEUE)))
         finding_set_main_reason(finding, REASON_GIL);
 }
 
@@ -143,7 +161,9 @@ void add_gil_waits(struct finding *finding, const struct evidence *evidence)
     if (finding_has_reason(finding, REASON_GIL))
         return;
     if (loop->feeder.is_limit)
-        add_feeder_wait(finding, evidence);
+        add_delayed_thread(finding, evidence, loop->feeder.track);
+    else if (finding->limit == LIMIT_APPLICATION && finding_has_reason(finding, REASON_BLOCKED))
+        add_delayed_thread(finding, evidence, find_delayed_thread(&threads));
     if (!finding_has_reason(finding, REASON_GIL) && wait_ns >= REASON_SHARE * loop->cycle_ns &&
         !has_other_time_to_spare(loop, wait_ns) && (finding->limit != LIMIT_BPU || evidence->busy < FULL_BPU))
         add_loop_wait(finding, evidence, &sum, false);
