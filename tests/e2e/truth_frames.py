@@ -60,11 +60,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("report", type=Path, help="the output of `report --json`")
     parser.add_argument("truth", type=Path)
     parser.add_argument("--drops", action="store_true", help="the run must have dropped a frame")
-    parser.add_argument("--running", action="store_true", help="frames already flowed when the tracer came")
+    parser.add_argument("--attached", action="store_true", help="the tracer came after the program had started")
     ties = parser.add_mutually_exclusive_group()
     ties.add_argument("--all-exact", action="store_true", help="every task must be tied exactly")
     ties.add_argument("--guess", action="store_true",
-                      help="the report must call its ties a guess; its latency is not checked")
+                      help="the report must call its ties a guess; its figures are not checked")
     return parser.parse_args()
 
 
@@ -83,8 +83,13 @@ def check_latency(pipeline: Json, finished: list[TrueFrame]) -> Iterator[str]:
 
 
 def split_at_attach(frames: list[TrueFrame], start: float) -> tuple[list[TrueFrame], list[TrueFrame]]:
-    """One camera's frames that a tracer must have seen, and those that were on their way when it came."""
-    first_seen = min((frame.number for frame in frames if frame.asked_for >= start), default=math.inf)
+    """One camera's frames that a tracer must have seen, and those that were on their way when it came.
+
+    The first get after an attach is among the latter. It could be a scaler's, whose input the tracer missed.
+    """
+    if start == -math.inf:
+        return frames, []
+    first_seen = 1 + min((frame.number for frame in frames if frame.asked_for >= start), default=math.inf)
     last_over = max((frame.number for frame in frames if frame.facts.get("end_us", start) < start), default=0)
     return ([frame for frame in frames if frame.number >= first_seen],
             [frame for frame in frames if last_over < frame.number < first_seen])
@@ -100,13 +105,15 @@ def check_pipeline(pipeline: Json, frames: list[TrueFrame], start: float, is_gue
     seen, on_their_way = split_at_attach(frames, start)
     finished = [frame for frame in seen if frame.finished]
     also_finished = sum(frame.finished for frame in on_their_way)
+    also_dropped = len(on_their_way) - also_finished
     source = "marks" if any("mark" in frame.facts for frame in frames) else "camera"
     if pipeline["source"] != source:
         yield f"its source is {pipeline['source']}, but really {source}"
     if is_guess and pipeline["tie"] != "order":
         yield f"its tie is {pipeline['tie']}, but really order"
-    yield from check_count(pipeline, "count", len(finished), also_finished)
-    yield from check_count(pipeline, "dropped", len(seen) - len(finished), len(on_their_way) - also_finished)
+    if not is_guess:
+        yield from check_count(pipeline, "count", len(finished), also_finished)
+        yield from check_count(pipeline, "dropped", len(seen) - len(finished), also_dropped)
     if pipeline["count"] and finished:
         yield from check_sum(pipeline)
         if not is_guess:
@@ -167,7 +174,8 @@ def check_start(event: Json, frame: TrueFrame) -> Iterator[str]:
         yield f"{frame} starts {error:.0f} us from its true start"
 
 
-def check_ties(trace: Trace, truth: list[TrueFrame], seen: list[TrueFrame], all_exact: bool) -> Iterator[str]:
+def check_ties(trace: Trace, truth: list[TrueFrame], seen: list[TrueFrame],
+               options: argparse.Namespace) -> Iterator[str]:
     tasks = {event["args"]["task_id"]: event for event in trace.of("task")}
     drawn, tied = set(), set()
     for event, stages in drawn_frames(trace):
@@ -191,23 +199,22 @@ def check_ties(trace: Trace, truth: list[TrueFrame], seen: list[TrueFrame], all_
                 continue
             if owner is not frame:
                 yield f"{stage['name']} is tied exactly to {frame}, but belongs to {owner or 'none'}"
-    for frame in seen:
-        if frame.finished and frame not in drawn:
+    for frame in (frame for frame in seen if frame.finished and not options.guess):
+        if frame not in drawn:
             yield f"{frame} is not in the trace"
-        elif frame.finished and all_exact and frame not in tied:
+        elif options.all_exact and frame not in tied:
             yield f"the task of {frame} is not tied exactly"
 
 
 def check(trace: Trace, report: Json, truth: list[TrueFrame], options: argparse.Namespace) -> Iterator[str]:
-    seen = [frame for frames in by_camera(truth) for frame in split_at_attach(frames, trace.start)[0]]
-    if len(seen) < len(truth) and not options.running:
-        yield f"the capture began after {len(truth) - len(seen)} frames"
+    start = trace.start if options.attached else -math.inf
+    seen = [frame for frames in by_camera(truth) for frame in split_at_attach(frames, start)[0]]
     if not any(frame.finished for frame in seen):
         yield "no true frame finished, so nothing was checked"
     if options.drops and all(frame.finished for frame in seen):
         yield "no true frame was dropped, so drops were not checked"
-    yield from check_report(report, truth, trace.start, options.guess)
-    yield from check_ties(trace, truth, seen, options.all_exact)
+    yield from check_report(report, truth, start, options.guess)
+    yield from check_ties(trace, truth, seen, options)
 
 
 def main() -> int:

@@ -144,8 +144,7 @@ class Checker(PipelineCase):
     def test_only_frames_on_their_way_at_the_attach_are_uncertain(self) -> None:
         self.prepare("--frames 6 --buffers 10")
         self.events[0]["ts"] = self.stages("task")[2]["ts"]
-        self.assertIn("the capture began after 3 frames", self.reasons())
-        self.assertIn("count is 6, but really 3 to 4", self.reasons("--running"))
+        self.assertIn("count is 6, but really 2 to 4", self.reasons("--attached"))
 
 
 if __name__ == "__main__":

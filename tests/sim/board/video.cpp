@@ -1,6 +1,8 @@
 #include "video.h"
 
+#include <sys/mman.h>
 #include <sys/timerfd.h>
+#include <unistd.h>
 
 #include "board.h"
 
@@ -47,6 +49,29 @@ int VideoDevice::descriptor() const
 const Picture &VideoDevice::buffer(int index) const
 {
     return pictures_.at(index);
+}
+
+void VideoDevice::map_from_file()
+{
+    file_ = memfd_create("video", MFD_CLOEXEC);
+    if (file_ < 0 || ftruncate(file_, file_offset(static_cast<int>(pictures_.size()))))
+        fail_with_errno("cannot make a video device's file");
+    for (const Picture &picture : pictures_) {
+        if (mmap(picture.buffer.address, picture.buffer.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                 file_, file_offset(picture.index)) == MAP_FAILED)
+            fail_with_errno("cannot map a video buffer");
+    }
+}
+
+int VideoDevice::file() const
+{
+    return file_;
+}
+
+uint32_t VideoDevice::file_offset(int index) const
+{
+    const uint64_t page = getpagesize();
+    return index * ((pictures_.front().buffer.size + page - 1) / page * page);
 }
 
 bool VideoDevice::fill(uint64_t content, uint64_t id, Nanos taken, Nanos ready)

@@ -49,6 +49,10 @@ public:
     // Readable when a get would probably not block.
     int descriptor() const;
     const Picture &buffer(int index) const;
+    // A V4L2 program maps its buffers from the device's file. This makes such a file, and maps them from it.
+    void map_from_file();
+    int file() const;
+    uint32_t file_offset(int index) const;
 
 protected:
     // Does what the hardware has done by now. Returns when it will next fill a buffer by itself.
@@ -65,6 +69,7 @@ private:
     std::deque<int> free_;
     std::deque<int> filled_;
     int timer_ = -1;
+    int file_ = -1;
 };
 
 struct SensorSpec {

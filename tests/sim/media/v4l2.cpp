@@ -1,4 +1,4 @@
-// A V4L2 driver with no device. This ioctl hides libc's, and answers for the sensors' descriptors.
+// A V4L2 driver with no device. This ioctl hides libc's, and answers for the sensors' files.
 #include <cstdarg>
 #include <dlfcn.h>
 #include <linux/videodev2.h>
@@ -21,7 +21,7 @@ static int dequeue(Sensor &sensor, v4l2_buffer &buffer)
     buffer.field = V4L2_FIELD_NONE;
     buffer.timestamp = to_timeval(picture.taken);
     buffer.sequence = picture.id;
-    buffer.m.offset = picture.index * picture.buffer.size;
+    buffer.m.offset = sensor.file_offset(picture.index);
     return 0;
 }
 
@@ -46,7 +46,7 @@ extern "C" SIM_EXPORT int ioctl(int fd, unsigned long request, ...)
     void *argument = va_arg(arguments, void *);
     va_end(arguments);
     for (Sensor &sensor : video().sensors) {
-        if (fd >= 0 && fd == sensor.descriptor())
+        if (fd >= 0 && fd == sensor.file())
             return answer(sensor, request, static_cast<v4l2_buffer *>(argument));
     }
     return next(fd, request, argument);

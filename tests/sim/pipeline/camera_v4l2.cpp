@@ -11,7 +11,7 @@ const char CAMERA_SUFFIX[] = "-v4l2";
 // The request is an int, as in the vendor's USB camera node, so it reaches ioctl sign-extended.
 static void control(Image &image, int request)
 {
-    if (ioctl(video().sensors[image.camera].descriptor(), request, image.native))
+    if (ioctl(video().sensors[image.camera].file(), request, image.native))
         fail_with_errno("ioctl");
 }
 

@@ -43,8 +43,11 @@ static void open_hardware(const Options &options)
     board().operators_sleep = !options.spins;
     bpu_open("");
     video().kind = options.board;
-    for (int camera = 0; camera < options.cameras(); camera++)
+    for (int camera = 0; camera < options.cameras(); camera++) {
         video().sensors[camera].open(options.buffers, 1920, 1080);
+        if (options.board == CameraKind::V4l2)
+            video().sensors[camera].map_from_file();
+    }
     if (options.load == Load::Media) {
         video().scalers[0].open(3, 640, 640);
         video().codecs[0].open(3, 1920, 1080);
