@@ -12,8 +12,8 @@
 
 This file needs only Python 3.8. You may copy it into your project, under the terms of bputraced's LICENSE.
 
-A tracer can hook only machine code. So the import builds, in memory, a library with the two empty functions and
-the ELF notes of bputraced.h. Where that fails, or if BPUTRACED_DISABLE is set, marks do nothing.
+A tracer can hook only machine code. So the import builds, in memory, a library with the two empty functions
+and the ELF notes of bputraced.h. Where that fails, or if BPUTRACED_DISABLE is set, marks do nothing.
 """
 
 import functools
@@ -43,8 +43,8 @@ _MACHINES = {
 def _build_library(machine: int, relative: int, body: bytes) -> bytes:
     """The file is mapped three times, a page of the largest size apart: to be read, as code, and as data.
 
-    The code is not first, because the loader changes the size of its first mapping. A tracer finds a file that has
-    no name only by the exact range that the kernel reported.
+    The code is not first, because the loader changes the size of its first mapping. A tracer finds a file
+    that has no name only by the exact range that the kernel reported.
     """
     notes, symbols, strings, hashes, relocations, code, dynamic, pointers, end = (
         0x190, 0x210, 0x240, 0x270, 0x290, 0x2C0, 0x300, 0x3A0, 0x3B0)
@@ -52,7 +52,8 @@ def _build_library(machine: int, relative: int, body: bytes) -> bytes:
     note = struct.Struct("<3I12s2iI24s")
     image = bytearray(end)
 
-    struct.pack_into("<16s2HI3QI6H", image, 0, b"\x7fELF\2\1\1", 3, machine, 1, 0, 64, 0, 0, 64, 56, 6, 64, 0, 0)
+    struct.pack_into("<16s2HI3QI6H", image, 0, b"\x7fELF\2\1\1", 3, machine, 1,
+                     0, 64, 0, 0, 64, 56, 6, 64, 0, 0)
     segments = (  # type, rights, offset, address, size, alignment
         (1, 4, 0, 0, code, page),  # PT_LOAD
         (1, 5, code, page + code, dynamic - code, page),
@@ -62,10 +63,12 @@ def _build_library(machine: int, relative: int, body: bytes) -> bytes:
         (0x6474E551, 6, 0, 0, 0, 16),  # PT_GNU_STACK; without it the loader makes the stacks executable
     )
     for i, (kind, rights, offset, address, size, alignment) in enumerate(segments):
-        struct.pack_into("<2I6Q", image, 64 + 56 * i, kind, rights, offset, address, address, size, size, alignment)
+        struct.pack_into("<2I6Q", image, 64 + 56 * i, kind, rights, offset,
+                         address, address, size, size, alignment)
     for i, name in enumerate(_HOOKS):
         at, function, pointer = notes + note.size * i, page + code + 32 * i, data + pointers + 8 * i
-        note.pack_into(image, at, 10, 36, 1, b"bputraced", function - (at + 24), pointer - (at + 28), len(body), name)
+        note.pack_into(image, at, 10, 36, 1, b"bputraced",
+                       function - (at + 24), pointer - (at + 28), len(body), name)
         struct.pack_into("<3Q", image, relocations + 24 * i, pointer, relative, function)
         struct.pack_into("32s", image, function - page, body)
 
@@ -87,8 +90,8 @@ def _load_hooks() -> Tuple[_Hook, _Hook]:
     program = ctypes.CDLL(None)
     fd = program.memfd_create(b"bputraced.py", 1)
     os.write(fd, image)
-    # The descriptor stays open, for debuggers and for a tracer that is not root. The loader knows a library by
-    # its path, so the "." keeps ours apart from one that gets the same descriptor later.
+    # The descriptor stays open, for debuggers and for a tracer that is not root. The loader knows a library
+    # by its path, so the "." keeps ours apart from one that gets the same descriptor later.
     library = ctypes.CDLL(f"/proc/{os.readlink('/proc/self')}/fd/./{fd}")
     pointers = ctypes.addressof(ctypes.c_void_p.in_dll(library, _POINTERS_SYMBOL))
 
@@ -136,8 +139,8 @@ def frame_end(id: int) -> None:
 class span:
     """A span of this thread's time, as a context manager or a decorator.
 
-    A `frame` of 0 means the frame of the enclosing span, or no frame. Spans must nest on their thread, so do not
-    `await` or `yield` inside one.
+    A `frame` of 0 means the frame of the enclosing span, or no frame. Spans must nest on their thread, so
+    do not `await` or `yield` inside one.
     """
 
     __slots__ = ("_name", "_frame")

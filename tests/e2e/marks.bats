@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # include/bputraced.h and bputraced.py, in programs that have no BPU runtime.
-# shellcheck disable=SC2154 # lib.bash sets them
+# shellcheck disable=SC2034,SC2154 # shared with lib.bash
 load lib
 
 BACKENDS=(ringbuf perfbuf agent)
