@@ -8,4 +8,4 @@
 
 struct sink *joiner_new(struct sink *next);
 /* Takes NULL. */
-void joiner_free(struct sink *joiner);
+void joiner_free(struct sink *sink);

@@ -1,10 +1,14 @@
 /* The frames that the program's own marks name. */
 #include "analysis/frames/state.h"
 
-static struct open_frame *find_marked(const struct joiner *joiner, const struct stage *stage)
+static struct open_frame *find_marked(const struct joiner *joiner, const struct frame_thread *thread,
+                                      const struct stage *stage)
 {
-    struct open_frame *frame = frame_by_id(joiner, stage->track.pid, stage->key);
+    struct open_frame *frame = frame_find(joiner, thread->frame);
 
+    if (frame && frame->source == FRAME_FROM_MARKS && frame->id == stage->key && !frame->marked_end)
+        return frame;
+    frame = frame_by_id(joiner, stage->track.pid, stage->key);
     return frame ? frame : frame_by_id(joiner, IDS_OF_ANY_MARK, stage->key);
 }
 
@@ -70,12 +74,10 @@ struct frame_claim marks_end_frame(struct joiner *joiner, struct frame_thread *t
                                    const struct action *action)
 {
     const struct stage *stage = &action->stage;
-    struct open_frame *frame = find_marked(joiner, stage), *own = frame_find(joiner, thread->frame);
+    struct open_frame *frame = find_marked(joiner, thread, stage), *own = frame_find(joiner, thread->frame);
 
     thread->process->marks_ends = thread->names_results = true;
-    if (own && own->source == FRAME_FROM_MARKS && own->id == stage->key && !own->marked_end)
-        frame = own;
-    else if (!frame && own && !thread->process->marks_begins && own->source != FRAME_FROM_MARKS)
+    if (!frame && own && !thread->process->marks_begins && own->source != FRAME_FROM_MARKS)
         frame = own;
     if (!frame || frame->marked_end)
         return (struct frame_claim){0};
@@ -91,10 +93,8 @@ struct frame_claim marks_enter_span(struct joiner *joiner, struct frame_thread *
                                     const struct action *action)
 {
     const struct stage *stage = &action->stage;
-    struct open_frame *frame = find_marked(joiner, stage), *own = frame_find(joiner, thread->frame);
+    struct open_frame *frame = find_marked(joiner, thread, stage);
 
-    if (own && own->source == FRAME_FROM_MARKS && own->id == stage->key && !own->marked_end)
-        frame = own;
     /* Programs that give ids only to their spans get frames too. */
     if (!frame || (frame->pid != stage->track.pid && !frame->has_begin_mark))
         set_ids(joiner, frame = name_frame(joiner, thread, stage), stage->track.pid);

@@ -190,7 +190,7 @@ struct open_frame *frame_by_id(const struct joiner *joiner, uint64_t group, uint
 void frame_set_id(struct joiner *joiner, uint64_t group, uint64_t id, uint64_t serial);
 /* When there is no room, the last piece grows to stand for the rest. */
 void pieces_add(piece_array *pieces, struct piece piece);
-void frame_add_piece(struct open_frame *frame, struct piece piece, int visit);
+void frame_add_piece(struct open_frame *frame, struct piece piece, int index);
 /* Of that visit, or of any for NO_VISIT; NULL if there is none. */
 const struct piece *frame_first_task(const struct open_frame *frame, int visit);
 bool frame_has_piece(const struct open_frame *frame, enum stage_role role, const char *stream);

@@ -14,6 +14,7 @@ struct frame_buffer {
     enum tie tie;
     uint32_t writer;     /* the thread that filled it; 0 for a camera or a device */
     const char *read_by; /* the model of the last task that read it */
+    bool is_flushed;
 };
 
 static void bind_address(struct joiner *joiner, uint32_t pid, uint64_t address,
@@ -37,7 +38,8 @@ static void bind_address(struct joiner *joiner, uint32_t pid, uint64_t address,
 static void bind_buffer(struct joiner *joiner, const struct stage *stage, const struct frame_claim *claim,
                         uint32_t writer)
 {
-    struct frame_buffer buffer = {claim->frame ? claim->frame->serial : 0, claim->tie, writer, NULL};
+    struct frame_buffer buffer = {claim->frame ? claim->frame->serial : 0, claim->tie, writer, NULL,
+                                  stage->role == STAGE_FLUSH};
 
     bind_address(joiner, stage->track.pid, stage->address, claim->frame ? &buffer : NULL);
     bind_address(joiner, stage->track.pid, stage->physical, claim->frame ? &buffer : NULL);
@@ -50,6 +52,17 @@ static struct frame_buffer *find_buffer(const struct joiner *joiner, const struc
 
     return buffer || !stage->physical ? buffer
                                       : table_get(&joiner->buffers, stage->track.pid, stage->physical);
+}
+
+/* A program that frees an input which it has prepared, and that no task has read, drops the frame. */
+static void free_buffer(struct joiner *joiner, const struct stage *stage)
+{
+    const struct frame_buffer *buffer = find_buffer(joiner, stage);
+    struct open_frame *frame = buffer && buffer->is_flushed ? frame_find(joiner, buffer->frame) : NULL;
+
+    if (frame && frame->origin->ties_by_clue)
+        frame->is_superseded = true;
+    bind_buffer(joiner, stage, &(struct frame_claim){0}, 0);
 }
 
 /* Guesses that were made before the first real clue were about frames from before the capture. */
@@ -86,8 +99,10 @@ static struct frame_claim claim_by_address(struct joiner *joiner, const struct f
     struct open_frame *frame = buffer ? frame_find(joiner, buffer->frame) : NULL;
     bool is_task = action->kind == KIND_TASK;
 
-    if (!frame || stage->role == STAGE_ALLOCATE || stage->role == STAGE_FREE ||
-        stage->role == STAGE_INVALIDATE)
+    if (!frame || stage->role == STAGE_ALLOCATE || stage->role == STAGE_INVALIDATE)
+        return (struct frame_claim){0};
+    /* Freeing an earlier frame's buffer is no more work on that frame. */
+    if (stage->role == STAGE_FREE && frame->serial != thread->frame)
         return (struct frame_claim){0};
     /* A program may fill its own buffer again with no call that we see. */
     if (buffer->writer && is_task && buffer->read_by == stage->name)
@@ -133,10 +148,12 @@ static struct frame_claim claim_by_order(struct joiner *joiner, struct frame_thr
 
     for (size_t i = joiner->frames.count; i-- > first && waiting <= LONGEST_GUESSED_QUEUE;) {
         struct open_frame *frame = joiner->frames.items[i];
+        bool is_taken = frame->pid == action->stage.track.pid && has_same_step(frame, action);
 
-        if (frame->pid == action->stage.track.pid && has_same_step(frame, action))
+        /* When the input stops, a thread that is behind still has the frames that we passed over. */
+        if (is_taken && (newest || !thread->is_behind))
             break;
-        if (!may_be_next(frame, action))
+        if (is_taken || !may_be_next(frame, action))
             continue;
 
         const struct visit *parent = &frame->visits[visit_before(frame, thread->track, action->time)];
@@ -333,7 +350,7 @@ static void note_effects(struct joiner *joiner, const struct frame_thread *threa
     else if (stage->role == STAGE_ALLOCATE || (stage->role == STAGE_FLUSH && (!buffer || buffer->writer)))
         bind_buffer(joiner, stage, claim, thread->track.thread);
     else if (stage->role == STAGE_FREE)
-        bind_buffer(joiner, stage, &(struct frame_claim){0}, 0);
+        free_buffer(joiner, stage);
     else if (stage->role == STAGE_PUT || stage->role == STAGE_PUBLISH)
         input_note_passage(joiner, claim, visit, action);
     if (claim->frame && stage->role == STAGE_PUBLISH && stage->has_key && !claim->frame->stamp) {
