@@ -106,6 +106,33 @@ static void each_gap_has_a_trace_among_many_small_delays(void **state)
                         "(usual 20.0 ms); cause: gap.*; trace: ' log");
 }
 
+static void each_long_task_has_a_trace_too(void **state)
+{
+    (void)state;
+    rig_start(INSTALLED);
+    for (int i = 0; i < 20; i++) {
+        rig_run("yolo", 2 * NS_PER_S);
+        rig_task("yolo", 160 * MS, PART_BPU, STATUS_OK);
+    }
+    rig_stop();
+    assert_answer("20", "ls traces/*-slow.json | wc -l");
+    assert_answer("20", "wc -l <log");
+}
+
+static void a_new_rate_is_learned(void **state)
+{
+    (void)state;
+    rig_start(INSTALLED);
+    rig_run("boxes", 100 * NS_PER_S);
+    for (int burst = 0; burst < 100; burst++) {
+        rig_run("boxes", 60 * MS);
+        rig_wait(burst == 90 ? 500 * MS : 140 * MS);
+    }
+    rig_stop();
+    assert_answer("gap gap", KINDS);
+    assert_answer("1", "tail -n 1 log | grep -c 'no task for 510 ms'");
+}
+
 static void a_silence_has_its_true_length(void **state)
 {
     (void)state;
@@ -243,6 +270,8 @@ int main(void)
         RIG_TEST(ten_healthy_minutes_write_nothing),
         RIG_TEST(random_arrivals_and_bursts_have_no_gap),
         RIG_TEST(each_gap_has_a_trace_among_many_small_delays),
+        RIG_TEST(each_long_task_has_a_trace_too),
+        RIG_TEST(a_new_rate_is_learned),
         RIG_TEST(a_silence_has_its_true_length),
         RIG_TEST(a_user_who_switched_silence_off_gets_no_gap),
         RIG_TEST(a_late_frame_and_its_gap_are_one_incident),

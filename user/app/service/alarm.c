@@ -6,8 +6,6 @@
 #include "lib/base/memory.h"
 #include "lib/base/units.h"
 
-#define LONG_STALL_NS (90 * NS_PER_MS)
-
 const char *const trigger_names[TRIGGER_COUNT] = {
     [TRIGGER_SLOW] = "slow",       [TRIGGER_STUCK] = "stuck",   [TRIGGER_ERROR] = "error",
     [TRIGGER_TIMEOUT] = "timeout", [TRIGGER_SILENT] = "silent", [TRIGGER_DEATH] = "death",
@@ -17,6 +15,8 @@ const char *const trigger_names[TRIGGER_COUNT] = {
 
 bool alarm_is_long_stall(const struct alarm *alarm)
 {
+    if (alarm->is_large)
+        return true;
     return alarm->stalled.pid && span_length(alarm->stall) >= LONG_STALL_NS &&
            elapsed(alarm->usual_ns, MAX(alarm->value_ns, alarm->interval_ns)) >= LEAST_STALL_NS;
 }

@@ -5,6 +5,7 @@
 #include "model/item.h"
 
 #define WHERE_SIZE 512
+#define LONG_STALL_NS (90 * NS_PER_MS)
 
 enum trigger {
     TRIGGER_SLOW,
@@ -41,6 +42,7 @@ struct alarm {
     const char *status; /* of a failed task */
     uint32_t tasks_in_flight;
     bool is_small;  /* a delay that is only counted */
+    bool is_large;  /* a slow task that counts as a long stall */
     bool is_repeat; /* an earlier alarm was about the same stall, so this one only adds its frame */
 
     struct track stalled; /* the thread that probably caused it; or zeros */

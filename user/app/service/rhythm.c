@@ -3,22 +3,32 @@
 #define PERIOD_NS (125 * NS_PER_MS)
 /* A few periods can look regular by chance. */
 #define EARLY_PERIODS 32
-#define LATE_IN_A_ROW_LIMIT 3
+#define CHANGED_AFTER_VALUES 3
+#define CHANGED_AFTER_NS NS_PER_S
 /* Random arrivals pass the usual limit for outliers many times an hour. */
 #define SPREAD_TIMES 3
 
+/* Frames that queued up behind one stall are late in a row too, but not for long. */
+static void add_late(struct rhythm *rhythm, uint64_t time)
+{
+    if (rhythm->late_count++ == 0)
+        rhythm->late_since = time;
+    rhythm->period_start = time;
+    if (rhythm->late_count < CHANGED_AFTER_VALUES || elapsed(rhythm->late_since, time) < CHANGED_AFTER_NS)
+        return;
+    rhythm->baseline.measures[MEASURE_LATENCY] = (struct sample_window){0};
+    rhythm->period_start = rhythm->period_worst = rhythm->early_worst = rhythm->late_count = 0;
+}
+
 void rhythm_add(struct rhythm *rhythm, uint64_t time, uint64_t value_ns, bool late)
 {
-    struct sample_window *periods = &rhythm->baseline.measures[MEASURE_LATENCY];
+    const struct sample_window *periods = &rhythm->baseline.measures[MEASURE_LATENCY];
 
     baseline_add(&rhythm->baseline, MEASURE_INTERVAL, value_ns);
-    rhythm->late_in_a_row = late ? rhythm->late_in_a_row + 1 : 0;
-    if (rhythm->late_in_a_row >= LATE_IN_A_ROW_LIMIT) {
-        *periods = (struct sample_window){0};
-        rhythm->period_start = rhythm->period_worst = rhythm->early_worst = 0;
-    }
-    if (late)
+    if (late) {
+        add_late(rhythm, time);
         return;
+    }
     if (!rhythm->period_start)
         rhythm->period_start = elapsed(value_ns, time);
     rhythm->period_worst = MAX(rhythm->period_worst, value_ns);
@@ -27,7 +37,7 @@ void rhythm_add(struct rhythm *rhythm, uint64_t time, uint64_t value_ns, bool la
         return;
     baseline_add(&rhythm->baseline, MEASURE_LATENCY, rhythm->period_worst);
     rhythm->period_start = time;
-    rhythm->period_worst = 0;
+    rhythm->period_worst = rhythm->late_count = 0;
 }
 
 void rhythm_free(struct rhythm *rhythm)

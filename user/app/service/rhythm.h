@@ -14,10 +14,10 @@ struct rhythm {
     struct baseline baseline;            /* intervals: each value. Latencies: the longest of each period */
     uint64_t period_start, period_worst; /* of the current period */
     uint64_t early_worst;                /* the longest value while there are few periods */
-    unsigned late_in_a_row;
+    uint64_t late_count, late_since;     /* since the last whole period with no late value */
 };
 
-/* A late value is not learned. After a few in a row, the rhythm has changed, and is learned again. */
+/* A late value is not learned. If they keep coming, the rhythm has changed, and is learned again. */
 void rhythm_add(struct rhythm *rhythm, uint64_t time, uint64_t value_ns, bool late);
 void rhythm_free(struct rhythm *rhythm);
 

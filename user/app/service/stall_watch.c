@@ -2,8 +2,8 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/time.h>
@@ -138,11 +138,23 @@ static void take_event(struct stream *stream, const struct event *event)
     note_event(table_get(&watch->threads, event->pid, event->tid), event->time);
 }
 
+/* If the symbols do not fit in the service's memory limit, the child must go, and not the service. */
+static void offer_to_oom_killer(void)
+{
+    FILE *file = fopen("/proc/self/oom_score_adj", "we");
+
+    if (file) {
+        fputs("1000", file);
+        fclose(file);
+    }
+}
+
 /* A read of the program can hang, and its symbols take memory. Neither may happen in the service itself. */
 static _Noreturn void be_the_child(const struct stall_target *target, int socket)
 {
     struct stall_place place;
 
+    offer_to_oom_killer();
     socket = dup2(socket, STDIN_FILENO);
     closefrom(socket + 1);
     say_mute(true);

@@ -233,8 +233,10 @@ static bool check_task(struct triggers *triggers, struct model_state *model,
     /* In the other parts, the caller only waits for the runtime. */
     if (alarm.cause == part_names[PART_PICKUP])
         alarm.stalled = (struct track){task->pid, task->result_thread ? task->result_thread : task->thread};
-    alarm.is_small = alarm.trigger == TRIGGER_SLOW && model->rules.slow.times &&
-                     alarm.value_ns < alarm.usual_ns + triggers->settings->least_delay_ns;
+    if (alarm.trigger == TRIGGER_SLOW && model->rules.slow.times) {
+        alarm.is_small = alarm.value_ns < alarm.usual_ns + triggers->settings->least_delay_ns;
+        alarm.is_large = alarm.value_ns >= alarm.usual_ns + LONG_STALL_NS;
+    }
     raise_once(triggers, &alarm);
     return true;
 }
