@@ -7,7 +7,7 @@ groups:
         expr: increase(bputraced_incidents_total[10m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.model }} on {{ $labels.instance }} had an incident: {{ $labels.trigger }}"
+          summary: '{{ or $labels.model "A program" }} on {{ $labels.instance }} had an incident: {{ $labels.trigger }}'
 
       - alert: BpuTasksFailing
         expr: >

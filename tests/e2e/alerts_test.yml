@@ -86,3 +86,33 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: r1}
             exp_annotations: {summary: "bputraced on r1 has stopped writing its metrics"}
+
+  # r1 is healthy, and r2 is not.
+  - interval: 1m
+    input_series:
+      - {series: 'bputraced_frames_total{instance="r1",pipeline="p"}', values: 0+1800x240}
+      - {series: 'bputraced_frames_total{instance="r2",pipeline="p"}', values: 0+1350x240}
+      - {series: 'bputraced_frames_dropped_total{instance="r1",pipeline="p"}', values: 0+2x240}
+      - {series: 'bputraced_frames_dropped_total{instance="r2",pipeline="p"}', values: 0+450x240}
+      - {series: 'bputraced_frame_latency_seconds_bucket{instance="r1",pipeline="p",le="0.1"}', values: 0+1800x240}
+      - {series: 'bputraced_frame_latency_seconds_bucket{instance="r1",pipeline="p",le="+Inf"}', values: 0+1800x240}
+      - {series: 'bputraced_frame_latency_seconds_bucket{instance="r2",pipeline="p",le="1"}', values: 0+1000x240}
+      - {series: 'bputraced_frame_latency_seconds_bucket{instance="r2",pipeline="p",le="+Inf"}', values: 0+1350x240}
+      - {series: 'bputraced_shared_memory_bytes{instance="r1"}', values: 0+0x100 200000000+0x140}
+      - {series: 'bputraced_shared_memory_bytes{instance="r2"}', values: 0+2000000x240}
+    alert_rule_test:
+      - alertname: FramesDropped
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: r2, pipeline: p}
+            exp_annotations: {summary: "p on r2 drops 25% of its frames"}
+      - alertname: FrameLatencyHigh
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: r2, pipeline: p}
+            exp_annotations: {summary: "p on r2 has a p99 of 1s a frame"}
+      - alertname: SharedMemoryGrows
+        eval_time: 4h
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: r2}
+            exp_annotations: {summary: "Shared memory on r2 keeps growing; bputraced status --json names the process"}
