@@ -351,22 +351,20 @@ static void plot_models(struct plot *plot, bool as_rate)
     plot_write(plot);
 }
 
-/* Loops are left out, since their frames move with their models' tasks. */
 static void plot_frames(struct plot *plot, bool as_drops)
 {
     report_for_each_pipeline(pipeline, plot->report)
     {
         if (plot->line_count == COLOUR_COUNT || pipeline->source == FRAME_FROM_LOOP)
-            continue;
+            continue; /* a loop would repeat its models' chart */
 
         struct line *line = add_line(plot, pipeline->name, COLOUR_COUNT - 1 - plot->line_count);
         line->dotted = !as_drops;
         for (size_t step = 0; step < BIN_COUNT; step++) {
             struct bin bin = bin_at(plot, as_drops ? (const void *)&pipeline->skipped : pipeline, step);
+            double ms = bin.count ? bin.most / NS_PER_MS : NAN;
 
-            line->values[step] = as_drops    ? bin.sum * NS_PER_S / length_of_step(plot, step)
-                                 : bin.count ? bin.most / NS_PER_MS
-                                             : NAN;
+            line->values[step] = as_drops ? bin.sum * NS_PER_S / length_of_step(plot, step) : ms;
         }
         array_for_each(listed, plot->incidents) {
             if (!as_drops && listed->incident->frame.check.pipeline == pipeline)
@@ -374,12 +372,10 @@ static void plot_frames(struct plot *plot, bool as_drops)
         }
     }
     plot->logarithmic = !as_drops;
-    if (!as_drops || report_dropped_frames(plot->report))
-        plot_write(plot);
+    plot_write(plot);
 }
 
-/* A value holds until the next reading only if that comes in time. Otherwise the sensor was not being read.
- */
+/* A value holds until the next reading only if that comes in time. Otherwise nobody read the sensor. */
 static void fill_readings(const struct plot *plot, struct line *line, const struct sensor *sensor)
 {
     uint64_t lasts_ns = sensor->kind == SENSOR_TEMPERATURE ? TEMPERATURE_LASTS_NS : SENSOR_READING_LASTS_NS;
@@ -479,7 +475,8 @@ void write_over_time(const struct report *report, struct output *output)
     plot->tabs_to_marks = !report->tasks;
     plot_frames(plot, false);
     begin_plot(plot, "Dropped frames", "a second", "frames/s", wide);
-    plot_frames(plot, true);
+    if (report_dropped_frames(report))
+        plot_frames(plot, true);
     begin_plot(plot, "Latency", "the worst of each moment, ms", "ms", 1);
     plot->tabs_to_marks = true;
     plot_models(plot, false);

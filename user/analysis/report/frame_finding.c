@@ -25,7 +25,7 @@ struct writer {
 
 static double median_of(const struct pipeline_stage *stage)
 {
-    return stage ? histogram_percentile(&stage->time, 50) : 0;
+    return histogram_percentile(&stage->time, 50);
 }
 
 static bool is_larger(const struct pipeline_stage *stage, const struct pipeline_stage *other)
@@ -259,9 +259,7 @@ static const char *advice_on_work(const struct pipeline_stage *stage)
         [KIND_TASK] = "The models' table splits that time into waits, BPU time and CPU operators.",
         [KIND_CALL] = "To shorten it, give that call less data, or make it less often.",
         [KIND_MARK] = "`bputraced flame` shows what that code does.",
-        [KIND_CALLBACK] =
-            "Its executor thread runs no other callback meanwhile. `bputraced flame` shows what "
-            "it does.",
+        [KIND_CALLBACK] = "Its thread runs no other callback meanwhile. Try `bputraced flame` on it.",
         [KIND_OTHER] = "`bputraced flame` shows what that code does, and --probe times a function of it.",
     };
 
