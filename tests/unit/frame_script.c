@@ -118,7 +118,8 @@ static void send_entry(struct sink *sink, const struct script_entry *entry)
                         .model = stage->name,  .status = STATUS_OK,   .input = stage->address,
                         .begin = stage->begin, .start = stage->begin, .result = stage->end,
                         .end = stage->end};
-    struct thread_state state = {THREAD_RUNNING, task.pid, task.thread, stage->begin, stage->end};
+    struct thread_state state = {THREAD_RUNNING, task.pid, task.thread, .from = stage->begin,
+                                 .to = stage->end};
 
     if (entry->kind == ITEM_SPAN)
         stage_send(sink, stage);

@@ -150,9 +150,12 @@ static void add_grown_stage(char **text, const struct incident *incident)
 static void describe_frame(char **text, const struct incident *incident)
 {
     const struct late_frame *late = &incident->frame;
+    bool stands_alone = incident->culprit.cause == CAUSE_FRAME;
 
-    text_append(text, "frame %" PRIu64 " of %s", late->id, late->check.pipeline->name);
-    add_time(text, " took ", span_length(late->span), late->check.usual_ns);
+    text_append(text, "frame %" PRIu64, late->id);
+    if (stands_alone)
+        text_append(text, " of %s", late->check.pipeline->name);
+    add_time(text, " took ", span_length(late->span), stands_alone ? late->check.usual_ns : 0);
     add_grown_stage(text, incident);
     if (incident->frame_count > 1)
         text_append(text, "; %s %s",

@@ -133,6 +133,20 @@ static void add_drop_count(struct writer *writer)
                     format_count(dropped + pipeline->latency.count).text, dropped == 1 ? "was" : "were");
 }
 
+/* Whether the text is about a queue, and frames enter it from this stage's thread. */
+static bool feeds_main_queue(const struct writer *writer, const struct pipeline_stage *stage)
+{
+    const struct pipeline_stage *queue = writer->finding.stage, *before = NULL;
+
+    array_for_each(entry, &writer->pipeline->stages) {
+        if (*entry == queue)
+            return before && queue->kind == KIND_WAIT && queue->place == WAIT_IN_QUEUE &&
+                   before->track.thread == stage->track.thread;
+        before = (*entry)->occurrences ? *entry : before;
+    }
+    return false;
+}
+
 static void add_last_place(struct writer *writer, const struct pipeline_stage *stage)
 {
     if (stage->kind == KIND_WAIT || stage->kind == KIND_TASK || stage->kind == KIND_CALLBACK) {
@@ -140,6 +154,8 @@ static void add_last_place(struct writer *writer, const struct pipeline_stage *s
     } else {
         text_append(&writer->finding.text, "on ");
         stage_add_thread(&writer->finding.text, writer->report, writer->pipeline, stage);
+        if (feeds_main_queue(writer, stage))
+            text_append(&writer->finding.text, ", which feeds that queue");
     }
 }
 
