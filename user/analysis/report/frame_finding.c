@@ -133,16 +133,16 @@ static void add_drop_count(struct writer *writer)
                     format_count(dropped + pipeline->latency.count).text, dropped == 1 ? "was" : "were");
 }
 
-/* Whether the text is about a queue, and frames enter it from this stage's thread. */
-static bool feeds_main_queue(const struct writer *writer, const struct pipeline_stage *stage)
+/* Whether the text is about a queue, and frames pass this stage's thread on their way to it. */
+static bool is_before_main_queue(const struct writer *writer, const struct pipeline_stage *stage)
 {
-    const struct pipeline_stage *queue = writer->finding.stage, *before = NULL;
+    const struct pipeline_stage *queue = writer->finding.stage;
+    bool is_on_the_way = false;
 
     array_for_each(entry, &writer->pipeline->stages) {
         if (*entry == queue)
-            return before && queue->kind == KIND_WAIT && queue->place == WAIT_IN_QUEUE &&
-                   before->track.thread == stage->track.thread;
-        before = (*entry)->occurrences ? *entry : before;
+            return is_on_the_way && queue->kind == KIND_WAIT && queue->place == WAIT_IN_QUEUE;
+        is_on_the_way |= (*entry)->occurrences && (*entry)->track.thread == stage->track.thread;
     }
     return false;
 }
@@ -154,8 +154,8 @@ static void add_last_place(struct writer *writer, const struct pipeline_stage *s
     } else {
         text_append(&writer->finding.text, "on ");
         stage_add_thread(&writer->finding.text, writer->report, writer->pipeline, stage);
-        if (feeds_main_queue(writer, stage))
-            text_append(&writer->finding.text, ", which feeds that queue");
+        if (is_before_main_queue(writer, stage))
+            text_append(&writer->finding.text, ", before that queue");
     }
 }
 
