@@ -109,7 +109,7 @@ static inline void bputraced_touch(const char *name)
     const volatile char *first_byte = name;
     uintptr_t start = BPUTRACED_NUMBER(bputraced_hook_begin);
 
-    if (BPUTRACED_NUMBER(name) - start < BPUTRACED_NUMBER(&bputraced_hook_begin_pointer) - start)
+    if (name && BPUTRACED_NUMBER(name) - start < BPUTRACED_NUMBER(&bputraced_hook_begin_pointer) - start)
         __asm__ __volatile__("" : : "r"(*first_byte));
 }
 

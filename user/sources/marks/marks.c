@@ -1,6 +1,7 @@
 /* The marks that a program makes with bputraced.h or bputraced.py. */
 #include "sources/marks/marks.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -97,7 +98,7 @@ static const char *name_of(struct live_process *process, const struct event *eve
 
     memcpy(name, event->data, MIN(event->data_size, sizeof(name) - 1));
     if (!name[0])
-        strncat(name, address_name(process, NOTE_ADDRESS_NAME, event->value[0]) ?: "", sizeof(name) - 1);
+        snprintf(name, sizeof(name), "%s", address_name(process, NOTE_ADDRESS_NAME, event->value[0]) ?: "");
     check_name(&marks->problems, name);
     marks->problems.counts[MARK_NAMELESS] += !name[0];
     return name[0] ? keep_name(marks, name) : NAMELESS_MARK;
