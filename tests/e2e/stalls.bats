@@ -2,6 +2,10 @@
 # shellcheck disable=SC2154 # service.bash sets these
 load service
 
+# A thread that gets no CPU gives no sample. Where the kernel groups processes by session, nice alone is not enough.
+# shellcheck disable=SC2016 # for that shell
+URGENT=(setsid -w sh -c '{ echo -15 >/proc/self/autogroup; } 2>/dev/null; exec nice -n -15 "$@"' sh)
+
 setup() {
     need_root
     enter_test_folder
@@ -40,12 +44,12 @@ has_each_stall() {
         -Ldnn1 -Wl,-rpath,\$ORIGIN/dnn1 -ldnn -lsimboard
     on_robot mkdir /run/bputraced
     for backend in ringbuf agent; do
-        start_on_robot "$backend.log" nice -n -15 "$BPUTRACED" --config "$REPOSITORY/systemd/bputraced.conf" \
+        start_on_robot "$backend.log" "${URGENT[@]}" "$BPUTRACED" --config "$REPOSITORY/systemd/bputraced.conf" \
             --backend "$backend" --out-dir "$backend" --socket "/run/$backend" --metrics "/run/$backend.prom"
         services+=("$pid:$robot_pid")
         await_line "$backend.log" '^bputraced: (tracing|waiting)'
     done
-    on_robot nice -n -15 env LD_PRELOAD="$REPOSITORY/build/libbputraced-agent.so" ./stalls 20 40 >app.log
+    on_robot "${URGENT[@]}" env LD_PRELOAD="$REPOSITORY/build/libbputraced-agent.so" ./stalls 20 40 >app.log
     for backend in ringbuf agent; do
         eventually status_has_place "$backend"
     done
