@@ -23,7 +23,7 @@ PHRASES = [
     r"{leaked} tasks were never released", r"refused {refused} submits?",
     r"come at {submit_rate}/s and complete at {rate}/s",
     r"latency grew from {first_latency} to {last_latency}",
-    r"threads wait {runtime_wait} a task for a CPU", r"threads wait at least {least_runtime_wait} a task",
+    r"threads wait at least {least_runtime_wait} a task",
     r"takes {hot_code} of those {hot_whole}", r"(?:sleeps|off the CPU|blocked) for {asleep} in",
     r"\([pt]id {-}\)", r"sleeps for {feeder_asleep_share}% of its time", r"needs {frame} for a frame",
     r"on a CPU for {feeder_running_share}% of that", r"waits for a CPU for {feeder_waiting_share}%",

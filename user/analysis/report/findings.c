@@ -1,5 +1,6 @@
 #include "analysis/report/findings.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -265,7 +266,8 @@ static void add_lesser_reasons(struct finding *finding, const struct evidence *e
         add_failures(finding, evidence);
     }
     if (percent_of(wait_ns, histogram_mean(&model->counters.latency)) >= NOTABLE_PERCENT)
-        text_append(&finding->text, " Its threads wait %s a task for a CPU.", format_time(wait_ns).text);
+        text_append(&finding->text, " Its threads wait at least %s a task for a CPU.",
+                    format_time(wait_ns).text);
     if (percent_of(evidence->cpu_wait_ns, evidence->loop.cycle_ns) >= NOTABLE_PERCENT)
         finding_add_reason(finding, REASON_CPU_CONTENTION);
 }
@@ -273,9 +275,16 @@ static void add_lesser_reasons(struct finding *finding, const struct evidence *e
 static void state_rate(struct finding *finding, const struct evidence *evidence)
 {
     const struct model *model = evidence->model;
+    const struct loop *loop = &evidence->loop;
     double in_table = report_rate(evidence->report, model);
+    /* A task that hangs after the last result lies outside the time in use, but the loop was not idle. */
+    double looping = loop->failed_ns > 0 ? MAX(loop->threads, 1) * NS_PER_S / loop->cycle_ns : INFINITY;
 
-    if (in_table >= 0.9 * evidence->rate) {
+    if (percent_of(model->refused, model->counters.tasks) >= NOTABLE_PERCENT) {
+        finding->stated_rate = model_rate_in_use(model);
+        finding->text = format_text("%s runs at %s/s while in use, without the submits that were refused.",
+                                    model->name, format_figure(finding->stated_rate).text);
+    } else if (in_table >= 0.9 * MIN(evidence->rate, looping)) {
         finding->stated_rate = in_table;
         finding->text = format_text("%s runs at %s/s.", model->name, format_figure(in_table).text);
     } else {
