@@ -248,9 +248,18 @@ static void a_callback_is_not_the_runtimes_own_thread(void **state)
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, begin, end)
 
+static void the_lock_inside_a_condition_wait_is_part_of_that_wait(void **state)
+{
+    (void)state;
+    assert_int_equal(place_of("pop;libc.so.6|pthread_cond_wait;libc.so.6|__lll_lock_wait").wait, WAIT_QUEUE);
+    assert_int_equal(place_of("pop;libc.so.6|pthread_mutex_lock;libc.so.6|__lll_lock_wait").wait,
+                     WAIT_BLOCKING);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_lock_inside_a_condition_wait_is_part_of_that_wait),
         TEST(the_own_function_is_named_and_not_only_memcpy),
         TEST(the_lines_of_a_python_function_count_together),
         TEST(a_write_is_no_input_even_if_it_keeps_a_rhythm),

@@ -69,7 +69,12 @@ def loop_figures(tasks, model):
     count = sum(task["model"] == model for task in every)
     length = sum(length_of(loop) for loop in loops)
     outside = max(1, length - sum(union_length(map(working_span, loop)) for loop in loops))
-    running, waiting = (sum(task[key] for task in every) for key in ("running", "waiting"))
+    # Between the first and the last of N rounds, there are only N - 1 pauses.
+    rounds = sum(task["model"] == every[0]["model"] for task in every) / len(loops)
+    missing = outside / max(1, rounds - 1)
+    length, outside = length + missing, outside + missing
+    running, waiting = (sum(task[key] for task in every) * outside / max(1, outside - missing)
+                        for key in ("running", "waiting"))
     # Code that runs while a task does delays nothing.
     shrink = min(1, outside / max(1, running + waiting))
     running, waiting = running * shrink, waiting * shrink

@@ -137,8 +137,11 @@ static void find_system_call(struct place *place, const struct stack_frame *fram
 {
     const char *name = plain_name(frame->name);
 
-    for (size_t i = 0; !place->system_call[0] && i < COUNT_OF(sleeping_calls); i++) {
-        if (text_starts_with(name, sleeping_calls[i].function)) {
+    for (size_t i = 0; i < COUNT_OF(sleeping_calls); i++) {
+        /* The innermost call counts. But a wait on a condition variable ends by taking its lock. */
+        bool counts = !place->system_call[0] || sleeping_calls[i].wait == WAIT_QUEUE;
+
+        if (counts && text_starts_with(name, sleeping_calls[i].function)) {
             place->system_call = sleeping_calls[i].system_call;
             place->wait = sleeping_calls[i].wait;
         }
