@@ -84,7 +84,7 @@ static void explain_slow_feeder(struct finding *finding, const struct evidence *
         text_append(&finding->text, ", and waits for a CPU for %s",
                     format_percent(100 * feeder->waiting).text);
     text_append(&finding->text, ".");
-    if (feeder->running >= REASON_SHARE) {
+    if (feeder->running >= REASON_SHARE * (1 - feeder->waiting)) {
         finding_add_reason(finding, REASON_OWN_CODE);
         add_own_code(finding, &set, feeder->running * loop->frame_ns, loop->frame_ns);
     }
