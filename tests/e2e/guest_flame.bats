@@ -26,7 +26,7 @@ flame -F 250 -o signal.folded -- /t/oddities signal 0.5
 
 app="/t/dnn1/app --model net=bpu:5ms,Softmax:10ms --user-cpu 20ms --user-sleep 20ms --tasks 25"
 flame -F 250 --during between -o between.folded -- $app
-/t/bputraced -o trace.json -- $app
+/t/bputraced -o trace.json -- $app --tasks 100
 
 flame -a -F 250 -d 1 -o idle.folded 2>idle.log
 /t/bputraced stat -a -d 1 --json >idle.json

@@ -7,6 +7,7 @@
 #include "lib/python/stack.h"
 
 #define CACHE_LIMIT 4096
+#define AGENT_FILE "libbputraced"
 
 /* Whose code a frame is, from the least telling to the most. */
 enum owner {
@@ -17,9 +18,9 @@ enum owner {
 };
 
 /* Each list has the starts of names, and ends in NULL. */
-static const char *const system_files[] = {"libc.",   "libc-",        "libm.",  "libm-", "libpthread",
-                                           "librt",   "libstdc++",    "libgcc", "ld-",   "[vdso]",
-                                           "libasan", "libbputraced", NULL};
+static const char *const system_files[] = {"libc.",   "libc-",     "libm.",  "libm-", "libpthread",
+                                           "librt",   "libstdc++", "libgcc", "ld-",   "[vdso]",
+                                           "libasan", AGENT_FILE,  NULL};
 static const char *const system_functions[] = {"std::", "__gnu_cxx::", "__gthread", "_start", NULL};
 static const char *const runtime_files[] = {"libdnn", "libhbucp", "libhbrt", "libcnn_intf", "libbpu.", NULL};
 static const char *const driver_files[] = {"libcnn_intf", "libbpu.", NULL};
@@ -194,7 +195,7 @@ struct place place_of_stack(const struct stack *stack, const struct profile_sour
             place.call = callee;
         }
         /* The C library's name for a wait is shorter than that of its C++ wrapper. */
-        if (owner != OWNER_NONE && has_name(frame) &&
+        if (owner != OWNER_NONE && has_name(frame) && !text_starts_with(frame->module, AGENT_FILE) &&
             !(place.system_call[0] && starts_with_any(frame->name, system_functions) && callee[0]))
             callee = plain_name(frame->name);
         in_camera |=

@@ -205,24 +205,53 @@ void add_other_thread(char **text, const struct report *report, struct track thr
         text_append(text, " (tid %u)", thread.thread);
 }
 
+static bool is_rival_of(const struct hotspot *hotspot, uint32_t pid)
+{
+    return hotspot->state == HOTSPOT_RIVAL && hotspot->track.pid == pid;
+}
+
+/* Processes of one name, such as a build's compilers, count together. */
+static void add_other_process(char **text, const struct hotspots *hotspots, uint32_t pid)
+{
+    const struct hotspot *busiest = NULL;
+    uint64_t most_ns = 0, most_count = 0;
+
+    array_for_each(rival, &hotspots->list) {
+        uint64_t ns = 0, count = 0;
+
+        if (!is_rival_of(*rival, pid))
+            continue;
+        array_for_each(other, &hotspots->list) {
+            bool is_alike = is_rival_of(*other, pid) && strcmp((*other)->stack, (*rival)->stack) == 0;
+
+            ns += is_alike ? (*other)->ns : 0;
+            count += is_alike;
+        }
+        if (ns > most_ns) {
+            busiest = *rival;
+            most_ns = ns;
+            most_count = count;
+        }
+    }
+    if (most_count == 1)
+        text_append(text, " The busiest other process on its CPUs was %s (pid %u).", busiest->stack,
+                    (uint32_t)busiest->other);
+    else if (busiest)
+        text_append(text, " The busiest other processes on its CPUs were named %s.", busiest->stack);
+}
+
 void add_cpu_rival(char **text, const struct thread_set *set, uint32_t pid)
 {
-    const struct hotspot *rival = NULL, *sibling = NULL;
+    const struct hotspot *sibling = NULL;
 
     array_for_each(entry, &set->report->hotspots.list) {
         const struct hotspot *each = *entry;
 
-        if (each->track.pid != pid)
-            continue;
-        if (each->state == HOTSPOT_RIVAL && (!rival || each->ns > rival->ns))
-            rival = each;
-        if (each->state == HOTSPOT_RUNNING && each->track.thread && (!sibling || each->ns > sibling->ns) &&
-            !thread_set_has(set, each->track))
+        if (each->state == HOTSPOT_RUNNING && each->track.pid == pid && each->track.thread &&
+            (!sibling || each->ns > sibling->ns) && !thread_set_has(set, each->track))
             sibling = each;
     }
-    if (rival)
-        text_append(text, " The busiest other process on its CPUs was %s (pid %u).", rival->stack,
-                    (uint32_t)rival->other);
+    add_other_process(text, &set->report->hotspots, pid);
     if (sibling && sibling->ns >= thread_set_total(set, HOTSPOT_PREEMPTED) / 2 &&
         sibling->ns >= LEAST_RUNNING_NS) {
         text_append(text, " The busiest other thread of the program was ");
