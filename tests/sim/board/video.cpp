@@ -126,7 +126,7 @@ void Sensor::start(const SensorSpec &spec)
 {
     const std::lock_guard lock(mutex_);
     spec_ = spec;
-    start_ = now();
+    start_ = now() + spec.delay;
     announce_change();
 }
 

@@ -75,6 +75,7 @@ private:
 struct SensorSpec {
     Nanos period = SECOND / 30;
     Nanos readout = 8 * MILLISECOND;
+    Nanos delay = 0; // until it starts
     uint64_t first_id = 1;
     bool has_ids = true;
     bool has_times = true;

@@ -54,12 +54,15 @@ private:
     bool is_open_;
 };
 
-void work_for(Nanos duration)
+// Inlined, and mostly arithmetic, so that a profile shows the time in its caller.
+[[gnu::always_inline]] inline void work_for(Nanos duration)
 {
     const Nanos end = now() + duration;
     if (!options.spins)
         sleep_until(end);
     while (now() < end) {
+        for (volatile int step = 0; step < 5000; step = step + 1) {
+        }
     }
 }
 
@@ -246,6 +249,9 @@ void start_hardware()
     SensorSpec spec = options.sensor;
     for (int camera = 0; camera < options.cameras(); camera++) {
         video().sensors[camera].start(spec);
+        // In step with the first camera, exactly half of the second's frames would wait for the BPU.
+        // Their median would then depend on a single frame.
+        spec.delay = spec.period * 9 / 40;
         spec.period = spec.period * 3 / 2;
     }
 }
