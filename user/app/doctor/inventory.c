@@ -12,7 +12,7 @@
 #include "lib/base/text.h"
 #include "lib/perf/selection.h"
 
-#define BOARD_FOLDERS "/usr/lib/hbbpu:/usr/hobot/lib:/usr/lib/hobot:/usr/lib"
+#define BOARD_FOLDERS "/usr/lib/hbbpu:/usr/hobot/lib:/usr/lib/hbmedia:/usr/lib"
 #define RUNTIME_LIMIT 32
 #define FILE_LIMIT 32 /* of each */
 #define CRC_SIZE_LIMIT (256 << 20)

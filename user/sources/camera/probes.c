@@ -38,7 +38,7 @@ static const struct library_row libraries[] = {
     {ROLE_X3_MEDIA, "libhbmedia", "HB_VPS_GetChnFrame", .is_optional = true},
     {ROLE_VPF, "libvpf", "hbn_vnode_getframe", .is_optional = true},
     {ROLE_CODEC, "libmultimedia", "hb_mm_mc_queue_input_buffer", .is_optional = true},
-    {ROLE_NANO2D, "libNano2D", .is_common = true},
+    {ROLE_NANO2D, "libNano2D.so", .is_common = true},
     {ROLE_DISPLAY, NULL, "hb_disp_set_video_bufaddr", .is_optional = true, .is_common = true},
     {ROLE_DRM, "libdrm.so", .is_common = true},
     {ROLE_CV_WORLD, "libopencv_world", .is_common = true},
@@ -104,4 +104,4 @@ static const struct probe_row rows[] = {
 /* clang-format on */
 
 const struct probe_set camera_probes = {libraries, COUNT_OF(libraries), rows, COUNT_OF(rows),
-                                        .folders = "/usr/lib/hobot:/usr/hobot/lib"};
+                                        .folders = "/usr/lib/hbmedia:/usr/hobot/lib"};
