@@ -3,13 +3,16 @@
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 
+#include "capture/agent/backend.h"
 #include "capture/announce.h"
 #include "capture/board/board.h"
 #include "capture/lifecycle.h"
 #include "capture/probes/bindings.h"
 #include "capture/probes/preattach.h"
+#include "capture/probes/python_paths.h"
 #include "lib/base/names.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -170,7 +173,8 @@ static bool preattach(struct session *session)
            !files->patterns.attach_failed;
 }
 
-struct session *session_open(const struct capture_options *options)
+/* Takes over `backend`, which may be NULL. */
+static struct session *open_with(const struct capture_options *options, struct backend *backend)
 {
     struct session *session = allocate(sizeof(*session));
 
@@ -179,7 +183,7 @@ struct session *session_open(const struct capture_options *options)
                                 .from_backend.take = take_from_backend,
                                 .to_user.take = pass_to_user,
                                 .order = order_new(&session->to_user),
-                                .backend = backend_open(options)};
+                                .backend = backend};
     bool opened = session->backend && (!options->command || prepare_child(session));
     raise_descriptor_limit();
     opened = opened && targets_open(&session->targets, options, session->backend,
@@ -188,6 +192,35 @@ struct session *session_open(const struct capture_options *options)
         return session;
     session_close(session);
     return NULL;
+}
+
+/* Uprobes go live some time after a library is loaded. The agent learns of it at once. */
+static bool would_miss_import(const struct session *session)
+{
+    const struct capture_options *options = session->options;
+
+    return options->backend == BACKEND_AUTO && session->backend->attach && !options->probes.count &&
+           !options->no_return_probes && options->command && is_python_command(options->command) &&
+           !roles_runtime(session->preattached);
+}
+
+struct session *session_open(const struct capture_options *options)
+{
+    struct rlimit descriptors;
+
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+
+    struct session *session = open_with(options, backend_open(options));
+    if (!session || !would_miss_import(session))
+        return session;
+    session_close(session);
+    /* The command must not inherit the limit that we have raised. */
+    setrlimit(RLIMIT_NOFILE, &descriptors);
+
+    struct backend *agent = agent_backend_open(options);
+    if (agent)
+        agent->why = "uprobes could miss the first tasks after an import";
+    return open_with(options, agent);
 }
 
 static char *put_field(char *to, const char *end, const char *text)

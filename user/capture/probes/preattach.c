@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "capture/probes/bindings.h"
+#include "capture/probes/python_paths.h"
 #include "lib/base/text.h"
 #include "lib/system/child.h"
 #include "model/source.h"
@@ -157,6 +158,11 @@ static void try_argument(struct library_search *search, const char *argument)
     free(words);
 }
 
+static void try_python_path(void *search, const char *path, bool is_folder)
+{
+    (is_folder ? try_folder : try_beside)(search, path);
+}
+
 role_set preattach_libraries(struct files *files, char **command, pid_t pid)
 {
     struct library_search search = {files, pid, 0, true};
@@ -172,6 +178,8 @@ role_set preattach_libraries(struct files *files, char **command, pid_t pid)
             try_setting(&search, *setting);
     }
     search.in_own_folders = false;
+    if (command)
+        python_paths_visit(command, try_python_path, &search);
     for_each_source(source)
         try_each(&search, try_folder, (*source)->probes->folders, "");
     try_each(&search, try_folder, SYSTEM_FOLDERS, "");
