@@ -1,4 +1,4 @@
-"""The Python program of docs/tutorial.md: it runs a model on 100 frames, and decodes the boxes in each result."""
+"""The Python program of docs/tutorial.md. It runs a model on 100 frames, and decodes the results."""
 from __future__ import annotations
 
 import argparse
@@ -35,7 +35,8 @@ def main() -> None:
     # Like the vendor's binding, PyDLL keeps the GIL during a call.
     binding = ctypes.PyDLL(str(Path(__file__).parent.parent / "build/examples/libbinding.so"))
     scores = [7 * math.sin(cell) for cell in range(CELLS)]
-    threads = [threading.Thread(target=run, args=(binding, range(i, FRAMES, count), scores), name=f"worker{i}")
+    threads = [threading.Thread(target=run, args=(binding, range(i, FRAMES, count), scores),
+                                name=f"worker{i}")
                for i in range(count)]
     start = time.monotonic()
     for thread in threads:

@@ -52,8 +52,10 @@ keeps_all() {
 }
 
 @test "a profile archive gives its stacks" {
-    "$BPUTRACED" flame "$FIXTURES/format-1.archive" -o again.folded
-    diff "$FIXTURES/format-1.folded" again.folded
+    for format in 1 2; do
+        "$BPUTRACED" flame "$FIXTURES/format-$format.archive" -o again.folded
+        diff "$FIXTURES/format-$format.folded" again.folded
+    done
 }
 
 @test "a configuration is read to its last line" {

@@ -5,7 +5,7 @@ load lib
 load profiling
 
 setup_file() {
-    local tree=$BATS_FILE_TMPDIR/tree
+    local tree=$BATS_FILE_TMPDIR/tree python
 
     CROSS=aarch64-linux-gnu- "$REPOSITORY/tests/targets/build" "$tree" shares oddities
     mkdir "$BATS_FILE_TMPDIR/unstripped"
@@ -13,6 +13,11 @@ setup_file() {
     aarch64-linux-gnu-strip -o "$tree/stripped" "$tree/shares"
     cp "$REPOSITORY/build/arm64/bputraced" "$tree"
     cp -r "$REPOSITORY/build/arm64/sim/dnn1" "$tree"
+    python=$("$REPOSITORY/tests/python/interpreter" arm64)
+    mkdir "$tree/python"
+    cp -a "$python"/{lib,usr/bin,usr/lib} "$tree/python"
+    cp "$REPOSITORY/tests/python/compress.py" "$tree"
+    cp "$REPOSITORY/tests/python/shares.py" "$tree/检测.py"
     cat >"$tree/script" <<'END'
 set -ex
 mkdir -p /t/out
@@ -27,6 +32,11 @@ flame -F 250 -o signal.folded -- /t/oddities signal 0.5
 app="/t/dnn1/app --model net=bpu:5ms,Softmax:10ms --user-cpu 20ms --user-sleep 20ms --tasks 25"
 flame -F 250 --during between -o between.folded -- $app
 /t/bputraced -o trace.json -- $app --tasks 100
+
+python="env LD_LIBRARY_PATH=/t/python/lib/aarch64-linux-gnu LC_ALL=C.UTF-8 /t/python/bin/python3.11"
+flame -F 250 -o python.folded -- $python /t/检测.py spin 3
+flame -F 250 --archive compress.raw -o compress.folded -- $python /t/compress.py 1.5
+flame --off-cpu -o gil.folded -- $python /t/compress.py 1
 
 flame -a -F 250 -d 1 -o idle.folded 2>idle.log
 /t/bputraced stat -a -d 1 --json >idle.json
@@ -56,6 +66,14 @@ setup() {
 @test "arm64: stacks lead through a signal handler" {
     cat signal.folded
     between 95 "$(share signal.folded 'main;in_signal_handler;.*;handler;burn' ';burn')" 100
+}
+
+@test "arm64: Python's known shares, a native call below its caller, and the GIL" {
+    has_python_shares python.folded
+    cat compress.folded gil.folded
+    between 50 "$(share compress.folded ';pack \(compress.py:13\);deflate;' ';pack ')" 100
+    grep -q ';pack (compress.py:13);\[GIL held by counter\];\[waiting for the GIL\] ' gil.folded
+    "$BPUTRACED" flame compress.raw -o - | diff compress.folded -
 }
 
 @test "an arm64 archive gives the same graph here" {

@@ -48,3 +48,13 @@ start_target() {
 has_workers() {
     [[ $(cat /proc/"$target"/task/*/comm | grep -c worker) == "$1" ]]
 }
+
+# has_python_shares FOLDED: of tests/python/shares.py under the name 检测.py, each within 5 points.
+has_python_shares() {
+    local loop='^python3[.0-9]*;后处理;_bootstrap .*;loop \(检测.py:[0-9]+\);'
+
+    cut -c1-400 "$1"
+    between 55 "$(share "$1" "$loop"'解码 \(检测.py:26\);spend ' ';loop ')" 65
+    between 25 "$(share "$1" "$loop"'resize \(检测.py:30\);spend ' ';loop ')" 35
+    between 5 "$(share "$1" "$loop"'draw \(检测.py:34\);spend ' ';loop ')" 15
+}

@@ -60,7 +60,7 @@ def lines():
 def fresh():
     """New code at the address of freed code."""
     for side in "ab":
-        names = {"native": native}
+        names = globals().copy()
         exec(compile(f"def made_{side}(): native.spin_{side}(5000)", f"{side}.py", "exec"), names)
         names.pop(f"made_{side}")()
 

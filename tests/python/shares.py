@@ -8,7 +8,7 @@ import time
 
 SLEEPS = sys.argv[1] == "sleep"
 clock = time.monotonic if SLEEPS else time.thread_time
-spent = {}
+spent: "dict[str, float]" = {}
 
 
 def spend(name, seconds):

@@ -1,0 +1,3 @@
+.PHONY: bench-python
+bench-python: $(BUILD)/bputraced
+	BPUTRACED=$(abspath $<) tests/bench/python.py
