@@ -237,10 +237,10 @@ static void a_failed_allocation_is_an_incident(void **state)
 static void a_shortened_trace_keeps_its_stuck_task(void **state)
 {
     (void)state;
-    rig_start("disk-budget = 64K\nstuck = 2s\nsilent = off");
+    rig_start("disk-budget = 64K\nstuck = 2s\nafter = 3s\nsilent = off");
     rig_run("other", 5 * NS_PER_S);
     rig_hang("yolo");
-    rig_run("other", 2500 * MS);
+    rig_run("other", 3500 * MS);
     rig_send(&(struct item){ITEM_TASK, .task = &rig.hung});
     rig.hung.start = 0;
     rig_run("other", 2 * NS_PER_S);
