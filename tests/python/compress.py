@@ -18,5 +18,6 @@ def count():
         pass
 
 
+sys.setswitchinterval(0.05)
 threading.Thread(target=count, name="counter").start()
 pack()

@@ -1,7 +1,6 @@
 """shares.py spin|sleep SECONDS: spends 60%, 30% and 10% of its time in three functions, in a named thread.
 
-It prints the shares that it measured itself. It imports little, so that it runs on a minimal Python.
-"""
+It prints the shares that it measured itself."""
 import sys
 import threading
 import time
@@ -9,13 +8,14 @@ import time
 SLEEPS = sys.argv[1] == "sleep"
 clock = time.monotonic if SLEEPS else time.thread_time
 spent: "dict[str, float]" = {}
+due: "dict[str, float]" = {}
 
 
 def spend(name, seconds):
-    start = clock()
-    while clock() - start < seconds:
+    start, due[name] = clock(), due.get(name, 0) + seconds
+    while spent.get(name, 0) + clock() - start < due[name]:
         if SLEEPS:
-            time.sleep(seconds)
+            time.sleep(max(0, due[name] - spent.get(name, 0) - clock() + start))
         total = 0
         for i in range(2000):
             total += i * i

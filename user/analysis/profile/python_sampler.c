@@ -1,6 +1,7 @@
 #include "analysis/profile/python_sampler.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "lib/python/stack.h"
 #include "lib/python/watch.h"
@@ -131,9 +132,16 @@ static const struct python_reading *find_running(struct python_readings readings
     return NULL;
 }
 
+static bool are_in_same_call(const struct python_reading *one, const struct python_reading *other)
+{
+    return one->instruction == other->instruction && one->frames_size == other->frames_size &&
+           memcmp(one->frames, other->frames, one->frames_size) == 0;
+}
+
 /*
- * Sends the readings on both sides of a sample, the nearer first. Only if there is no gap around the sample
- * do they have an instruction, by which the sample's native frames may be joined to them.
+ * Sends the readings on both sides of a sample, the nearer first. They have an instruction, by which the
+ * sample's native frames may be joined to them, only if they are close to the sample or agree with each
+ * other.
  */
 static void send_around(const struct python_sampler *sampler, const struct profile_record *sample,
                         const struct sampled_python *process)
@@ -142,12 +150,14 @@ static void send_around(const struct python_sampler *sampler, const struct profi
     const struct python_reading *sides[] = {find_running(all, sample->time, -1),
                                             find_running(all, sample->time, 1)};
     size_t nearer = distance(sides[1], sample->time) < distance(sides[0], sample->time);
-    bool is_close = all.next > 0 && all.next < all.count &&
-                    all.items[all.next]->begin - all.items[all.next - 1]->begin <= period_of(sampler) * 5 / 2;
+    bool may_join =
+        all.next > 0 && all.next < all.count &&
+        (all.items[all.next]->begin - all.items[all.next - 1]->begin <= period_of(sampler) * 5 / 2 ||
+         are_in_same_call(all.items[all.next - 1], all.items[all.next]));
 
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         const struct python_reading *reading = sides[nearer ^ i];
-        bool is_neighbour = is_close && reading == all.items[all.next - 1 + (nearer ^ i)];
+        bool is_neighbour = may_join && reading == all.items[all.next - 1 + (nearer ^ i)];
 
         if (i == 0 || is_neighbour)
             send_reading(sampler, sample, process, reading, is_neighbour ? reading->instruction : 0);
