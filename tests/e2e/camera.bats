@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Stages of OpenCV and V4L2, and processes that never load the BPU runtime.
-# shellcheck disable=SC2154 # lib sets app, pid and tracer
+# shellcheck disable=SC2034,SC2154 # shared with lib.bash
 load lib
 
 setup_file() {

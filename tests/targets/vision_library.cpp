@@ -5,7 +5,8 @@
 
 #include "vision.h"
 
-__attribute__((noipa)) static int control(int fd, int request, v4l2_buffer *buffer)
+// Not static, or the compiler would make a copy for each request.
+__attribute__((noinline, visibility("hidden"))) int control(int fd, int request, v4l2_buffer *buffer)
 {
     return ioctl(fd, request, buffer);
 }

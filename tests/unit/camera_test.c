@@ -228,7 +228,7 @@ static void lost_events_and_the_attach_invent_no_drops(void **state)
 {
     (void)state;
     begin(false);
-    get_node(1, 0, 900, 1);
+    get_node(1, 0, 899, 0);
     assert_int_equal(test.count, 0);
     assert_int_equal(get_node(1, 0, 901, 1).dropped, 0);
     NOTE(NOTE_LOSS, 8);

@@ -38,6 +38,7 @@ struct camera_call {
     uint16_t type; /* 0 if this place is free */
     uint64_t entry_sp, function;
     struct transfer transfer;
+    char error[24];
     bool has_inner_capture; /* VideoCapture::read: `transfer` is that of the camera's own call */
 };
 
@@ -172,12 +173,11 @@ static void send_stage(struct live_process *process, struct live_thread *thread,
 {
     struct transfer *transfer = &call->transfer;
     struct stage *stage = &transfer->stage;
-    char error[24];
 
     stage->end = process->decoder->now;
     if (!is_opencv(call->type) && (int32_t)event->value[0]) {
-        snprintf(error, sizeof(error), "error %d", (int32_t)event->value[0]);
-        stage->error = error;
+        snprintf(call->error, sizeof(call->error), "error %d", (int32_t)event->value[0]);
+        stage->error = call->error;
     }
     if (call->type == EVENT_OPENCV_READ)
         end_read(call, event);

@@ -18,6 +18,7 @@
 #define RECENT_KEYS 32
 /* A scaler that gives this many frames for none that it was given is bound to a camera. */
 #define GETS_FOR_A_PUT 64
+#define SEND_TO_GET_NS (10 * NS_PER_MS)
 #define FRAMES_BEFORE_WARNING 10
 
 struct device_channel {
@@ -31,7 +32,6 @@ struct device {
     enum device_kind kind;
     uint64_t handle;
     const char *path; /* V4L2; may be NULL */
-    bool was_used;
 
     unsigned gets_left; /* not 0 while the program feeds it */
     uint64_t keys[RECENT_KEYS], puts;
@@ -152,7 +152,6 @@ void devices_begin_put(struct devices *devices, struct transfer *transfer)
     device->keys[device->puts++ % RECENT_KEYS] = stage->key;
     device->repeats_key = !stage->has_key;
     device->gets_left = GETS_FOR_A_PUT;
-    device->was_used = true;
 }
 
 static void say_left_out(const struct camera_channel *camera, const struct transfer *transfer)
@@ -220,9 +219,9 @@ bool devices_get(struct devices *devices, struct transfer *transfer, const struc
         stage->has_key = !device->repeats_key && was_put(device, stage->key);
         name_converter(transfer, device);
         device->gets_left -= device->gets_left && !stage->error;
-    } else if (may_be_scaler && !device->was_used && !devices->seen_from_start && !stage->error) {
+    } else if (may_be_scaler && !device->channels.count && !devices->seen_from_start &&
+               elapsed(watched_since, stage->begin) < SEND_TO_GET_NS) {
         /* The frame may have been sent to it just before we came. */
-        device->was_used = true;
         return false;
     } else {
         stage->role = STAGE_CAPTURE;
