@@ -64,7 +64,7 @@ def parse_arguments() -> argparse.Namespace:
     ties = parser.add_mutually_exclusive_group()
     ties.add_argument("--all-exact", action="store_true", help="every task must be tied exactly")
     ties.add_argument("--guess", action="store_true",
-                      help="the report must call its ties a guess; its figures are not checked")
+                      help="the report must call its ties a guess; its latency is not checked")
     return parser.parse_args()
 
 
@@ -111,9 +111,8 @@ def check_pipeline(pipeline: Json, frames: list[TrueFrame], start: float, is_gue
         yield f"its source is {pipeline['source']}, but really {source}"
     if is_guess and pipeline["tie"] != "order":
         yield f"its tie is {pipeline['tie']}, but really order"
-    if not is_guess:
-        yield from check_count(pipeline, "count", len(finished), also_finished)
-        yield from check_count(pipeline, "dropped", len(seen) - len(finished), also_dropped)
+    yield from check_count(pipeline, "count", len(finished), also_finished)
+    yield from check_count(pipeline, "dropped", len(seen) - len(finished), also_dropped)
     if pipeline["count"] and finished:
         yield from check_sum(pipeline)
         if not is_guess:
