@@ -60,7 +60,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("report", type=Path, help="the output of `report --json`")
     parser.add_argument("truth", type=Path)
     parser.add_argument("--drops", action="store_true", help="the run must have dropped a frame")
-    parser.add_argument("--attached", action="store_true", help="the tracer came after the program had started")
+    parser.add_argument("--attached", action="store_true", help="the program was already running")
     ties = parser.add_mutually_exclusive_group()
     ties.add_argument("--all-exact", action="store_true", help="every task must be tied exactly")
     ties.add_argument("--guess", action="store_true",
