@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 FRAMES = 100
-CELLS = 200000
+CELLS = 120000
 THRESHOLD = 0.999
 
 

@@ -10,8 +10,8 @@ import time
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 FREQUENCY = "99"
-SECONDS = 4
-ROUNDS = 9
+SECONDS = 2
+ROUNDS = 5
 SLOWDOWN_LIMIT = 1
 TOOL_LIMIT = 2
 

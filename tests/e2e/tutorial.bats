@@ -28,6 +28,8 @@ enter_clone() {
     # We are root already.
     printf '#!/bin/sh\nexec "$@"\n' >bin/sudo
     chmod +x bin/*
+    # The system's own, whatever comes first on the tester's PATH.
+    ln -s /usr/bin/python3 bin
     PATH=$PWD/bin:$PATH
     unset MAKEFLAGS ARCH SANITIZE BUILD
 }
@@ -44,7 +46,7 @@ setup() {
     need_root
     enter_clone
     [[ $(<examples/detector.cpp) == *"$(blocks cpp "$TUTORIAL")"* ]]
-    for number in {1..7}; do step "$number"; done
+    for number in {1..8}; do step "$number"; done
     [[ $(cat step?.sh) == "$(blocks sh "$TUTORIAL")" ]]
 
     grep -q '^yolov8n runs at .* Your code limits it' step3.log
@@ -56,6 +58,9 @@ setup() {
     [[ $(checksum_in step2.log) && $(checksum_in step6.log) == "$(checksum_in step2.log)" ]]
     grep -q 'results a second' step7.log
     grep -q 'between tasks' step7.log
+    build/bputraced report build/python.json --json |
+        jq -e '.findings[0].text | test("decode_boxes \\(detect.py:[0-9]+\\) takes")'
+    build/bputraced report build/threads.json --json | jq -e '.findings[0].reasons | index("gil")'
     # A busy machine stretches the means and can change the last finding, but hardly the medians.
     for run in before after; do build/bputraced report "build/$run.json" --json; done |
         jq -es 'map(.models[0]) | all(.tasks == 100) and .[1].between_us.p50 < .[0].between_us.p50 / 3'

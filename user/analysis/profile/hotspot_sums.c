@@ -234,7 +234,9 @@ static void send_place(const struct hotspot_sender *sender, const struct summed_
     hotspot.call = call;
     hotspot.system_call = sleeps ? sum->place.system_call : "";
     hotspot.wait = sleeps ? sum->place.wait : WAIT_UNKNOWN;
-    hotspot.thread_name = thread->tasks || sum != thread->places.items ? "" : sum->place.thread_name;
+    /* A caller is named by its events, but those do not have Python's name. */
+    bool is_named = thread->tasks && !(sum->place.own && sum->place.own->frame->kind == STACK_FRAME_PYTHON);
+    hotspot.thread_name = is_named || sum != thread->places.items ? "" : sum->place.thread_name;
     hotspot.paced = sum->rounds.absorbed;
     hotspot.fixed = sum->rounds.added;
     hotspot_send_note(sender->stream, &hotspot);

@@ -106,7 +106,8 @@ bool explain_gil(struct finding *finding, const struct evidence *evidence, bool 
         return false;
     add_loop_wait(finding, evidence, &sum, is_main);
     if (sum.holders_are_waiters && sum.holder_asleep_ns < sum.ns / 2) {
-        char *of_what = format_text("its %s on a CPU", format_time(loop->running_ns).text);
+        char *of_what =
+            format_text("the %s that a thread runs for each task", format_time(loop->running_ns).text);
 
         finding_add_reason(finding, REASON_OWN_CODE);
         add_hottest_function(&finding->text, &threads, loop->running_ns, of_what);

@@ -1,10 +1,10 @@
 #include "model/decoder/thread_states.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/memory.h"
-#include "lib/base/names.h"
 #include "model/core.h"
 #include "model/probes.h"
 
@@ -33,7 +33,7 @@ struct watched_thread {
     struct offcpu_entry history[OFFCPU_HISTORY]; /* a ring */
     uint64_t period_count;
     uint64_t woken_at;
-    const char *python_name;
+    bool has_python_name;
 };
 
 struct watched_process {
@@ -98,15 +98,17 @@ static bool read_gil_note(const struct event *event, struct gil_note *note)
 }
 
 /* Python does not give its names of threads to the kernel. */
-static void watch_python_thread(struct watched_process *process, struct track track, const char *name,
-                                size_t size, struct sink *sink)
+static void watch_python_thread(struct watched_process *process, struct track track,
+                                const char name[GIL_NOTE_NAME_SIZE], struct sink *sink)
 {
     struct watched_thread *thread = watch_thread(process, track.thread);
+    char text[GIL_NOTE_NAME_SIZE + 1];
 
-    if (!name[0] || thread->python_name)
+    if (!name[0] || thread->has_python_name)
         return;
-    thread->python_name = name_from_bytes(name, size);
-    sink_send(sink, ITEM_NAME, .naming = &(struct naming){track.pid, track.thread, thread->python_name});
+    thread->has_python_name = true;
+    snprintf(text, sizeof(text), "%.*s", GIL_NOTE_NAME_SIZE, name);
+    sink_send(sink, ITEM_NAME, .naming = &(struct naming){track.pid, track.thread, text});
 }
 
 /* Threads that share the GIL delay each other, whether they call the runtime or not. */
@@ -117,9 +119,8 @@ static void watch_gil_threads(struct watched_process *process, const struct even
     if (!read_gil_note(event, &note))
         return;
     if (note.holder)
-        watch_python_thread(process, (struct track){event->pid, note.holder}, note.holder_name,
-                            sizeof(note.holder_name), sink);
-    watch_python_thread(process, (struct track){event->pid, event->tid}, note.name, sizeof(note.name), sink);
+        watch_python_thread(process, (struct track){event->pid, note.holder}, note.holder_name, sink);
+    watch_python_thread(process, (struct track){event->pid, event->tid}, note.name, sink);
 }
 
 static void show_offcpu(const struct watched_thread *thread, const struct event *event,

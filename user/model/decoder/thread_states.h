@@ -5,10 +5,12 @@
 #include "model/item.h"
 #include "model/stream.h"
 
+#define GIL_NOTE_NAME_SIZE 32
+
 /* The data of a NOTE_OFF_CPU. The names are Python's; they may be empty, and need not end in a NUL. */
 struct gil_note {
     uint32_t holder, is_holder_asleep;
-    char name[32], holder_name[32];
+    char name[GIL_NOTE_NAME_SIZE], holder_name[GIL_NOTE_NAME_SIZE];
 };
 
 /* All zeros has seen nothing yet. */
