@@ -111,7 +111,7 @@ static void send_frame(struct sink *sink, const struct load *load, int number)
     sink_send(sink, ITEM_TASK, .task = &task);
     if (!load->no_states)
         sink_send(sink, ITEM_THREAD_STATE,
-                  .thread_state = &(struct thread_state){THREAD_RUNNING, 7, 7, result, end});
+                  .thread_state = &(struct thread_state){THREAD_RUNNING, 7, 7, result, .to = end});
     if (!load->no_frames)
         sink_send(sink, ITEM_FRAME, .frame = &frame);
     if (load->skip_every && number % load->skip_every == 0)
@@ -127,7 +127,7 @@ static void capture(struct diff_input *input, struct load load)
     /* Start-up work is no frame's. */
     if (!load.no_states)
         sink_send(&input->sink, ITEM_THREAD_STATE,
-                  .thread_state = &(struct thread_state){THREAD_RUNNING, 7, 7, 0, NS_PER_S});
+                  .thread_state = &(struct thread_state){THREAD_RUNNING, 7, 7, 0, .to = NS_PER_S});
     for (int number = 0; number < load.frames; number++)
         send_frame(&input->sink, &load, number);
     sink_send(&input->sink, ITEM_END,

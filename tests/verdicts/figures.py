@@ -107,7 +107,8 @@ def measure(all_tasks, model, cores=1):
         "busy": 100 * sum(task["bpu"] for task in tasks) / length_of(tasks) / cores,
         "others_busy": 100 * sum(task["bpu"] for task in others) / length_of(tasks) / cores,
         "others_priority": max((task["priority"] for task in others), default=0),
-        "queue": mean(task["done"] - task["start"] - task["bpu"] for task in results),
+        # As in the table, a wait for a place in the runtime is scheduling, not a wait for a core.
+        "queue": mean(task["queued"] for task in results),
         "runtime_wait": mean(latencies) - seen_bpu - figures["operators"] - figures["conversion"],
         "seen_bpu": seen_bpu, "times_estimate": seen_bpu / figures["estimate"],
         "leaked": sum(not task["released"] for task in own), "refused": len(all_tasks) - len(tasks),
