@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""What thread states and sampling add to the CPU time of a task, the tracer's included: states.py SIMULATOR_FOLDER"""
+"""What thread states and sampling add to the whole CPU time of a task: states.py SIMULATOR_FOLDER"""
 
 import os
 import shutil

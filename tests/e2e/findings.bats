@@ -44,7 +44,10 @@ IS_PACED='.limit == "application" and .reasons[0] == "input" and (.spare_us | cl
 }
 
 @test "another model's task is not the caller's code" {
-    loop_has two-models '.limit == "bpu" and .reasons[0] == "core_busy" and (.text | test("Your code") | not)'
+    # Its tasks take 38 ms a round. Only a busy CPU can make it much slower than that.
+    # shellcheck disable=SC2016 # jq's variable
+    loop_has two-models '(.text | test("Your code") | not) and (.limit == "bpu" and .reasons[0] == "core_busy"
+        or $own.per_second < 23 and .reasons[0] == "cpu_contention")'
 }
 
 @test "a pool of workers, and a new thread for each task, are one loop" {

@@ -11,11 +11,11 @@ struct hotspot_sampler;
 
 struct hotspot_sampler *hotspot_sampler_new(void);
 /* Takes NULL. */
-void hotspot_sampler_free(struct hotspot_sampler *sampler);
+void hotspot_sampler_free(struct hotspot_sampler *self);
 
 /* It must get the capture's items. */
-struct sink *hotspot_sampler_sink(struct hotspot_sampler *sampler);
+struct sink *hotspot_sampler_sink(struct hotspot_sampler *self);
 /* Call it after each step of the capture. `stream` is the decoder's, and gets the notes. */
-void hotspot_sampler_step(struct hotspot_sampler *sampler, struct stream *stream);
+void hotspot_sampler_step(struct hotspot_sampler *self, struct stream *stream);
 /* Sends the rest. Call it before the capture ends. */
-void hotspot_sampler_finish(struct hotspot_sampler *sampler, struct stream *stream);
+void hotspot_sampler_finish(struct hotspot_sampler *self, struct stream *stream);

@@ -39,7 +39,6 @@ static const struct {
 } sleeping_calls[] = {
     {"pthread_cond_", "futex", WAIT_QUEUE},
     {"sem_", "futex", WAIT_QUEUE},
-    {"new_sem_", "futex", WAIT_QUEUE},
     {"pthread_mutex_", "futex", WAIT_BLOCKING},
     {"pthread_rwlock_", "futex", WAIT_BLOCKING},
     {"lll_lock_wait", "futex", WAIT_BLOCKING},
@@ -128,6 +127,9 @@ static const char *plain_name(const char *name)
 {
     for (;;) {
         name += strspn(name, "_");
+        /* sem_wait ends in a jump to this one, and so is not in the stack. */
+        if (text_starts_with(name, "new_sem_wait"))
+            return "sem_wait";
         if (!text_starts_with(name, "GI_") && !text_starts_with(name, "libc_"))
             return name;
         name = strchr(name, '_');

@@ -77,7 +77,7 @@ static bool extend_path(struct hot_path *path, const struct thread_set *set, dou
         own_ns += rest && !*rest && path->depth ? ns : 0;
         if (!rest || !*rest)
             continue;
-        while (callee < callees + DEPTH_LIMIT && callee->ns > 0 &&
+        while (callee < callees + DEPTH_LIMIT && callee->name.text &&
                !is_same_function(callee->name, first_name(rest)))
             callee++;
         if (callee == callees + DEPTH_LIMIT)
@@ -87,7 +87,7 @@ static bool extend_path(struct hot_path *path, const struct thread_set *set, dou
             *callee = (struct callee){first_name(rest), callee->ns, ns};
         best = callee->ns > best->ns ? callee : best;
     }
-    if (best->ns < MAX(least_ns, own_ns) || path->depth == DEPTH_LIMIT)
+    if (!best->name.text || best->ns < MAX(least_ns, own_ns) || path->depth == DEPTH_LIMIT)
         return false;
     path->names[path->depth] = best->name;
     path->ns[path->depth++] = best->ns;
