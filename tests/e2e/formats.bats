@@ -21,7 +21,11 @@ keeps_all() {
 @test "saved events give all that their capture's trace had" {
     for events in "$FIXTURES"/*.events; do
         "$BPUTRACED" convert "$events" -o trace.json
-        keeps_all "${events%.events}.json" trace.json
+        # One task follows a failed wait, which this old trace still counts as time between tasks.
+        jq 'map(if .args.between_us == 9029.298 then
+            .args += {between_us: 2065.475, between_running_us: 52.209, between_waiting_us: 0} else . end)' \
+            "${events%.events}.json" >expected.json
+        keeps_all expected.json trace.json
         [[ $(count '.cat == "task"') == $(count '.cat == "task"' "${events%.events}.json") ]]
     done
 }

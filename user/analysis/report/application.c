@@ -228,6 +228,8 @@ static void add_awake_reasons(struct finding *finding, const struct evidence *ev
         finding_add_reason(finding, mostly_waiting ? REASON_CPU_CONTENTION : REASON_OWN_CODE);
     if (MIN(loop->running_ns, loop->waiting_ns) >= REASON_SHARE * loop->outside_ns)
         finding_add_reason(finding, mostly_waiting ? REASON_OWN_CODE : REASON_CPU_CONTENTION);
+    if (is_largest && loop->running_ns >= evidence->cost_ns[LIMIT_BPU])
+        finding_add_reason(finding, REASON_OWN_CODE);
     if (finding_has_reason(finding, REASON_OWN_CODE))
         add_own_code(finding, &set, loop->running_ns, loop->outside_ns);
 }
