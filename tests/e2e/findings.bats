@@ -52,7 +52,9 @@ IS_PACED='.limit == "application" and .reasons[0] == "input" and (.spare_us | cl
 
 @test "a pool of workers, and a new thread for each task, are one loop" {
     loop_has pool ".reasons[0] == \"input\" and (.spare_us | close(\$own.outside_us)) and (.text | test(\"4 threads\"))"
-    loop_has new-threads '.reasons[0] == "input" and (.text | test("The same program also runs"))'
+    # It sleeps in a delay, and on a busy machine the lengths of those sleeps may rightly tell nothing.
+    loop_has new-threads '.reasons - ["input", "cpu_contention", "not_measured"] == []
+        and (.text | test("The same program also runs"))'
 }
 
 @test "a pool whose feeder has no time to spare is limited by that thread" {

@@ -190,7 +190,8 @@ static void explain_sleep(struct finding *finding, const struct loop *loop)
     if (has_place && loop->sleep == SLEEP_BLOCKED) {
         finding_add_reason(finding, REASON_BLOCKED);
     } else if (loop->wakeups_unseen && !loop_is_paced(loop)) {
-        text_append(&finding->text, " This kernel does not tell sleep from a wait for a CPU after it.");
+        text_append(&finding->text, " This %s does not tell sleep from a wait for a CPU after it.",
+                    loop->states_are_sampled ? "capture" : "kernel");
     } else if (loop->sleep == SLEEP_BLOCKED) {
         finding_add_reason(finding, REASON_BLOCKED);
         text_append(&finding->text,

@@ -42,6 +42,7 @@ struct loop {
     size_t model_count;
 
     bool has_states, wakeups_unseen;
+    bool states_are_sampled;                  /* and samples never show a wake-up, whatever the kernel */
     double running_ns, waiting_ns, asleep_ns; /* of `outside_ns` */
     double idle_ns; /* the sleep that can be for input; without states, the most that this can be */
     double sleep_ns[SLEEP_KIND_COUNT];           /* `asleep_ns` by its kind, if it was sampled; else zeros */

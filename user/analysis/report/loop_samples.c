@@ -92,7 +92,7 @@ static void take_states(struct loop *loop, const struct report *report)
                          thread_set_total(&(struct thread_set){report, &others, 1, false}, HOTSPOT_RUNNING));
         loop->members[loop->member_count++] = others;
     }
-    loop->has_states = loop->wakeups_unseen = true;
+    loop->has_states = loop->states_are_sampled = loop->wakeups_unseen = true;
     loop->waiting_ns = loop->outside_ns * waiting_ns / all_ns;
     loop->asleep_ns = loop->outside_ns * asleep_ns / all_ns;
     loop->running_ns = MAX(0, loop->outside_ns - loop->waiting_ns - loop->asleep_ns);
