@@ -208,7 +208,8 @@ void loop_divide_sleep(struct loop *loop, const struct report *report)
     array_for_each(entry, &report->hotspots.list) {
         double share = thread_set_time(&set, *entry, HOTSPOT_ASLEEP) / all_ns;
 
-        if (share <= 0)
+        /* A starter's wait for its threads lies mostly in their tasks. The rest is their start and end. */
+        if (share <= 0 || (!loop->threads && (*entry)->ns > 2 * (*entry)->outside_ns))
             continue;
 
         struct hotspot sum = sum_place(&set, *entry);
