@@ -81,6 +81,10 @@ has_more_frames() {
     check_load queue --drops --all-exact
 }
 
+@test "the same queue with a copy and marks" {
+    check_load marks --drops --all-exact
+}
+
 @test "two cameras with the same ids" {
     check_load two-cameras
 }
