@@ -74,10 +74,16 @@ def check_sum(pipeline: Json) -> Iterator[str]:
         yield f"its stages add up to {total:.0f} us, but its mean latency is {latency} us"
 
 
-def check_latency(pipeline: Json, finished: list[TrueFrame]) -> Iterator[str]:
-    """Of an even number of values, any from the lower to the upper middle one is a median."""
-    latencies = [frame.latency for frame in finished]
-    low, high, found = median_low(latencies), median_high(latencies), pipeline["latency_us"]["p50"]
+def check_latency(pipeline: Json, finished: list[TrueFrame], uncertain: list[TrueFrame]) -> Iterator[str]:
+    """Of an even number of values, any from the lower to the upper middle one is a median.
+
+    The tracer may also have seen the latest of the uncertain frames, which moves the median.
+    """
+    samples = [[frame.latency for frame in finished + uncertain[first:]]
+               for first in range(len(uncertain) + 1)]
+    low = min(median_low(sample) for sample in samples)
+    high = max(median_high(sample) for sample in samples)
+    found = pipeline["latency_us"]["p50"]
     if not low * (1 - LATENCY_TOLERANCE) <= found <= high * (1 + LATENCY_TOLERANCE):
         yield f"its median latency is {found} us, but really {(low + high) / 2:.0f} us"
 
@@ -104,19 +110,19 @@ def check_count(pipeline: Json, key: str, least: int, uncertain: int) -> Iterato
 def check_pipeline(pipeline: Json, frames: list[TrueFrame], start: float, is_guess: bool) -> Iterator[str]:
     seen, on_their_way = split_at_attach(frames, start)
     finished = [frame for frame in seen if frame.finished]
-    also_finished = sum(frame.finished for frame in on_their_way)
-    also_dropped = len(on_their_way) - also_finished
+    also_finished = [frame for frame in on_their_way if frame.finished]
+    also_dropped = len(on_their_way) - len(also_finished)
     source = "marks" if any("mark" in frame.facts for frame in frames) else "camera"
     if pipeline["source"] != source:
         yield f"its source is {pipeline['source']}, but really {source}"
     if is_guess and pipeline["tie"] != "order":
         yield f"its tie is {pipeline['tie']}, but really order"
-    yield from check_count(pipeline, "count", len(finished), also_finished)
+    yield from check_count(pipeline, "count", len(finished), len(also_finished))
     yield from check_count(pipeline, "dropped", len(seen) - len(finished), also_dropped)
     if pipeline["count"] and finished:
         yield from check_sum(pipeline)
         if not is_guess:
-            yield from check_latency(pipeline, finished)
+            yield from check_latency(pipeline, finished, also_finished)
 
 
 def by_camera(truth: list[TrueFrame]) -> list[list[TrueFrame]]:
