@@ -15,8 +15,8 @@ ROUNDS = 5
 SLOWDOWN_LIMIT = 1
 TOOL_LIMIT = 2
 
-# For each line that it reads, it works for that many seconds, 8 calls deep, and prints the CPU time of a
-# round. It takes the mean of the fastest half of its batches, which are long enough to contain samples.
+# For each line that it reads, it works for that many seconds, 8 calls deep, and prints the CPU time of its
+# fastest batch. Other programs only ever slow a batch, and each is long enough to contain several samples.
 TARGET = """
 import sys, time
 def work(depth):
@@ -31,8 +31,7 @@ for line in sys.stdin:
         start = time.thread_time()
         work(7)
         batches.append(time.thread_time() - start)
-    best = sorted(batches)[:len(batches) // 2 + 1]
-    print(sum(best) / len(best), flush=True)
+    print(min(batches), flush=True)
 """
 
 

@@ -157,7 +157,7 @@ static void send_around(const struct python_sampler *sampler, const struct profi
 
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         const struct python_reading *reading = sides[nearer ^ i];
-        bool is_neighbour = may_join && reading == all.items[all.next - 1 + (nearer ^ i)];
+        bool is_neighbour = may_join && reading && reading == all.items[all.next - 1 + (nearer ^ i)];
 
         if (i == 0 || is_neighbour)
             send_reading(sampler, sample, process, reading, is_neighbour ? reading->instruction : 0);
