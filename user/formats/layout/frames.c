@@ -1,5 +1,6 @@
 #include "formats/layout/frames.h"
 
+#include "formats/layout/writer.h"
 #include "lib/base/put.h"
 
 static const struct event_style style = {.category = LITERAL("frame")};
@@ -12,7 +13,7 @@ static void draw_stage(struct encoder *encoder, struct track lane, const struct 
                               .kind = stage_kind_names[stage->kind]};
 
     ADD_VALUES(event, frame_fields, &view);
-    encoder->slice(encoder, &event, stage->end);
+    encoder->slice(encoder, &event, elapsed(2 * RUN_GAP_NS, stage->end));
 }
 
 static void draw_arrows(struct encoder *encoder, const struct frame *frame)
@@ -51,7 +52,7 @@ void lanes_draw_frame(struct rows *rows, const struct frame *frame)
     event.name = name;
     event.track =
         rows_take_lane(rows, frame->pid, LANE_CATEGORY + CATEGORY_FRAME, 0, frame->begin + 1, frame->end);
-    rows->encoder->slice(rows->encoder, &event, frame->end);
+    rows->encoder->slice(rows->encoder, &event, elapsed(RUN_GAP_NS, frame->end));
     /* A loop's round has only the tasks that are drawn below it, and there may be thousands a second. */
     if (frame->source == FRAME_FROM_LOOP)
         return;
