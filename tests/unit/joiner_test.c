@@ -262,6 +262,19 @@ static void an_end_mark_claims_the_work_before_it(void **state)
     assert_ms(script_stage_ms(KIND_WAIT, "queue before model"), 98);
 }
 
+static void a_mark_whose_get_was_missed_starts_no_second_pipeline(void **state)
+{
+    (void)state;
+    for (int i = 1; i <= FRAMES; i++) {
+        capture(i, i * PERIOD - 5);
+        script_stage(STAGE_FRAME_BEGIN, CAMERA, i * PERIOD + 1, i * PERIOD + 1, .has_key = true, .key = i);
+        script_stage(STAGE_FRAME_END, CAMERA, i * PERIOD + 9, i * PERIOD + 9, .has_key = true, .key = i);
+    }
+    script_run(PERIOD);
+    assert_int_equal(script_result.finished, FRAMES);
+    assert_int_equal(script_result.pipelines, 1);
+}
+
 static void frames_that_never_end_are_given_up(void **state)
 {
     char name[32];
@@ -403,6 +416,7 @@ int main(void)
         cmocka_unit_test(an_idle_worker_gets_the_frame_that_woke_it),
         cmocka_unit_test(marks_give_the_start_the_end_and_the_drops),
         cmocka_unit_test(an_end_mark_claims_the_work_before_it),
+        cmocka_unit_test(a_mark_whose_get_was_missed_starts_no_second_pipeline),
         cmocka_unit_test(frames_that_never_end_are_given_up),
         cmocka_unit_test(a_frame_goes_through_a_scaler_and_an_encoder),
         cmocka_unit_test(a_stamp_and_an_address_lead_through_three_nodes),

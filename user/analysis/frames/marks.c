@@ -24,14 +24,20 @@ static struct open_frame *name_frame(struct joiner *joiner, struct frame_thread 
                                      const struct stage *stage)
 {
     struct open_frame *frame = find_unmarked(joiner, thread);
+    struct frame_stream *marks =
+        frame_stream_get(joiner, stage->track.pid, frame_name(joiner, "marks", false));
 
     if (frame) {
+        struct open_frame *first = frame_find(joiner, marks->only_frame);
+
         frame->capture_tie =
             frame->id == stage->key || stage->begin < thread->sure_until ? TIE_EXACT : TIE_ORDER;
+        /* Tracing began between that frame's get and its mark. */
+        if (first && first->origin == marks)
+            first->origin = frame->origin;
     } else {
-        frame =
-            frame_open(joiner, frame_stream_get(joiner, stage->track.pid, frame_name(joiner, "marks", false)),
-                       FRAME_FROM_MARKS, stage->track.pid, stage->begin);
+        frame = frame_open(joiner, marks, FRAME_FROM_MARKS, stage->track.pid, stage->begin);
+        marks->only_frame = marks->marks_begins ? 0 : frame->serial;
     }
     frame->source = FRAME_FROM_MARKS;
     frame->id = stage->key;

@@ -169,7 +169,7 @@ static bool is_over(const struct open_frame *frame, uint64_t now)
     uint64_t idle_ns = elapsed(frame->active_at, now);
 
     if (frame->marked_end)
-        return now > frame->marked_end;
+        return now > frame->marked_end + (frame->serial == frame->origin->only_frame ? AFTER_TASK_NS : 0);
     if (idle_ns < AFTER_TASK_NS || idle_ns >= FORGET_AFTER_NS)
         return idle_ns >= FORGET_AFTER_NS;
     if (is_visited(frame))

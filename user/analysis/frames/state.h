@@ -75,7 +75,8 @@ struct frame_stream {
     unsigned short_gets, gets_since_drop;
 
     /* As a pipeline. */
-    uint64_t last_id; /* for frames that have none of their own */
+    uint64_t last_id;    /* for frames that have none of their own */
+    uint64_t only_frame; /* of marks, while no second has come: it may yet prove to be a camera's */
     bool has_tasks, has_results, marks_begins, marks_ends;
     bool ties_by_clue;      /* its tasks were found by an address or an id, so no order needs guessing */
     bool ties_by_buffer;    /* by the camera's own buffer */
