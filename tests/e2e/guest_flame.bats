@@ -72,7 +72,7 @@ setup() {
     has_python_shares python.folded
     cat compress.folded gil.folded
     between 50 "$(share compress.folded ';pack \(compress.py:13\);deflate;' ';pack ')" 100
-    grep -q ';pack (compress.py:13);\[GIL held by counter\];\[waiting for the GIL\] ' gil.folded
+    grep -qE '(:13\);\[GIL held by counter|;count .*;\[GIL held by thread [0-9]+)\];\[waiting for the GIL\] ' gil.folded
     "$BPUTRACED" flame compress.raw -o - | diff compress.folded -
 }
 

@@ -110,16 +110,19 @@ void python_poller_serve(int requests, int replies)
 
     prctl(PR_SET_NAME, "bputraced-py");
     setpriority(PRIO_PROCESS, 0, MIN(NICE, getpriority(PRIO_PROCESS, 0)));
-    for (uint64_t used = own_cpu_ns(); poller.replies;) {
-        uint64_t used_before = used;
+    for (uint64_t used = own_cpu_ns(), work = 0; poller.replies;) {
+        uint64_t used_before = used, work_before = work;
 
         poller.due = monotonic_ns() + NS_PER_S;
         table_sweep(&poller.processes, read_if_due, &poller);
         if (fflush(poller.replies) != 0)
             break;
         used = own_cpu_ns();
+        work = used - used_before;
 
-        uint64_t pause = MAX(elapsed(monotonic_ns(), poller.due), (used - used_before) * PAUSE_TIMES_WORK);
+        /* One slow round is no reason to pause: it may have read the mappings, or a hypervisor took the CPU.
+         */
+        uint64_t pause = MAX(elapsed(monotonic_ns(), poller.due), MIN(work, work_before) * PAUSE_TIMES_WORK);
         if (ppoll(&(struct pollfd){0, POLLIN, 0}, 1, &(struct timespec){pause / NS_PER_S, pause % NS_PER_S},
                   NULL) <= 0)
             continue;
