@@ -65,7 +65,7 @@ reads_calls() {
     done
     calls short 0.4
     has_no_mixed_stack short.folded
-    between 60 "$(share short.folded ';short \(calls.py:3[345]\);')" 100
+    between 60 "$(share short.folded ';short \(calls.py:3[2-5]\);' 'calls.py:81')" 100
 
     calls gil 0.5 --off-cpu
     between 50 "$(share gil.folded ';gil \(calls.py:77\);\[GIL held by infer\];\[waiting for the GIL\];$' ';gil \(')" 100

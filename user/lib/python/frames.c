@@ -77,7 +77,9 @@ static bool walk(struct python_memory *memory, uint64_t thread, struct python_ch
             if (!link.code || link.offset < -2 || link.offset > INT32_MAX || (returned && chain->depth))
                 return false;
             chain->is_whole &= !returned;
-            if (!returned)
+            /* From 3.11 on, a frame that has just made a call looks the same, and may be one of the callers.
+             */
+            if (!returned || memory->layout->minor >= 11)
                 chain->links[chain->depth++] = link;
         }
         frame = python_pointer(memory, frame, memory->layout->frame.caller);
