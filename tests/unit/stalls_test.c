@@ -5,7 +5,7 @@
 #include "service_rig.h"
 
 /* What the installed file changes. */
-#define INSTALLED "slow = 3x\nmetrics = m.prom\n"
+#define INSTALLED "slow = 3x\nleast-delay = 20ms\nmetrics = m.prom\n"
 #define KINDS "ls traces | sed 's/.*-//; s/.json//' | xargs"
 #define VALUE(series) "grep -F 'bputraced_" series " ' m.prom | grep -v '^#' | sed 's/.* //'"
 
@@ -148,8 +148,20 @@ static void a_silence_has_its_true_length(void **state)
     assert_answer("2",
                   "grep -c -e 'no task for 1.* s so far' -e 'runs again. It had no task for 5.0* s' log");
     rig_wait(500 * MS);
-    end_process();
     assert_int_equal(rig.service->totals.incidents, 12);
+    /* A program that hangs and is then killed. */
+    end_process();
+    assert_int_equal(rig.service->totals.incidents, 13);
+}
+
+static void without_least_delay_a_small_delay_has_its_trace(void **state)
+{
+    (void)state;
+    rig_start("slow = 1.5x");
+    rig_run("yolo", 2 * NS_PER_S);
+    rig_task("yolo", 18 * MS, PART_BPU, STATUS_OK);
+    rig_stop();
+    assert_answer("slow", KINDS);
 }
 
 static void a_user_who_switched_silence_off_gets_no_gap(void **state)
@@ -181,7 +193,7 @@ static void a_late_frame_and_its_gap_are_one_incident(void **state)
     assert_answer("1", "grep -c 'camera frame [0-9]* (pid 77) was late: 170 ms, .*(usual 20.0 ms); cause: "
                        "frame: code after yolo took 160 ms (usual 10.0 ms)' log");
     assert_answer("1", "jq --arg name \"$(grep -o 'frame [0-9]\\+' log)\" 'map(select(.name == $name and "
-                       ".dur == 170000)) | length' traces/*");
+                       "(.dur | round) == 170000)) | length' traces/*");
     assert_answer("201", VALUE("frames_total{pipeline=\"camera\"}"));
     assert_answer("4", VALUE("frames_dropped_total{pipeline=\"camera\"}"));
     assert_answer("1", VALUE("frames_late_total{pipeline=\"camera\"}"));
@@ -273,6 +285,7 @@ int main(void)
         RIG_TEST(each_long_task_has_a_trace_too),
         RIG_TEST(a_new_rate_is_learned),
         RIG_TEST(a_silence_has_its_true_length),
+        RIG_TEST(without_least_delay_a_small_delay_has_its_trace),
         RIG_TEST(a_user_who_switched_silence_off_gets_no_gap),
         RIG_TEST(a_late_frame_and_its_gap_are_one_incident),
         RIG_TEST(a_deadline_holds_from_the_first_frame_and_labels_are_bounded),

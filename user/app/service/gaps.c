@@ -223,19 +223,22 @@ void gaps_take_task(struct gaps *gaps, const struct task *task, bool live)
     note_on_thread(gaps, task, busy);
 }
 
-static bool check_loop(void *context, uint64_t pid, uint64_t model, void *value)
+static void check_silence(struct gaps *gaps, struct model_loop *loop, uint64_t grace_ns)
 {
-    struct gaps *gaps = context;
-    struct model_loop *loop = value;
     struct gap gap = {{MAX(loop->busy_until, gaps->last_loss), gaps->now}, .thread = loop->thread};
     uint64_t pause = elapsed(gap.idle.from, gap.idle.to), limit = silent_limit(loop);
 
-    (void)pid, (void)model;
-    settle(gaps, loop);
-    if (!loop->silent && pause > limit + SILENCE_GRACE_NS && is_silence(loop, pause, limit)) {
+    if (!loop->silent && pause > limit + grace_ns && is_silence(loop, pause, limit)) {
         loop->silent = true;
         raise_gap(gaps, loop, TRIGGER_SILENT, &gap);
     }
+}
+
+static bool check_loop(void *gaps, uint64_t pid, uint64_t model, void *loop)
+{
+    (void)pid, (void)model;
+    settle(gaps, loop);
+    check_silence(gaps, loop, SILENCE_GRACE_NS);
     return false;
 }
 
@@ -247,7 +250,7 @@ void gaps_check(struct gaps *gaps, uint64_t now)
 
 struct ended_process {
     struct gaps *gaps;
-    uint32_t pid;
+    uint32_t pid; /* 0: all */
 };
 
 static bool settle_if_ended(void *context, uint64_t pid, uint64_t model, void *loop)
@@ -255,8 +258,10 @@ static bool settle_if_ended(void *context, uint64_t pid, uint64_t model, void *l
     const struct ended_process *ended = context;
 
     (void)model;
-    if (pid == ended->pid)
+    if (!ended->pid || pid == ended->pid) {
         settle(ended->gaps, loop);
+        check_silence(ended->gaps, loop, 0);
+    }
     return false;
 }
 
@@ -265,6 +270,11 @@ void gaps_end_process(struct gaps *gaps, uint32_t pid)
     table_sweep(&gaps->loops, settle_if_ended, &(struct ended_process){gaps, pid});
     table_remove_group(&gaps->loops, pid, free_loop);
     table_remove_group(&gaps->threads, pid, free);
+}
+
+void gaps_end_capture(struct gaps *gaps)
+{
+    table_sweep(&gaps->loops, settle_if_ended, &(struct ended_process){gaps, 0});
 }
 
 static bool renew_rules(void *settings, uint64_t pid, uint64_t model, void *loop)

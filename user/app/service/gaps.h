@@ -21,5 +21,6 @@ void gaps_take_task(struct gaps *gaps, const struct task *task, bool live);
 /* Raises the alarms. Call it right after the live tasks, since one of those may fill a gap. */
 void gaps_check(struct gaps *gaps, uint64_t now);
 void gaps_end_process(struct gaps *gaps, uint32_t pid);
+void gaps_end_capture(struct gaps *gaps);
 void gaps_reload(struct gaps *gaps);
 void gaps_free(struct gaps *gaps);

@@ -330,7 +330,7 @@ void triggers_take(struct triggers *triggers, const struct item *item)
     else if (item->kind == ITEM_LOSS)
         triggers->last_loss = triggers->gaps.last_loss = triggers->late_frames.last_loss = item->loss->time;
     else if (item->kind == ITEM_END)
-        gaps_check(&triggers->gaps, 0);
+        gaps_end_capture(&triggers->gaps);
 }
 
 void triggers_check(struct triggers *triggers, uint64_t now, const struct live_tasks *live)
