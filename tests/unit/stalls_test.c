@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "lib/base/names.h"
 #include "model/stage.h"
@@ -191,7 +192,7 @@ static void a_late_frame_and_its_gap_are_one_incident(void **state)
     rig_stop();
     assert_answer("frame", KINDS);
     assert_answer("1", "grep -c 'camera frame [0-9]* (pid 77) was late: 170 ms, .*(usual 20.0 ms); cause: "
-                       "frame: code after yolo took 160 ms (usual 10.0 ms)' log");
+                       "frame: code after yolo took 160 ms; trace' log");
     assert_answer("1", "jq --arg name \"$(grep -o 'frame [0-9]\\+' log)\" 'map(select(.name == $name and "
                        "(.dur | round) == 170000)) | length' traces/*");
     assert_answer("201", VALUE("frames_total{pipeline=\"camera\"}"));
@@ -200,6 +201,29 @@ static void a_late_frame_and_its_gap_are_one_incident(void **state)
     assert_answer("1", VALUE("incidents_total{trigger=\"frame\"}"));
     assert_answer("200", VALUE("frame_latency_seconds_bucket{pipeline=\"camera\",le=\"0.02\"}"));
     assert_answer("2.16", VALUE("frame_stage_seconds_total{pipeline=\"camera\",stage=\"code after yolo\"}"));
+}
+
+static void a_gap_inside_a_camera_frame_has_the_cause_frame(void **state)
+{
+    struct alarm alarm = {TRIGGER_GAP,
+                          "yolo",
+                          RIG_PID,
+                          NO_TASK,
+                          .value_ns = 155 * MS,
+                          .usual_ns = 33 * MS,
+                          .cause = "gap",
+                          .interval_ns = 164 * MS,
+                          .frame = {"cam", 80, 172 * MS, 22 * MS, "code after yolo", 153 * MS}};
+    char *text = alarm_text(&alarm);
+
+    (void)state;
+    assert_string_equal(text, "yolo (pid 77) had a gap: no task for 155 ms; cause: frame: cam frame 80 was "
+                              "late: 172 ms (usual 22.0 ms), and code after yolo took 153 ms");
+    free(text);
+    alarm.frame.is_guessed = true;
+    assert_non_null(strstr(text = alarm_text(&alarm), "(usual 33.0 ms); cause: gap"));
+    assert_null(strstr(text, "frame"));
+    free(text);
 }
 
 static void a_deadline_holds_from_the_first_frame_and_labels_are_bounded(void **state)
@@ -288,6 +312,7 @@ int main(void)
         RIG_TEST(without_least_delay_a_small_delay_has_its_trace),
         RIG_TEST(a_user_who_switched_silence_off_gets_no_gap),
         RIG_TEST(a_late_frame_and_its_gap_are_one_incident),
+        cmocka_unit_test(a_gap_inside_a_camera_frame_has_the_cause_frame),
         RIG_TEST(a_deadline_holds_from_the_first_frame_and_labels_are_bounded),
         RIG_TEST(a_failed_allocation_is_an_incident),
         RIG_TEST(a_shortened_trace_keeps_its_stuck_task),

@@ -32,6 +32,7 @@ struct incident {
     uint64_t frame_count;    /* the late frames that belong to it */
     struct late_frame frame; /* the worst of those */
     uint64_t last_frame_number;
+    struct anomaly gap;         /* that a late frame made, if its `value_ns` is not 0 */
     char frame_thread_name[32]; /* from the `got_frame` callback */
 
     /* The rest is filled in by the `blamed` callback. */

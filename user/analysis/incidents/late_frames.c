@@ -152,6 +152,12 @@ static void add_frame(struct detector *detector, struct incident *incident, stru
     struct incidents *incidents = &detector->incidents;
     bool is_worst = !incident->frame_count++ || span_length(late->span) > span_length(incident->frame.span);
 
+    /* A stall inside a frame also leaves a gap between tasks, but the frame says where the time went. */
+    if (is_worst && incident->culprit.cause == CAUSE_GAP && late->check.is_late &&
+        late->copy->frame.source != FRAME_FROM_LOOP) {
+        incident->gap = incident->culprit;
+        incident->culprit.cause = CAUSE_FRAME;
+    }
     incident->last_frame_number = late->number;
     if (incident->culprit.cause == CAUSE_FRAME)
         span_extend(&incident->extent, late->span);

@@ -47,14 +47,13 @@ static void add_cpu_wait(char **text, const char *before, const struct incident 
                 format_time(incident->culprit.task.states.wait_ns).text);
 }
 
-static void describe_gap(char **text, const struct anomaly *anomaly)
+static void add_state_in_gap(char **text, const struct anomaly *anomaly)
 {
     const struct past_task *task = &anomaly->task;
     double running_ns = task->states.between_running_ns, waiting_ns = task->states.between_waiting_ns;
     double asleep_ns = task->between_ns - running_ns - waiting_ns;
     double most_ns = MAX(asleep_ns, MAX(running_ns, waiting_ns));
 
-    add_time(text, " came after a gap: no task for ", anomaly->value_ns, anomaly->usual_ns);
     if (task->states.has_between && most_ns >= anomaly->excess_ns / 2.0 &&
         task->between_ns <= anomaly->value_ns)
         text_append(text, "; its thread spent %s %s", format_time(most_ns).text,
@@ -157,6 +156,11 @@ static void describe_frame(char **text, const struct incident *incident)
         text_append(text, " of %s", late->check.pipeline->name);
     add_time(text, " took ", span_length(late->span), stands_alone ? late->check.usual_ns : 0);
     add_grown_stage(text, incident);
+    if (incident->gap.value_ns) {
+        text_append(text, "; %s had no task for %s", incident->gap.task.model->name,
+                    format_time(incident->gap.value_ns).text);
+        add_state_in_gap(text, &incident->gap);
+    }
     if (incident->frame_count > 1)
         text_append(text, "; %s %s",
                     format_counted(incident->frame_count - 1, "more frame was", "more frames were").text,
@@ -207,7 +211,8 @@ static void describe(char **text, const struct incident *incident)
         describe_schedule(text, anomaly);
         break;
     case CAUSE_GAP:
-        describe_gap(text, anomaly);
+        add_time(text, " came after a gap: no task for ", anomaly->value_ns, anomaly->usual_ns);
+        add_state_in_gap(text, anomaly);
         break;
     case CAUSE_ERROR:
         describe_error(text, anomaly);

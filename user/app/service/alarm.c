@@ -69,12 +69,34 @@ static void add_usual(char **text, uint64_t ns)
         text_append(text, " (usual %s)", format_time(ns).text);
 }
 
-static void describe_stage(char **text, const struct alarm_frame *frame)
+static void describe_stage(char **text, const char *before, const struct alarm_frame *frame)
 {
-    if (!frame->stage)
-        return;
-    text_append(text, ": %s took %s", frame->stage, format_time(frame->stage_ns).text);
-    add_usual(text, frame->usual_stage_ns);
+    if (frame->stage)
+        text_append(text, "%s %s took %s", before, frame->stage, format_time(frame->stage_ns).text);
+}
+
+/* The late frame says more than the gap that it made, so the gap gets only its length. */
+static void describe_gap_in_frame(char **text, const struct alarm *alarm)
+{
+    const struct alarm_frame *frame = &alarm->frame;
+
+    text_append(text, " had a gap: no task for %s; cause: frame: %s frame %" PRIu64 " was late: %s",
+                format_time(alarm->value_ns).text, frame->pipeline, frame->id, format_time(frame->ns).text);
+    add_usual(text, frame->usual_ns);
+    describe_stage(text, ", and", frame);
+}
+
+static void describe_with_cause(char **text, const struct alarm *alarm, bool has_frame)
+{
+    describe(text, alarm);
+    add_usual(text, alarm->usual_ns);
+    if (alarm->cause)
+        text_append(text, "; cause: %s", alarm->cause);
+    if (alarm->trigger == TRIGGER_FRAME)
+        describe_stage(text, ":", &alarm->frame);
+    else if (has_frame)
+        text_append(text, "; %s frame %" PRIu64 " was late: %s", alarm->frame.pipeline, alarm->frame.id,
+                    format_time(alarm->frame.ns).text);
 }
 
 char *alarm_text(const struct alarm *alarm)
@@ -82,25 +104,19 @@ char *alarm_text(const struct alarm *alarm)
     if (alarm->trigger == TRIGGER_DUMP)
         return copy_text("a dump was asked for");
 
+    /* A loop's frame would only repeat what its task or its gap says. */
+    bool has_frame = alarm->frame.pipeline && !alarm->frame.is_guessed;
     char *text = copy_text(alarm->model);
     if (alarm->task_id != NO_TASK)
         text_append(&text, " #%" PRId64, alarm->task_id);
     if (alarm->trigger == TRIGGER_FRAME)
         text_append(&text, " frame %" PRIu64, alarm->frame.id);
     text_append(&text, " (pid %u)", alarm->pid);
-    describe(&text, alarm);
-    add_usual(&text, alarm->usual_ns);
-    if (alarm->cause)
-        text_append(&text, "; cause: %s", alarm->cause);
-    if (alarm->trigger == TRIGGER_FRAME)
-        describe_stage(&text, &alarm->frame);
+    if (alarm->trigger == TRIGGER_GAP && has_frame)
+        describe_gap_in_frame(&text, alarm);
+    else
+        describe_with_cause(&text, alarm, has_frame);
     if (*alarm->where)
         text_append(&text, "; %s", alarm->where);
-    if (alarm->trigger != TRIGGER_FRAME && alarm->frame.pipeline) {
-        text_append(&text, "; %s frame %" PRIu64 " was late: %s", alarm->frame.pipeline, alarm->frame.id,
-                    format_time(alarm->frame.ns).text);
-        add_usual(&text, alarm->frame.usual_ns);
-        describe_stage(&text, &alarm->frame);
-    }
     return text;
 }

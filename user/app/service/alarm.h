@@ -27,7 +27,8 @@ struct alarm_frame {
     const char *pipeline; /* NULL: there is none */
     uint64_t id, ns, usual_ns;
     const char *stage; /* the one that grew most; may be NULL */
-    uint64_t stage_ns, usual_stage_ns;
+    uint64_t stage_ns;
+    bool is_guessed; /* from a loop of tasks */
 };
 
 struct alarm {

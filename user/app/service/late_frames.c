@@ -40,25 +40,24 @@ static struct timed_pipeline *pipeline_of(struct late_frames *frames, const stru
 static void raise_alarm(struct late_frames *frames, struct timed_pipeline *pipeline,
                         const struct frame *frame, const struct frame_check *check)
 {
-    struct alarm alarm = {
-        .trigger = TRIGGER_FRAME,
-        .model = frame->pipeline,
-        .pid = frame->pid,
-        .task_id = NO_TASK,
-        .frame = {frame->pipeline, frame->id, elapsed(frame->begin, frame->end), check->usual_ns},
-        .began = frame->begin,
-        .due = frame->end,
-        .focus = frame->end,
-        .value_ns = elapsed(frame->begin, frame->end),
-        .limit_ns = pipeline->usual.deadline_ns,
-        .usual_ns = check->usual_ns,
-        .cause = "frame"};
+    struct alarm alarm = {.trigger = TRIGGER_FRAME,
+                          .model = frame->pipeline,
+                          .pid = frame->pid,
+                          .task_id = NO_TASK,
+                          .frame = {frame->pipeline, frame->id, elapsed(frame->begin, frame->end),
+                                    check->usual_ns, .is_guessed = frame->source == FRAME_FROM_LOOP},
+                          .began = frame->begin,
+                          .due = frame->end,
+                          .focus = frame->end,
+                          .value_ns = elapsed(frame->begin, frame->end),
+                          .limit_ns = pipeline->usual.deadline_ns,
+                          .usual_ns = check->usual_ns,
+                          .cause = "frame"};
     const struct frame_stage *stage = check->longest;
 
     if (stage) {
         alarm.frame.stage = stage->name;
         alarm.frame.stage_ns = check->grown_ns;
-        alarm.frame.usual_stage_ns = check->grown_usual_ns;
         alarm.stall = (struct span){stage->begin, stage->end};
     }
     if (stage && stage->kind != KIND_TASK)
