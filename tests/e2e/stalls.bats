@@ -62,3 +62,15 @@ has_each_stall() {
         has_each_stall "$backend"
     done
 }
+
+@test "a model whose thread waits for work, while other models run, has no gap" {
+    local shape
+    g++ -std=c++17 -O1 -pthread "$REPOSITORY/tests/targets/loops.cpp" -o loops -Ldnn1 -Wl,-rpath,\$ORIGIN/dnn1 -ldnn -lsimboard
+    for shape in idle stalled; do
+        on_robot "${URGENT[@]}" "$BPUTRACED" --out-dir traces --socket off -- ./loops "$shape-classifier" >"$shape.log" 2>&1
+    done
+    cat idle.log stalled.log
+    grep -E 'incident: classifier .* was in clock_nanosleep' stalled.log
+    # On a loaded machine we may see no place, or a stall of the other thread too.
+    run -1 grep -E 'incident: classifier .*cause: gap; thread loops was in futex[^(]*\([^)]*\); ' idle.log
+}

@@ -121,6 +121,24 @@ int main(int argc, char **argv)
         sem_post(&frames);
     };
 
+    // The classifier has a thread of its own. It pauses for lack of boxes, or because it stalls.
+    const auto classify = [&](int frame, bool stalls) {
+        if (workers.empty()) {
+            workers.emplace_back([&, stalls] {
+                for (int box = 0; sem_wait(&frames) == 0; box++) {
+                    infer(classifier);
+                    if (stalls && box == 28)
+                        sim::sleep_until(sim::now() + 300 * MILLISECOND);
+                }
+            });
+            workers.back().detach();
+        }
+        infer(detector);
+        if (stalls || frame < 28 || frame > 32)
+            sem_post(&frames);
+        await_camera(frame);
+    };
+
     const std::map<std::string, std::function<void(int)>> shapes = {
         {"camera", [&](int frame) { infer(detector, variation(frame)), await_camera(frame); }},
         {"boxes",
@@ -145,6 +163,8 @@ int main(int argc, char **argv)
              std::thread([&] { infer(classifier); }).join();
              await_camera(frame);
          }},
+        {"idle-classifier", [&](int frame) { classify(frame, false); }},
+        {"stalled-classifier", [&](int frame) { classify(frame, true); }},
         {"pool", [&](int frame) { feed_pool(), await_camera(frame); }},
         {"slow-feeder", [&](int) { feed_pool(), compute(30); }},
     };

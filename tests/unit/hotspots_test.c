@@ -142,6 +142,19 @@ static void the_own_function_is_named_and_not_only_memcpy(void **state)
     conclude(REASON_OWN_CODE, " decode takes 41.0 ms of those 46.0 ms, mostly in memcpy");
 }
 
+static void a_lambda_that_was_inlined_into_its_thread_is_named(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 100; i++) {
+        run("libc.so.6|start_thread;std::thread::_State_impl<std::thread::_Invoker<std::tuple<Node::start("
+            "int, "
+            "char)::{lambda()#1}> > >::_M_run;std::sort<int*, main::{lambda()#2}>",
+            40 * MS);
+        infer(10 * MS);
+    }
+    conclude(REASON_OWN_CODE, " Node::start::lambda takes 40.0 ms of those 40.0 ms");
+}
+
 static void the_lines_of_a_python_function_count_together(void **state)
 {
     (void)state;
@@ -261,6 +274,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_lock_inside_a_condition_wait_is_part_of_that_wait),
         TEST(the_own_function_is_named_and_not_only_memcpy),
+        TEST(a_lambda_that_was_inlined_into_its_thread_is_named),
         TEST(the_lines_of_a_python_function_count_together),
         TEST(a_write_is_no_input_even_if_it_keeps_a_rhythm),
         TEST(two_sleeps_in_one_call_are_told_apart_by_their_lengths),

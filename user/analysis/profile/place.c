@@ -100,6 +100,22 @@ static bool is_installed_library(const char *module, const struct profile_source
     return starts_with_any(path, library_folders) || is_installed_python(path);
 }
 
+/*
+ * The compiler inlines a lambda into the library's function that starts a thread or calls a std::function,
+ * as in "std::thread::_State_impl<...<main::{lambda()#1}> >::_M_run". Returns where the lambda's name starts.
+ */
+static const char *inlined_lambda(const char *name)
+{
+    const char *start = text_starts_with(name, "std::") ? strstr(name, "::{lambda") : NULL;
+    int depth = 0;
+
+    if (!start || (!strstr(start, ">::_M_run") && !strstr(start, ">::_M_invoke")))
+        return NULL;
+    for (; start > name && (depth > 0 || !strchr("< ", start[-1])); start--)
+        depth += !!strchr(">)", start[-1]) - !!strchr("<(", start[-1]);
+    return start;
+}
+
 static enum owner owner_of(const struct stack_frame *frame, const struct profile_source *source)
 {
     if (frame->kind == STACK_FRAME_KERNEL || frame->kind == STACK_FRAME_THREAD ||
@@ -107,7 +123,8 @@ static enum owner owner_of(const struct stack_frame *frame, const struct profile
         return OWNER_NONE;
     if (frame->path)
         return is_installed_python(frame->path) ? OWNER_LIBRARY : OWNER_PROGRAM;
-    if (starts_with_any(frame->module, system_files) || starts_with_any(frame->name, system_functions))
+    if (starts_with_any(frame->module, system_files) ||
+        (starts_with_any(frame->name, system_functions) && !inlined_lambda(frame->name)))
         return OWNER_SYSTEM;
     if (starts_with_any(frame->module, runtime_files) || starts_with_any(frame->module, camera_files) ||
         starts_with_any(frame->module, library_files) || text_starts_with(frame->name, "cv::") ||
@@ -217,7 +234,7 @@ size_t place_shorten_name(char to[FUNCTION_NAME_SIZE], const char *name)
     static const char anonymous[] = "(anonymous namespace)::", lambda[] = "::lambda";
     size_t length = 0, depth = 0;
 
-    for (; *name && length < FUNCTION_NAME_SIZE - sizeof(lambda); name++) {
+    for (name = inlined_lambda(name) ?: name; *name && length < FUNCTION_NAME_SIZE - sizeof(lambda); name++) {
         if (text_starts_with(name, anonymous)) {
             name += strlen(anonymous) - 1;
         } else if (!depth && text_starts_with(name, "::{lambda")) {

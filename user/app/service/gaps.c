@@ -10,6 +10,8 @@
 
 #define LOOP_LIMIT 256
 #define THREAD_LIMIT 1024
+/* In place of a thread's id. */
+#define WHOLE_PROCESS UINT32_MAX
 /* A silence that ends this soon after passing its limit is reported at its end, with its whole length. */
 #define SILENCE_GRACE_NS NS_PER_S
 
@@ -24,6 +26,7 @@ struct gap {
     struct span starts; /* of the tasks before and after it */
     uint32_t thread;    /* of the task before it */
     uint64_t silent_limit, gap_limit;
+    bool others_went_on; /* its process ran other models meanwhile */
 };
 
 /* The tasks of one model in one process. */
@@ -37,7 +40,7 @@ struct model_loop {
     bool silent;      /* now, and an alarm was raised for that */
 };
 
-/* The tasks of all models on one thread. */
+/* The tasks of all models on one thread, or in one process. */
 struct calling_thread {
     uint64_t busy_until;
     struct span idle; /* the latest that was long */
@@ -64,23 +67,23 @@ static struct model_loop *loop_of(struct gaps *gaps, uint32_t pid, const char *m
     return loop;
 }
 
-static void note_on_thread(struct gaps *gaps, const struct task *task, struct span busy)
+static void note_on_thread(struct gaps *gaps, uint32_t pid, uint32_t id, struct span busy)
 {
-    struct calling_thread *thread = table_get(&gaps->threads, task->pid, task->thread);
+    struct calling_thread *thread = table_get(&gaps->threads, pid, id);
 
     if (!thread && table_count(&gaps->threads) >= THREAD_LIMIT)
         table_clear(&gaps->threads, free);
     if (!thread)
-        table_put(&gaps->threads, task->pid, task->thread, thread = allocate(sizeof(*thread)));
+        table_put(&gaps->threads, pid, id, thread = allocate(sizeof(*thread)));
     if (thread->busy_until && elapsed(thread->busy_until, busy.from) >= LEAST_STALL_NS)
         thread->idle = (struct span){thread->busy_until, busy.from};
     thread->busy_until = MAX(thread->busy_until, busy.to);
 }
 
 /* A thread that went on with other models did not stall. A classifier, say, had no box to look at. */
-static struct span idle_of_thread(const struct gaps *gaps, uint32_t pid, const struct gap *gap)
+static struct span idle_of_thread(const struct gaps *gaps, uint32_t pid, uint32_t id, const struct gap *gap)
 {
-    const struct calling_thread *thread = table_get(&gaps->threads, pid, gap->thread);
+    const struct calling_thread *thread = table_get(&gaps->threads, pid, id);
 
     if (!thread)
         return gap->idle;
@@ -126,21 +129,30 @@ static bool is_gap(struct model_loop *loop, const struct gap *gap, uint64_t idle
            !(interval / 2 > gap->gap_limit && baseline_is_regular_pause(&loop->rhythm.baseline, interval));
 }
 
+static struct alarm alarm_of_gap(struct model_loop *loop, enum trigger trigger, const struct gap *gap)
+{
+    return (struct alarm){.trigger = trigger,
+                          .model = loop->model,
+                          .pid = loop->pid,
+                          .task_id = NO_TASK,
+                          .began = gap->idle.from,
+                          .due = gap->idle.to,
+                          .focus = gap->idle.from,
+                          .value_ns = span_length(gap->idle),
+                          .usual_ns = rhythm_median(&loop->rhythm),
+                          .cause = "gap",
+                          .stalled = {loop->pid, gap->thread},
+                          .stall = gap->idle,
+                          .interval_ns = span_length(gap->starts)};
+}
+
 static void raise_gap(struct gaps *gaps, struct model_loop *loop, enum trigger trigger, const struct gap *gap)
 {
-    gaps->raise(gaps->context, &(struct alarm){.trigger = trigger,
-                                               .model = loop->model,
-                                               .pid = loop->pid,
-                                               .task_id = NO_TASK,
-                                               .began = gap->idle.from,
-                                               .due = gap->idle.to,
-                                               .focus = gap->idle.from,
-                                               .value_ns = span_length(gap->idle),
-                                               .usual_ns = rhythm_median(&loop->rhythm),
-                                               .cause = "gap",
-                                               .stalled = {loop->pid, gap->thread},
-                                               .stall = gap->idle,
-                                               .interval_ns = span_length(gap->starts)});
+    struct alarm alarm = alarm_of_gap(loop, trigger, gap);
+
+    /* The rest of the program gave it nothing to do, as when a classifier has no box to look at. */
+    if (trigger != TRIGGER_GAP || !gap->others_went_on || !stall_watch_saw_wait_for_work(gaps->watch, &alarm))
+        gaps->raise(gaps->context, &alarm);
 }
 
 static void settle(struct gaps *gaps, struct model_loop *loop)
@@ -154,7 +166,7 @@ static void settle(struct gaps *gaps, struct model_loop *loop)
         raise_gap(gaps, loop, TRIGGER_SILENT, &gap);
         return;
     }
-    gap.idle = idle_of_thread(gaps, loop->pid, &gap);
+    gap.idle = idle_of_thread(gaps, loop->pid, gap.thread, &gap);
     if (is_gap(loop, &gap, span_length(gap.idle)))
         raise_gap(gaps, loop, TRIGGER_GAP, &gap);
 }
@@ -178,7 +190,7 @@ static void take_start(struct gaps *gaps, struct model_loop *loop, uint64_t star
                       {loop->last_start, start},
                       loop->thread,
                       silent_limit(loop),
-                      gap_limit(loop)};
+                      .gap_limit = gap_limit(loop)};
     uint64_t interval = span_length(gap.starts);
     bool late = gap.gap_limit && interval > gap.gap_limit;
 
@@ -187,6 +199,9 @@ static void take_start(struct gaps *gaps, struct model_loop *loop, uint64_t star
             format_time(span_length(gap.idle)).text);
     } else if (!loop->silent && (late || (gap.silent_limit && span_length(gap.idle) > gap.silent_limit))) {
         settle(gaps, loop);
+        gap.others_went_on =
+            loop->rules.gap.times &&
+            span_length(idle_of_thread(gaps, loop->pid, WHOLE_PROCESS, &gap)) < span_length(gap.idle) / 2;
         loop->found = gap;
     }
     loop->silent = false;
@@ -220,7 +235,8 @@ void gaps_take_task(struct gaps *gaps, const struct task *task, bool live)
         loop->thread = task->thread;
     }
     loop->busy_until = MAX(loop->busy_until, busy.to);
-    note_on_thread(gaps, task, busy);
+    note_on_thread(gaps, task->pid, task->thread, busy);
+    note_on_thread(gaps, task->pid, WHOLE_PROCESS, busy);
 }
 
 static void check_silence(struct gaps *gaps, struct model_loop *loop, uint64_t grace_ns)
@@ -234,9 +250,15 @@ static void check_silence(struct gaps *gaps, struct model_loop *loop, uint64_t g
     }
 }
 
-static bool check_loop(void *gaps, uint64_t pid, uint64_t model, void *loop)
+static bool check_loop(void *context, uint64_t pid, uint64_t model, void *value)
 {
+    struct gaps *gaps = context;
+    struct model_loop *loop = value;
+
     (void)pid, (void)model;
+    /* Whether this is a stall depends on where its thread was. */
+    if (loop->found.others_went_on && stall_watch_is_busy(gaps->watch, loop->found.idle.to))
+        return false;
     settle(gaps, loop);
     check_silence(gaps, loop, SILENCE_GRACE_NS);
     return false;

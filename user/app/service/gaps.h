@@ -3,11 +3,13 @@
 
 #include "app/service/alarm.h"
 #include "app/service/settings.h"
+#include "app/service/stall_watch.h"
 #include "lib/base/table.h"
 
-/* Set the first three members, and zero the rest. */
+/* Set the first four members, and zero the rest. */
 struct gaps {
     const struct settings *settings;
+    const struct stall_watch *watch;
     alarm_handler *raise;
     void *context;
 

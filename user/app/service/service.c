@@ -284,8 +284,8 @@ struct service *service_new(const struct settings *given, const struct service_h
     service->metrics_error.what = "metrics";
     service->rotation = (struct rotation){
         .settings = &service->settings, .preamble = &service->preamble, .disk = &service->disk};
-    service->triggers = triggers_new(&service->settings, take_alarm, service);
     service->watch = stall_watch_new();
+    service->triggers = triggers_new(&service->settings, service->watch, take_alarm, service);
     service->clock_offset = wall_clock_of(0);
     service->start_cpu_ns = own_cpu_ns();
     apply_settings(service, &settings);

@@ -237,6 +237,14 @@ static struct activity *longest_activity(struct observer *observer, uint64_t end
     return longest;
 }
 
+static void add_function(char **text, const char *before, const struct place *place)
+{
+    char name[FUNCTION_NAME_SIZE];
+
+    place_shorten_name(name, place->own->frame->name);
+    text_append(text, "%s %.*s", before, NAME_WIDTH, name);
+}
+
 static void describe_sleep(char **text, const struct observer *observer, const struct activity *activity)
 {
     struct place place = place_of_stack(activity->stack, &observer->source);
@@ -252,7 +260,7 @@ static void describe_sleep(char **text, const struct observer *observer, const s
     else
         text_append(text, " was stopped, or waited for a page of memory");
     if (place.own)
-        text_append(text, ", %s %.*s", number >= 0 ? "called by" : "in", NAME_WIDTH, place.own->frame->name);
+        add_function(text, number >= 0 ? ", called by" : ", in", &place);
     if (place.own && *place.call && (!call || strcmp(place.call, call) != 0))
         text_append(text, " through %.*s", NAME_WIDTH, place.call);
 }
@@ -289,7 +297,7 @@ static void describe_runnable(char **text, const struct observer *observer, uint
     else
         text_append(text, count ? " ran on a CPU" : " ran, or waited for a CPU");
     if (place.own)
-        text_append(text, " in %.*s", NAME_WIDTH, place.own->frame->name);
+        add_function(text, " in", &place);
 }
 
 static void describe(struct stall_place *place, const struct observer *observer,
@@ -302,12 +310,14 @@ static void describe(struct stall_place *place, const struct observer *observer,
     else
         describe_runnable(&text, observer, place->seen.to, sampled_ns);
 
-    bool may_be_usual = activity->asleep && activity->ns <= observer->target->usual_ns &&
-                        place_of_stack(activity->stack, &observer->source).wait != WAIT_BLOCKING;
+    enum wait_kind wait = place_of_stack(activity->stack, &observer->source).wait;
+    bool may_be_usual =
+        activity->asleep && activity->ns <= observer->target->usual_ns && wait != WAIT_BLOCKING;
     text_append(&text, " (seen for %s%s)", format_time(activity->ns).text,
                 may_be_usual ? "; this may be its usual wait" : "");
     snprintf(place->text, sizeof(place->text), "%s", text);
     place->waits_for_thread = activity->asleep && activity->sleep.system_call == SYS_futex;
+    place->waits_for_work = place->waits_for_thread && wait == WAIT_QUEUE;
 }
 
 bool stall_find_place(const struct stall_target *target, int end_fd, struct stall_place *place)

@@ -16,6 +16,7 @@ struct stall_place {
     uint32_t pid, thread;
     struct span seen;      /* when we looked */
     bool waits_for_thread; /* in a futex, so the cause may be in another thread */
+    bool waits_for_work;   /* on a condition variable or a semaphore */
     char text[248];        /* as in "thread app was in write, called by save_log (seen for 90 ms)" */
 };
 

@@ -306,6 +306,13 @@ void stall_watch_explain(const struct stall_watch *watch, struct alarm *alarm)
              other ? other->text : "");
 }
 
+bool stall_watch_saw_wait_for_work(const struct stall_watch *watch, const struct alarm *alarm)
+{
+    const struct stall_place *own = find_place(watch, alarm, true);
+
+    return own && own->waits_for_work && !find_place(watch, alarm, false);
+}
+
 uint64_t stall_watch_cpu_ns(const struct stall_watch *watch)
 {
     return watch->cpu_ns;

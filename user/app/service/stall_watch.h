@@ -25,5 +25,7 @@ void stall_watch_finish(struct stall_watch *watch);
 bool stall_watch_is_busy(const struct stall_watch *watch, uint64_t time);
 /* Fills in `alarm->where`, if the stall was seen. */
 void stall_watch_explain(const struct stall_watch *watch, struct alarm *alarm);
+/* Whether the alarm's thread waited for work, and no other thread of its process was seen to stall. */
+bool stall_watch_saw_wait_for_work(const struct stall_watch *watch, const struct alarm *alarm);
 /* What its child processes have used. */
 uint64_t stall_watch_cpu_ns(const struct stall_watch *watch);

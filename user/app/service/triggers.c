@@ -355,13 +355,15 @@ void triggers_reload(struct triggers *triggers)
     late_frames_reload(&triggers->late_frames);
 }
 
-struct triggers *triggers_new(const struct settings *settings, alarm_handler *raise, void *context)
+struct triggers *triggers_new(const struct settings *settings, const struct stall_watch *watch,
+                              alarm_handler *raise, void *context)
 {
     struct triggers *triggers = allocate(sizeof(*triggers));
 
     *triggers = (struct triggers){
         .live_sink.take = take_live_task, .raise = raise, .context = context, .settings = settings};
-    triggers->gaps = (struct gaps){.settings = settings, .raise = raise_once, .context = triggers};
+    triggers->gaps =
+        (struct gaps){.settings = settings, .watch = watch, .raise = raise_once, .context = triggers};
     triggers->late_frames =
         (struct late_frames){.settings = settings, .raise = raise_once, .context = triggers};
     return triggers;

@@ -3,6 +3,7 @@
 
 #include "app/service/alarm.h"
 #include "app/service/settings.h"
+#include "app/service/stall_watch.h"
 #include "model/frame.h"
 
 /* Sends an ITEM_TASK for each task that has not ended yet, as decoder_show_live_tasks(). */
@@ -11,8 +12,9 @@ struct live_tasks {
     void *context;
 };
 
-/* `settings` must outlive them. */
-struct triggers *triggers_new(const struct settings *settings, alarm_handler *raise, void *context);
+/* `settings` and `watch` must outlive them. */
+struct triggers *triggers_new(const struct settings *settings, const struct stall_watch *watch,
+                              alarm_handler *raise, void *context);
 void triggers_free(struct triggers *triggers);
 
 void triggers_take(struct triggers *triggers, const struct item *item);
