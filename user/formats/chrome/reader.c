@@ -238,6 +238,12 @@ static void read_loss(struct record_window *window, const struct fields *fields)
     window_add(window, RECORD_LOSS, loss.time, 0, &loss, sizeof(loss));
 }
 
+/* A report needs the calls that failed, and the waits, which show the thread that got each result. */
+static bool is_call_for_report(const struct fields *fields)
+{
+    return has_field(fields, ARG_ERROR) || field_is(fields, FIELD_NAME, call_names[CALL_WAIT]);
+}
+
 /* A report needs the states of callers, and every wait for the GIL. */
 static bool is_state_for_report(struct record_window *window, const struct fields *fields)
 {
@@ -266,7 +272,7 @@ static bool read_slice(struct record_window *window, const struct fields *fields
         read_stack_bar(window, fields);
     else if (!is_call && !is_state)
         read_annotation(window, fields, ITEM_SPAN);
-    else if (everything || (is_call ? has_field(fields, ARG_ERROR) : is_state_for_report(window, fields)))
+    else if (everything || (is_call ? is_call_for_report(fields) : is_state_for_report(window, fields)))
         (is_call ? read_call : read_state)(window, fields);
     return false;
 }

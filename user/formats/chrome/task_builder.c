@@ -10,7 +10,7 @@
 /* What has come of a task so far, or what stands on a row without naming one. */
 struct pending_task {
     ARRAY(struct step) steps;
-    uint64_t submit_begin, wait_end;
+    uint64_t submit_begin, wait_begin, wait_end;
     uint32_t wait_thread;
 };
 
@@ -85,6 +85,7 @@ void task_builder_add_call(struct task_builder *builder, const struct call *call
     if (call->kind == CALL_SUBMIT) {
         pending->submit_begin = call->begin;
     } else if (!pending->wait_end) {
+        pending->wait_begin = call->begin;
         pending->wait_end = call->end;
         pending->wait_thread = call->thread;
     }
@@ -98,6 +99,7 @@ void task_builder_add_task(struct task_builder *builder, const struct placed_tas
     if (pending) {
         task.submit_shown = task.start && pending->submit_begin == task.start;
         task.result_thread = pending->wait_end == task.result ? pending->wait_thread : 0;
+        task.asked = task.result_thread ? pending->wait_begin : 0;
     }
     if (!pending || !pending->steps.count) {
         free(pending);

@@ -4,7 +4,7 @@
 #include "model/item.h"
 
 enum read_detail {
-    READ_FOR_REPORT, /* may leave out the runtime's calls, and the counters of tasks and queues */
+    READ_FOR_REPORT, /* may leave out most of the runtime's calls, and the counters of tasks and queues */
     READ_EVERYTHING
 };
 
