@@ -54,6 +54,12 @@ void script_task(const char *model, uint32_t thread, double from, double to, uin
                                   .address = input});
 }
 
+void script_wait(uint32_t thread, double from)
+{
+    entries.items[entries.count - 1].stage.key = thread;
+    entries.items[entries.count - 1].stage.origin = script_ns(from);
+}
+
 void script_running(uint32_t thread, double from, double to)
 {
     add(ITEM_THREAD_STATE, (struct stage){.track = script_track(thread), script_ns(from), script_ns(to)});
@@ -114,10 +120,10 @@ static int by_end(const void *left, const void *right)
 static void send_entry(struct sink *sink, const struct script_entry *entry)
 {
     const struct stage *stage = &entry->stage;
-    struct task task = {stage->track.pid,      stage->track.thread,   .id = entry->number,
-                        .model = stage->name,  .status = STATUS_OK,   .input = stage->address,
-                        .begin = stage->begin, .start = stage->begin, .result = stage->end,
-                        .end = stage->end};
+    struct task task = {stage->track.pid,      stage->track.thread,    .id = entry->number,
+                        .model = stage->name,  .status = STATUS_OK,    .input = stage->address,
+                        .begin = stage->begin, .start = stage->begin,  .result = stage->end,
+                        .end = stage->end,     .asked = stage->origin, .result_thread = stage->key};
     struct thread_state state = {THREAD_RUNNING, task.pid, task.thread, .from = stage->begin,
                                  .to = stage->end};
 

@@ -16,6 +16,8 @@ struct track script_track(uint32_t thread);
 uint64_t script_ns(double ms);
 void script_add(struct stage stage);
 void script_task(const char *model, uint32_t thread, double from, double to, uint64_t input);
+/* This thread waits for the task that was added last. */
+void script_wait(uint32_t thread, double from);
 /* The thread sleeps between these. */
 void script_running(uint32_t thread, double from, double to);
 void script_loss(double time);

@@ -16,6 +16,7 @@
 enum {
     CAMERA = 101,
     WORKER = 102,
+    LAST_THREAD = 103,
     CODEC = 201,
     CODEC_OUTPUT = 202,
     EXECUTOR = 301,
@@ -275,6 +276,176 @@ static void a_mark_whose_get_was_missed_starts_no_second_pipeline(void **state)
     assert_int_equal(script_result.pipelines, 1);
 }
 
+static void work_on_an_earlier_result_counts_for_that_frame(void **state)
+{
+    (void)state;
+    for (int i = 1; i <= FRAMES; i++) {
+        double at = i * PERIOD;
+
+        capture(i, at - PERIOD + 9);
+        script_task("model", CAMERA, at + 2, at + PERIOD + 3, buffer_of(i));
+        script_wait(CAMERA, at + PERIOD + 2.5);
+        script_stage(STAGE_DISPLAY, CAMERA, at + 7, at + 8, .name = "show");
+    }
+    script_run(0);
+    assert_int_equal(script_result.finished, FRAMES);
+    assert_ms(script_latency(), 48);
+    assert_ms(script_stage_ms(KIND_OTHER, "code after model"), 4);
+}
+
+static void the_thread_that_waits_for_a_task_takes_its_frame(void **state)
+{
+    (void)state;
+    for (int i = 1; i <= FRAMES; i++) {
+        double at = i * PERIOD;
+
+        capture(i, at - PERIOD + 3);
+        script_task("model", CAMERA, at + 2, at + 12, buffer_of(i));
+        script_wait(WORKER, at + 2.5);
+        script_running(WORKER, at + 2.4, at + 2.6);
+        script_running(WORKER, at + 11.9, at + 20);
+    }
+    script_run(0);
+    assert_int_equal(script_result.exact, FRAMES);
+    assert_ms(script_latency(), 30);
+    assert_ms(script_stage_ms(KIND_OTHER, "code after model"), 8);
+}
+
+static void a_slow_display_thread_starts_with_the_first_frame(void **state)
+{
+    (void)state;
+    for (int i = 1; i <= FRAMES; i++) {
+        double at = i * PERIOD;
+
+        capture(i, at - PERIOD + 1);
+        script_task("model", WORKER, at + 1, at + 9, buffer_of(i));
+        script_stage(STAGE_DISPLAY, LAST_THREAD, at + 69, at + 70, .name = "show");
+    }
+    script_run(0);
+    assert_ms(script_latency(), 80);
+    assert_ms(script_stage_ms(KIND_OTHER, "code after model"), 29);
+}
+
+static void without_states_a_wait_for_input_is_not_called_work(void **state)
+{
+    (void)state;
+    for (int worker = CAMERA; worker <= WORKER; worker++) {
+        for (int i = 1; i <= FRAMES; i++) {
+            double at = i * PERIOD;
+
+            capture(i, worker == CAMERA ? at - 0.1 : at - PERIOD + 1);
+            script_stage(STAGE_FLUSH, worker, at + 2, at + 3, .address = 0x900);
+            script_task("model", worker, at + 3, at + 13, 0x900);
+        }
+        script_run(0);
+        assert_ms(script_latency(), 23);
+    }
+}
+
+static void a_full_queue_that_blocks_is_reported_as_unseen(void **state)
+{
+    (void)state;
+    for (int i = 1; i <= FRAMES; i++) {
+        double at = i * 2 * PERIOD;
+
+        script_stage(STAGE_CAPTURE, CAMERA, at, at + 0.1, .stream = "camera 0", .has_key = true, .key = 2 * i,
+                     .origin = script_ns(at - 100), .dropped = 1);
+        script_task("model", WORKER, at + 2, at + 12, 0x900);
+        script_running(WORKER, at, at + 2 * PERIOD);
+    }
+    script_run(0);
+    assert_int_equal(script_result.queue_unseen, FRAMES);
+}
+
+static void span(const char *name, uint32_t thread, double from, double to, int id)
+{
+    script_stage(STAGE_MARK, thread, from, to, .name = name, .has_key = id, .key = id);
+}
+
+static void a_frame_of_spans_ends_before_the_wait_for_the_next(void **state)
+{
+    (void)state;
+    for (int i = 1; i <= FRAMES; i++) {
+        span("detect", WORKER, i * PERIOD, i * PERIOD + 10, i);
+        script_running(WORKER, i * PERIOD - 0.1, i * PERIOD + 12);
+    }
+    script_run(0);
+    assert_ms(script_latency(), 12);
+}
+
+static void spans_of_a_worker_alone_join_the_cameras_frames(void **state)
+{
+    (void)state;
+    for (int step = 1; step <= 2; step++) {
+        for (int i = 1; i <= FRAMES; i++) {
+            double at = i * PERIOD + (step - 1) * 3 * PERIOD;
+
+            capture(i, i * PERIOD - PERIOD + 1);
+            if (i % step)
+                continue;
+            span("detect", WORKER, at + 2, at + (step == 1 ? 20 : 62), step == 1 ? 1000 + i : i);
+            script_task("model", WORKER, at + 5, at + 15, 0x900);
+        }
+        script_run(0);
+        assert_int_equal(script_result.pipelines, 1);
+        assert_int_equal(script_result.finished, FRAMES / step);
+        assert_int_equal(script_result.exact, 0);
+        assert_ms(script_latency(), step == 1 ? 30 : 162);
+        assert_ms(script_stage_ms(KIND_CAMERA, "sensor to program"), 10);
+    }
+}
+
+static void spans_count_from_0_or_from_before_the_attach(void **state)
+{
+    (void)state;
+    for (int attached = 0; attached <= 1000; attached += 1000) {
+        for (int i = 1; i <= FRAMES; i++) {
+            double at = i * PERIOD, taken = at + (attached ? 100 : 3);
+
+            capture(i, at - PERIOD + 3);
+            span("copy", CAMERA, at + 1, at + 2, i - 1);
+            span("detect", WORKER, taken, taken + 20, i - 1);
+            script_stage(STAGE_FLUSH, WORKER, taken + 1, taken + 2, .address = 0x900);
+            script_task("model", WORKER, taken + 2, taken + 12, 0x900);
+        }
+        script_run(attached);
+        assert_int_equal(script_result.pipelines, 1);
+        assert_int_equal(script_result.abandoned, 0);
+        assert_int_equal(script_result.finished, attached ? FRAMES - 34 : FRAMES);
+    }
+}
+
+static void a_task_between_two_marking_threads_joins_their_frame(void **state)
+{
+    (void)state;
+    for (int i = 1; i <= FRAMES; i++) {
+        double at = i * PERIOD;
+
+        script_stage(STAGE_FRAME_BEGIN, CAMERA, at, at, .has_key = true, .key = i);
+        script_task("model", WORKER, at + 40, at + 50, 0x900);
+        script_stage(STAGE_FRAME_END, LAST_THREAD, at + 90, at + 90, .has_key = true, .key = i);
+    }
+    script_run(0);
+    assert_int_equal(script_result.pipelines, 1);
+    assert_int_equal(script_result.exact, 0);
+    assert_ms(script_latency(), 90);
+    assert_ms(script_stage_ms(KIND_TASK, "model"), 10);
+}
+
+static void two_programs_do_not_end_each_others_frames(void **state)
+{
+    (void)state;
+    script_stage(STAGE_FRAME_BEGIN, CAMERA, 1, 1, .has_key = true, .key = 7);
+    script_stage(STAGE_FRAME_BEGIN, CODEC, 2, 2, .has_key = true, .key = 8);
+    script_stage(STAGE_FRAME_END, CODEC, 3, 3, .has_key = true, .key = 7);
+    script_stage(STAGE_FRAME_END, CAMERA, 21, 21, .has_key = true, .key = 7);
+    script_stage(STAGE_FRAME_END, CODEC, 22, 22, .has_key = true, .key = 8);
+    script_run(0);
+    assert_int_equal(script_result.finished, 2);
+    assert_int_equal(script_result.abandoned, 0);
+    assert_ms(script_latency(), 20);
+}
+
 static void frames_that_never_end_are_given_up(void **state)
 {
     char name[32];
@@ -384,15 +555,17 @@ static void stages_of_any_kind_and_order_tile_their_frames(void **state)
         uint32_t thread = 101 + (bits >> 9) % 3 + (bits >> 11) % 2 * 100;
         uint64_t key = i / (more % 2 ? 40 : 4000) + (more >> 4) % 3;
 
-        if ((bits >> 12) % 5 == 0)
+        if ((bits >> 12) % 5 == 0) {
             script_task(names[more % 3], thread, from, to, (more >> 8) % 5);
-        else if ((bits >> 12) % 5 == 1)
+            script_wait(thread + (more >> 12) % 2, from);
+        } else if ((bits >> 12) % 5 == 1) {
             script_running(thread, from, to);
-        else
+        } else {
             script_stage((bits >> 16) % STAGE_ROLE_COUNT, thread, from, to, .stream = names[(more >> 12) % 4],
                          .has_key = (more >> 14) % 3, .key = key, .address = (more >> 8) % 5,
                          .origin = (more >> 17) % 2 ? script_ns(from - 5) : 0,
                          .error = (more >> 20) % 30 ? NULL : "x");
+        }
         if (i % 9000 == 0)
             script_loss(from);
     }
@@ -417,6 +590,16 @@ int main(void)
         cmocka_unit_test(marks_give_the_start_the_end_and_the_drops),
         cmocka_unit_test(an_end_mark_claims_the_work_before_it),
         cmocka_unit_test(a_mark_whose_get_was_missed_starts_no_second_pipeline),
+        cmocka_unit_test(work_on_an_earlier_result_counts_for_that_frame),
+        cmocka_unit_test(the_thread_that_waits_for_a_task_takes_its_frame),
+        cmocka_unit_test(a_slow_display_thread_starts_with_the_first_frame),
+        cmocka_unit_test(without_states_a_wait_for_input_is_not_called_work),
+        cmocka_unit_test(a_full_queue_that_blocks_is_reported_as_unseen),
+        cmocka_unit_test(a_frame_of_spans_ends_before_the_wait_for_the_next),
+        cmocka_unit_test(spans_of_a_worker_alone_join_the_cameras_frames),
+        cmocka_unit_test(spans_count_from_0_or_from_before_the_attach),
+        cmocka_unit_test(a_task_between_two_marking_threads_joins_their_frame),
+        cmocka_unit_test(two_programs_do_not_end_each_others_frames),
         cmocka_unit_test(frames_that_never_end_are_given_up),
         cmocka_unit_test(a_frame_goes_through_a_scaler_and_an_encoder),
         cmocka_unit_test(a_stamp_and_an_address_lead_through_three_nodes),

@@ -12,13 +12,24 @@
 /* The sleep that ended just before the call, as in select(); all zeros if there is none. */
 static struct span sleep_before(const struct frame_thread *thread, const struct stage *stage)
 {
-    struct span sleep;
+    struct span sleep, window = {MAX(thread->last_end, thread->sure_until), stage->begin};
     size_t cursor = 0;
 
-    if (!frame_thread_sleep(thread, (struct span){thread->last_end, stage->begin}, &cursor, &sleep) ||
+    if (!frame_thread_sleep(thread, window, &cursor, &sleep) ||
         sleep.to + SHORT_CALL_NS + (sleep.to - sleep.from) / 4 < stage->begin)
         return (struct span){0};
     return sleep;
+}
+
+void input_leave_before_wait(struct joiner *joiner, struct frame_thread *thread, const struct stage *stage)
+{
+    struct span sleep = sleep_before(thread, stage);
+    uint64_t last_end = MAX(thread->last_end, thread->sure_until);
+
+    if (!thread->awake_until && last_end + SHORT_CALL_NS < stage->begin)
+        visit_leave_unseen(joiner, thread, last_end);
+    else
+        visit_leave(joiner, thread, sleep.to ? sleep.from : stage->begin);
 }
 
 /* A thread that is behind its camera has short gets too, but its frames are old, or some are skipped. */
@@ -47,7 +58,11 @@ static struct frame_claim claim_marked(struct joiner *joiner, const struct frame
     if (!frame || frame->source != FRAME_FROM_MARKS || frame->got_at || frame->marked_end || frame->has_task)
         return (struct frame_claim){0};
 
-    bool is_sure = stage->begin < thread->sure_until || (stage->has_key && stage->key == frame->id);
+    bool is_sure = stage->begin < thread->sure_until ||
+                   (frame->has_begin_mark && stage->has_key && stage->key == frame->id);
+    /* A span that is over was for a get before it, which we may have missed. */
+    if (!is_sure && !frame->has_begin_mark)
+        return (struct frame_claim){0};
     frame->capture_tie = is_sure ? TIE_EXACT : TIE_ORDER;
     return (struct frame_claim){frame, frame->capture_tie, .is_input = true};
 }
@@ -63,6 +78,7 @@ static void start_at_camera(struct joiner *joiner, struct open_frame *frame, str
     frame->origin = sensor;
     frame->got_at = stage->end;
     frame->skipped = shares_ids ? MIN(stage->dropped, stage->key - sensor->last_key - 1) : stage->dropped;
+    sensor->has_skips |= frame->skipped != 0;
     sensor->last_key = stage->key;
     if (stage->has_key)
         frame_set_id(joiner, (uintptr_t)sensor, stage->key, frame->serial);
@@ -93,8 +109,10 @@ struct frame_claim input_take_capture(struct joiner *joiner, struct frame_thread
     if (claim.frame && claim.frame->serial == thread->frame)
         return claim;
 
-    struct span sleep = waited ? sleep_before(thread, stage) : (struct span){0};
-    visit_leave(joiner, thread, sleep.to ? sleep.from : stage->begin);
+    if (waited)
+        input_leave_before_wait(joiner, thread, stage);
+    else
+        visit_leave(joiner, thread, stage->begin);
     if (!claim.frame) {
         claim = (struct frame_claim){frame_open(joiner, sensor, FRAME_FROM_CAMERA, stage->track.pid,
                                                 stage->origin ? MIN(stage->origin, stage->end) : stage->end),

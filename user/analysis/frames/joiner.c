@@ -16,6 +16,7 @@ struct held_action {
     struct action action;
     uint64_t due;
     bool is_loss;
+    bool is_wait;      /* for the task `action.task_id` of another thread */
     bool is_passed_on; /* its item was; else this has it */
     enum item_kind kind;
     struct annotation annotation;
@@ -46,6 +47,10 @@ static void join_held(struct joiner *joiner, struct held_action *held)
     struct frame_thread *thread = held->is_loss ? NULL : frame_thread_get(joiner, action->stage.track);
     if (held->is_loss)
         frames_discard(joiner, elapsed(HOLD_NS, action->time) + 1);
+    if (thread && held->is_wait) {
+        pickups_take_wait(joiner, thread, action);
+        return;
+    }
     if (thread && joiner->has_stages)
         claim = ties_take(joiner, thread, action);
     if (thread)
@@ -104,6 +109,16 @@ static struct held_action *hold(struct joiner *joiner, const struct action *acti
     return *place = held;
 }
 
+static void hold_wait(struct joiner *joiner, const struct task *task)
+{
+    uint64_t asked = task->asked ? MIN(task->asked, task->result) : task->result;
+    struct action wait = {.stage = {.track = {task->pid, task->result_thread}, asked, task->result},
+                          .task_id = task->id,
+                          .time = task->result};
+
+    hold(joiner, &wait, 0)->is_wait = true;
+}
+
 static void take_task(struct joiner *joiner, const struct task *task)
 {
     bool has_result = task_has_latency(task);
@@ -118,10 +133,13 @@ static void take_task(struct joiner *joiner, const struct task *task)
         .kind = KIND_TASK,
         .task_id = task->id,
         .time = task->start,
-        .anchor = task->submit_shown ? task->start + INSIDE_NS : 0};
+        .anchor = task->submit_shown ? task->start + INSIDE_NS : 0,
+        .is_awaited = has_result && task->result_thread == task->thread};
 
     if (task->start && !task_is_cut(task) && (has_result || strcmp(task->status, STATUS_PARTIAL) != 0))
         hold(joiner, &action, 0);
+    if (joiner->has_stages && has_result && task->result_thread && !action.is_awaited)
+        hold_wait(joiner, task);
     if (joiner->has_stages || !task->input) {
         sink_send(joiner->next, ITEM_TASK, .task = task);
         return;
@@ -142,7 +160,7 @@ static struct action action_of(struct joiner *joiner, const struct stage *stage)
                             role >= STAGE_MARK       ? KIND_MARK
                             : role == STAGE_CALLBACK ? KIND_CALLBACK
                                                      : KIND_CALL,
-                            NO_TASK, gets ? stage->end : stage->begin, 0};
+                            NO_TASK, .time = gets ? stage->end : stage->begin};
 
     if (stage->end - stage->begin > 2 * INSIDE_NS)
         action.anchor = gets ? stage->end - INSIDE_NS : stage->begin + INSIDE_NS;

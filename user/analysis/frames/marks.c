@@ -9,7 +9,8 @@ static struct open_frame *find_marked(const struct joiner *joiner, const struct 
     if (frame && frame->source == FRAME_FROM_MARKS && frame->id == stage->key && !frame->marked_end)
         return frame;
     frame = frame_by_id(joiner, stage->track.pid, stage->key);
-    return frame ? frame : frame_by_id(joiner, IDS_OF_ANY_MARK, stage->key);
+    /* A process that begins frames counts its own, so the same id in another is a coincidence. */
+    return frame || thread->process->marks_begins ? frame : frame_by_id(joiner, IDS_OF_ANY_MARK, stage->key);
 }
 
 /* The frame that the thread has just got from a camera or a topic, if no mark has named it. */
@@ -20,6 +21,14 @@ static struct open_frame *find_unmarked(const struct joiner *joiner, const struc
     return frame && frame->source != FRAME_FROM_MARKS && !frame->has_task ? frame : NULL;
 }
 
+static void move_frames(struct joiner *joiner, const struct frame_stream *from, struct frame_stream *to)
+{
+    array_for_each(frame, &joiner->frames) {
+        if ((*frame)->origin == from && (*frame)->has_begin_mark)
+            (*frame)->origin = to;
+    }
+}
+
 static struct open_frame *name_frame(struct joiner *joiner, struct frame_thread *thread,
                                      const struct stage *stage)
 {
@@ -28,16 +37,16 @@ static struct open_frame *name_frame(struct joiner *joiner, struct frame_thread 
         frame_stream_get(joiner, stage->track.pid, frame_name(joiner, "marks", false));
 
     if (frame) {
-        struct open_frame *first = frame_find(joiner, marks->only_frame);
-
         frame->capture_tie =
             frame->id == stage->key || stage->begin < thread->sure_until ? TIE_EXACT : TIE_ORDER;
-        /* Tracing began between that frame's get and its mark. */
-        if (first && first->origin == marks)
-            first->origin = frame->origin;
+        if (!thread->process->marks_captures && marks->marked_alone <= UNSEEN_GET_LIMIT)
+            move_frames(joiner, marks, frame->origin);
+        thread->process->marks_captures = true;
     } else {
+        if (stage->begin >= thread->sure_until)
+            input_leave_before_wait(joiner, thread, stage);
         frame = frame_open(joiner, marks, FRAME_FROM_MARKS, stage->track.pid, stage->begin);
-        marks->only_frame = marks->marks_begins ? 0 : frame->serial;
+        marks->marked_alone++;
     }
     frame->source = FRAME_FROM_MARKS;
     frame->id = stage->key;
@@ -90,9 +99,42 @@ struct frame_claim marks_end_frame(struct joiner *joiner, struct frame_thread *t
     if (frame->same_id)
         frame_set_id(joiner, stage->track.pid, stage->key, frame->same_id);
     frame->marked_end = MAX(stage->begin, 1);
+    pickups_adopt_loose_task(joiner, thread, frame);
     frame->origin->marks_ends = true;
     frame->origin->last_finished = MAX(frame->origin->last_finished, frame->serial);
     return (struct frame_claim){frame, .tie = frame->source == FRAME_FROM_MARKS ? frame->id_tie : TIE_ORDER};
+}
+
+static struct open_frame *find_by_sensor_id(const struct joiner *joiner, const struct open_frame *sibling,
+                                            uint64_t id)
+{
+    struct open_frame *frame = frame_by_id(joiner, (uintptr_t)sibling->origin, id);
+
+    return frame && frame->source == FRAME_FROM_CAMERA ? frame : NULL;
+}
+
+/* If only a worker makes marks, it is a guess which of the camera's frames an id stands for. */
+static struct frame_claim name_queued_frame(struct joiner *joiner, struct frame_thread *thread,
+                                            const struct action *action)
+{
+    uint64_t id = action->stage.key;
+
+    if (thread->process->marks_begins || find_unmarked(joiner, thread))
+        return (struct frame_claim){0};
+    thread->skips_mark_ids |= thread->last_mark_id && id != thread->last_mark_id + 1;
+    thread->last_mark_id = id;
+
+    struct frame_claim claim = ties_claim_by_order(joiner, thread, action);
+    if (!claim.frame || !claim.frame->got_at || claim.frame->visits[0].track.thread == thread->track.thread)
+        return (struct frame_claim){0};
+
+    struct open_frame *same_id = thread->skips_mark_ids ? find_by_sensor_id(joiner, claim.frame, id) : NULL;
+    struct open_frame *frame = same_id ? same_id : claim.frame;
+    frame->source = FRAME_FROM_MARKS;
+    frame->id = id;
+    frame->id_tie = TIE_ORDER;
+    set_ids(joiner, frame, frame->pid);
+    return (struct frame_claim){frame, TIE_ORDER, .queue_unseen = claim.queue_unseen && !same_id};
 }
 
 struct frame_claim marks_enter_span(struct joiner *joiner, struct frame_thread *thread,
@@ -102,7 +144,12 @@ struct frame_claim marks_enter_span(struct joiner *joiner, struct frame_thread *
     struct open_frame *frame = find_marked(joiner, thread, stage);
 
     /* Programs that give ids only to their spans get frames too. */
-    if (!frame || (frame->pid != stage->track.pid && !frame->has_begin_mark))
+    if (!frame || (frame->pid != stage->track.pid && !frame->has_begin_mark)) {
+        struct frame_claim queued = name_queued_frame(joiner, thread, action);
+
+        if (queued.frame)
+            return queued;
         set_ids(joiner, frame = name_frame(joiner, thread, stage), stage->track.pid);
+    }
     return (struct frame_claim){frame, .tie = frame->id_tie};
 }

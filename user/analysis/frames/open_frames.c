@@ -167,9 +167,10 @@ static bool is_visited(const struct open_frame *frame)
 static bool is_over(const struct open_frame *frame, uint64_t now)
 {
     uint64_t idle_ns = elapsed(frame->active_at, now);
+    bool may_move = frame->origin->marked_alone && frame->origin->marked_alone <= UNSEEN_GET_LIMIT;
 
     if (frame->marked_end)
-        return now > frame->marked_end + (frame->serial == frame->origin->only_frame ? AFTER_TASK_NS : 0);
+        return now > frame->marked_end + (may_move ? AFTER_TASK_NS : 0);
     if (idle_ns < AFTER_TASK_NS || idle_ns >= FORGET_AFTER_NS)
         return idle_ns >= FORGET_AFTER_NS;
     if (is_visited(frame))
@@ -184,7 +185,8 @@ static bool began_unseen(const struct joiner *joiner, const struct open_frame *f
 {
     const struct frame_process *process = process_of(joiner, frame);
 
-    if (frame->source == FRAME_FROM_MARKS && !frame->has_begin_mark && process->marks_begins)
+    if (frame->source == FRAME_FROM_MARKS && !frame->has_begin_mark &&
+        (process->marks_begins || (process->marks_captures && frame->origin->marked_alone)))
         return true;
     return frame->origin->carries_others && !frame->got_at && !frame->has_begin_mark;
 }

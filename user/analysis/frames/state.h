@@ -14,6 +14,9 @@
 /* A frame, a thread or a stream that shows nothing for this long is given up. */
 #define FORGET_AFTER_NS (10 * NS_PER_S)
 
+/* After a late attach, this many marked frames may have come from gets that we did not see. */
+#define UNSEEN_GET_LIMIT 3
+
 /* A stage or a task. Its text is kept for ever. */
 struct action {
     struct stage stage; /* a task is STAGE_WORK, and `address` is its input */
@@ -21,6 +24,7 @@ struct action {
     int64_t task_id;
     uint64_t time;   /* when it took effect: the end of a call that gets something, else the begin */
     uint64_t anchor; /* see struct frame_stage */
+    bool is_awaited; /* a task whose own thread picked up the result */
 };
 
 /* An action as a part of a frame. */
@@ -33,6 +37,7 @@ struct piece {
     const char *name, *stream;
     uint64_t begin, end, anchor;
     int64_t task_id;
+    bool is_awaited;
 };
 
 typedef ARRAY(struct piece) piece_array;
@@ -51,6 +56,7 @@ struct visit {
     bool is_void;       /* that guess proved wrong */
     bool is_brief;      /* the thread's first, so it may end without another */
     bool may_be_asleep; /* its time outside of pieces may include the wait for input */
+    bool end_unseen;    /* the thread may have worked on after `to` */
 };
 
 /* A frame that a stream carried. */
@@ -75,8 +81,9 @@ struct frame_stream {
     unsigned short_gets, gets_since_drop;
 
     /* As a pipeline. */
-    uint64_t last_id;    /* for frames that have none of their own */
-    uint64_t only_frame; /* of marks, while no second has come: it may yet prove to be a camera's */
+    uint64_t last_id;      /* for frames that have none of their own */
+    uint64_t marked_alone; /* frames that a mark opened with no get before it */
+    bool has_skips;        /* the program never got some frames */
     bool has_tasks, has_results, marks_begins, marks_ends;
     bool ties_by_clue;      /* its tasks were found by an address or an id, so no order needs guessing */
     bool ties_by_buffer;    /* by the camera's own buffer */
@@ -119,7 +126,11 @@ struct frame_thread {
     bool awaits_callback; /* it has just taken a message */
     bool names_results;   /* its results have an id, so its work can wait for that */
     bool is_behind;       /* more frames came than it took */
-    piece_array pending;  /* of this frame or of the next */
+    bool has_displayed;   /* in its latest call that has a frame */
+    bool skips_mark_ids;  /* so they are not its own count of frames */
+    uint64_t last_mark_id;
+    bool has_idled;      /* it has slept for a good part of its time, until a frame came */
+    piece_array pending; /* of this frame or of the next */
 
     ARRAY(struct span) sleeps;
     uint64_t awake_until; /* the end of its latest known state, or 0 */
@@ -130,6 +141,9 @@ struct frame_thread {
 struct frame_process {
     size_t thread_count;
     bool marks_begins, marks_ends;
+    bool marks_captures;       /* its marks name frames from a camera or a topic */
+    uint32_t loose_threads[8]; /* a ring of the threads that have had a task with no frame */
+    size_t loose_count;
 };
 
 struct joiner {
@@ -155,9 +169,9 @@ static inline struct piece piece_of(const struct action *action, enum tie tie)
 {
     const struct stage *stage = &action->stage;
 
-    return (struct piece){action->kind,   stage->role,   tie,          stage->error, NO_VISIT,
-                          stage->name,    stage->stream, stage->begin, stage->end,   action->anchor,
-                          action->task_id};
+    return (struct piece){action->kind,    stage->role,       tie,          stage->error, NO_VISIT,
+                          stage->name,     stage->stream,     stage->begin, stage->end,   action->anchor,
+                          action->task_id, action->is_awaited};
 }
 
 static inline bool is_result(enum stage_role role)
@@ -223,6 +237,8 @@ int visit_before(const struct open_frame *frame, struct track track, uint64_t ti
 struct span visit_waited_for(const struct frame_thread *thread, const struct visit *visit, uint64_t time);
 /* The thread turned to its next input at `time`; 0 if we did not see when. */
 void visit_leave(struct joiner *joiner, struct frame_thread *thread, uint64_t time);
+/* Without thread states, we cannot tell work after `time` from a wait for input. It is left out. */
+void visit_leave_unseen(struct joiner *joiner, struct frame_thread *thread, uint64_t time);
 /* The thread works on the claimed frame from about the time of the action. */
 void visit_enter(struct joiner *joiner, struct frame_thread *thread, const struct frame_claim *claim,
                  const struct action *action);
@@ -237,6 +253,8 @@ struct frame_claim input_take_device_output(struct joiner *joiner, struct frame_
                                             const struct action *action);
 struct frame_claim input_take_message(struct joiner *joiner, struct frame_thread *thread,
                                       const struct action *action);
+/* The thread probably waited for its input just before this stage, so it left its frame before that. */
+void input_leave_before_wait(struct joiner *joiner, struct frame_thread *thread, const struct stage *stage);
 /* Remembers a put or a publish, for the get or the take that follows. */
 void input_note_passage(struct joiner *joiner, const struct frame_claim *claim, int visit,
                         const struct action *action);
@@ -251,7 +269,20 @@ struct frame_claim marks_end_frame(struct joiner *joiner, struct frame_thread *t
 struct frame_claim marks_enter_span(struct joiner *joiner, struct frame_thread *thread,
                                     const struct action *action);
 
+/* pickups.c */
+/* The thread waited for another thread's task, and so works on that task's frame. */
+void pickups_take_wait(struct joiner *joiner, struct frame_thread *thread, const struct action *wait);
+/* If the thread has left `own` while its task runs, its last work was on the result that it picked up last.
+ */
+void pickups_extend_earlier(struct joiner *joiner, const struct frame_thread *thread, struct open_frame *own);
+/* A loose task has no frame, because its thread makes no marks. A frame that ends with no task adopts one. */
+void pickups_note_loose_task(struct frame_thread *thread);
+void pickups_adopt_loose_task(struct joiner *joiner, const struct frame_thread *ender,
+                              struct open_frame *frame);
+
 /* ties.c */
+struct frame_claim ties_claim_by_order(struct joiner *joiner, struct frame_thread *thread,
+                                       const struct action *action);
 struct frame_claim ties_take(struct joiner *joiner, struct frame_thread *thread, const struct action *action);
 
 /* rounds.c: frames from the loop alone. */

@@ -7,6 +7,8 @@
 #define BUFFER_LIMIT 8192
 /* If more frames than this wait for a thread, it probably drops some, and we cannot tell which. */
 #define LONGEST_GUESSED_QUEUE 12
+/* A thread that waits for less of its time than one part in this many may never wait at all. */
+#define IDLE_SHARE 10
 
 /* The frame that was last put into a buffer. */
 struct frame_buffer {
@@ -66,8 +68,10 @@ static void free_buffer(struct joiner *joiner, const struct stage *stage)
 }
 
 /* Guesses that were made before the first real clue were about frames from before the capture. */
-static void forget_guesses(struct joiner *joiner, struct frame_stream *origin)
+static void forget_guesses(struct joiner *joiner, const struct open_frame *clued)
 {
+    struct frame_stream *origin = clued->origin;
+
     if (origin->ties_by_clue)
         return;
     origin->ties_by_clue = true;
@@ -76,7 +80,8 @@ static void forget_guesses(struct joiner *joiner, struct frame_stream *origin)
         struct open_frame *frame = *slot;
         size_t kept = 0;
 
-        if (frame->origin != origin)
+        /* A frame that the program counts as 0 has no mark, so only a guess can finish it. */
+        if (frame->origin != origin || (frame->source != clued->source && frame->serial < clued->serial))
             continue;
         frame->has_task = false;
         array_for_each(piece, &frame->pieces) {
@@ -114,7 +119,7 @@ static struct frame_claim claim_by_address(struct joiner *joiner, const struct f
     if (is_task) {
         buffer->read_by = stage->name;
         frame->origin->ties_by_buffer |= !buffer->writer;
-        forget_guesses(joiner, frame->origin);
+        forget_guesses(joiner, frame);
     }
     return (struct frame_claim){frame,
                                 .tie = buffer->writer ? buffer->tie : MIN(buffer->tie, frame->capture_tie)};
@@ -140,10 +145,11 @@ static bool may_be_next(const struct open_frame *frame, const struct action *act
 }
 
 /* A thread that waited gets the newest frame. One that did not gets the oldest, while the queue is short. */
-static struct frame_claim claim_by_order(struct joiner *joiner, struct frame_thread *thread,
-                                         const struct action *action)
+struct frame_claim ties_claim_by_order(struct joiner *joiner, struct frame_thread *thread,
+                                       const struct action *action)
 {
-    struct open_frame *newest = NULL, *oldest = NULL, *awaited = NULL;
+    struct open_frame *newest = NULL, *oldest = NULL;
+    struct span sleep = {0};
     size_t waiting = 0, first = elapsed(8 * LONGEST_GUESSED_QUEUE, joiner->frames.count);
 
     for (size_t i = joiner->frames.count; i-- > first && waiting <= LONGEST_GUESSED_QUEUE;) {
@@ -162,15 +168,20 @@ static struct frame_claim claim_by_order(struct joiner *joiner, struct frame_thr
         newest = newest ? newest : frame;
         oldest = frame;
         waiting++;
-        if (visit_waited_for(thread, parent, action->time).to)
-            awaited = frame;
+        sleep = visit_waited_for(thread, parent, action->time);
     }
-    /* A thread that skips frames did not sleep for lack of them. */
-    bool was_idle = awaited && awaited == oldest;
+    /* Only a sleep until the oldest frame counts: a thread that skips frames did not sleep for lack of them.
+     */
+    bool was_idle = sleep.to;
+    thread->has_idled |= span_length(sleep) > elapsed(thread->visited_at, action->time) / IDLE_SHARE;
+    /* A full queue that blocks its writer takes in one frame for each that leaves, however long it is. */
+    bool may_be_full = oldest && oldest->origin->has_skips && !thread->has_idled;
     thread->is_behind = waiting > LONGEST_GUESSED_QUEUE || (thread->is_behind && (!was_idle || waiting > 1));
-    return (struct frame_claim){thread->is_behind || !thread->visited_at ? newest : oldest, TIE_ORDER,
-                                .is_guessed = true,
-                                .queue_unseen = thread->is_behind || (!was_idle && waiting > 1)};
+    /* A worker may start late, or last for one frame. A thread that displays starts with the first result. */
+    bool is_new_worker = !thread->visited_at && action->stage.role != STAGE_DISPLAY;
+    return (struct frame_claim){
+        thread->is_behind || is_new_worker ? newest : oldest, TIE_ORDER, .is_guessed = true,
+        .queue_unseen = thread->is_behind || may_be_full || (!was_idle && waiting > 1)};
 }
 
 static struct frame_claim claim_by_stamp(const struct joiner *joiner, struct frame_thread *thread,
@@ -218,7 +229,7 @@ static struct frame_claim claim_work(struct joiner *joiner, struct frame_thread 
     const struct piece *first = own ? frame_first_task(own, thread->visit) : NULL;
     if (first && action->kind == KIND_TASK && first->name != stage->name)
         return (struct frame_claim){own, .tie = TIE_ORDER};
-    claim = stage->role == STAGE_PUBLISH && !is_stamped ? claim : claim_by_order(joiner, thread, action);
+    claim = stage->role == STAGE_PUBLISH && !is_stamped ? claim : ties_claim_by_order(joiner, thread, action);
     if (is_stamped && (!claim.frame || claim.frame->stamp))
         claim = (struct frame_claim){input_open_stamped(joiner, stage, stage->begin), .tie = TIE_EXACT};
     return claim;
@@ -388,10 +399,14 @@ struct frame_claim ties_take(struct joiner *joiner, struct frame_thread *thread,
         if (thread->pending.count == PIECE_LIMIT && !thread->frame)
             thread->pending.count = 0;
         pieces_add(&thread->pending, piece_of(action, TIE_ORDER));
+        if (action->kind == KIND_TASK)
+            pickups_note_loose_task(thread);
     }
     thread->last_end = MAX(thread->last_end, may_contain ? stage->begin : stage->end);
-    if (claim.frame)
+    if (claim.frame) {
         thread->settled_end = MAX(thread->last_end, thread->sure_until);
+        thread->has_displayed = stage->role == STAGE_DISPLAY;
+    }
     thread->awaits_callback = stage->role == STAGE_TAKE;
     if (stage->role == STAGE_CALLBACK)
         thread->callback_end = stage->end;

@@ -160,7 +160,8 @@ static struct frame_stage stage_between(const struct tiling *tiling, uint64_t ti
     }
     stage.end = MIN(until, span.from);
     stage.stream = visit->stream;
-    if (index == tiling->path && frame->source == FRAME_FROM_CAMERA) {
+    if (index == tiling->path &&
+        (frame->source == FRAME_FROM_CAMERA || (frame->got_at && !frame->has_begin_mark))) {
         stage.kind = KIND_CAMERA;
         stage.name = "sensor to program";
         stage.stream = frame->origin->name;

@@ -69,9 +69,20 @@ void visit_leave(struct joiner *joiner, struct frame_thread *thread, uint64_t ti
 
         visit->to = MAX(visit->from, time ? time : last_work(thread));
         frame->active_at = MAX(frame->active_at, visit->to);
+        if (time)
+            pickups_extend_earlier(joiner, thread, frame);
     }
     thread->frame = thread->sure_until = 0;
     thread->sees_input = false;
+}
+
+void visit_leave_unseen(struct joiner *joiner, struct frame_thread *thread, uint64_t time)
+{
+    struct open_frame *frame = frame_find(joiner, thread->frame);
+
+    if (frame)
+        frame->visits[thread->visit].end_unseen = true;
+    visit_leave(joiner, thread, MAX(time, 1));
 }
 
 /* Without a sleep between two frames, the second starts with the first call that prepares an input. */
@@ -85,8 +96,23 @@ static uint64_t start_by_calls(const struct frame_thread *thread, bool has_frame
     return action->stage.begin;
 }
 
-/* From when the thread left its last frame, until it began to work on the claimed one. */
-static struct span find_turn(const struct joiner *joiner, const struct frame_thread *thread,
+static uint64_t last_end_before(const struct frame_thread *thread, uint64_t time)
+{
+    uint64_t end = thread->settled_end;
+
+    array_for_each(piece, &thread->pending) {
+        if (piece->begin < time)
+            end = MAX(end, piece->end);
+    }
+    return end;
+}
+
+struct turn {
+    uint64_t from, to; /* when the thread left its last frame, and when it began to work on the next */
+    bool is_unseen;    /* it may have worked in between, or slept */
+};
+
+static struct turn find_turn(const struct joiner *joiner, const struct frame_thread *thread,
                              const struct frame_claim *claim, const struct visit *parent,
                              const struct action *action)
 {
@@ -97,15 +123,17 @@ static struct span find_turn(const struct joiner *joiner, const struct frame_thr
     before.last_end = thread->settled_end;
     struct span sleep = visit_waited_for(&before, parent, action->stage.begin);
     if (sleep.to && !claim->queue_unseen)
-        return sleep;
-    /* A thread that names its results turns to the next frame right after one. */
-    if (!thread->frame && thread->names_results && thread->settled_end >= parent->active_at)
-        return (struct span){thread->settled_end, thread->settled_end};
+        return (struct turn){sleep.from, sleep.to, false};
+    /* A thread turns to a waiting frame right after it has named or displayed a result. */
+    if ((thread->frame ? thread->has_displayed : thread->names_results) &&
+        thread->settled_end >= parent->active_at)
+        return (struct turn){thread->settled_end, thread->settled_end, false};
 
     start = clamp(start, MIN(parent->active_at, action->stage.begin), action->stage.begin);
-    /* It may have slept unseen. */
-    bool is_unsure = !thread->awake_until && parent->active_at > thread->last_end;
-    return (struct span){is_unsure ? thread->last_end : start, start};
+
+    uint64_t last_end = last_end_before(thread, start);
+    bool is_unseen = !thread->awake_until && parent->active_at > last_end;
+    return (struct turn){is_unseen ? last_end : start, start, is_unseen};
 }
 
 static int add_visit(const struct frame_thread *thread, const struct frame_claim *claim, int parent,
@@ -145,11 +173,11 @@ void visit_enter(struct joiner *joiner, struct frame_thread *thread, const struc
 
     if (thread->frame != frame->serial) {
         int parent = parent_of(thread, claim, action->time);
-        struct span turn = {action->stage.begin, action->time};
+        struct turn turn = {action->stage.begin, action->time, false};
 
         if (parent != NO_VISIT && !claim->is_input)
             turn = find_turn(joiner, thread, claim, &frame->visits[parent], action);
-        visit_leave(joiner, thread, MAX(turn.from, 1));
+        (turn.is_unseen ? visit_leave_unseen : visit_leave)(joiner, thread, MAX(turn.from, 1));
         thread->frame = frame->serial;
         thread->visit = add_visit(thread, claim, parent, turn.to);
     }
