@@ -34,6 +34,7 @@ struct event {
  * defines its own types, below NOTE_START. Taken: 1 to 6, 16 to 47 and note 135 (sources/bpu/events.h).
  * 48 to 63 and notes 150 to 153 (sources/camera/events.h).
  * 64 to 71 (sources/memory/memory.h); 72 and 73 (sources/marks/marks.h).
+ * 80 to 87 and notes 157 and 158 (sources/ros2/ros2.h).
  */
 enum event_type {
     EVENT_PROBE = 7,      /* of --probe: address; the same again if it may end in a tail call -> */

@@ -123,4 +123,6 @@ $(call SIM_PIPELINE,dnn1,v4l2,-v4l2)
 $(call SIM_PIPELINE,ucp,vpf,)
 $(call SIM_PIPELINE,ucp,v4l2,-v4l2)
 
+include $(SIM_SRC)/ros2/ros2.mk
+
 -include $(wildcard $(SIM_OBJ)/*/*/*.d)

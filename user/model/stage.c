@@ -24,6 +24,13 @@ static const char *const role_names[] = {
     [STAGE_FRAME_END] = "frame_end",
 };
 
+bool is_side_topic(const char *name)
+{
+    return strcmp(name, "/rosout") == 0 || strcmp(name, "/parameter_events") == 0 ||
+           strcmp(name, "/clock") == 0 || strcmp(name, "/diagnostics") == 0 ||
+           strcmp(name, UNKNOWN_TOPIC) == 0;
+}
+
 static enum category category_of(enum stage_role role)
 {
     return role >= STAGE_MARK ? CATEGORY_MARK : role >= STAGE_PUBLISH ? CATEGORY_ROS : CATEGORY_STAGE;
@@ -37,14 +44,15 @@ struct stage_arguments {
 
 static void add_text(struct stage_arguments *arguments, const char *key, const char *text)
 {
-    if (text)
+    if (text && arguments->count < ANNOTATION_ARGUMENT_LIMIT)
         arguments->all[arguments->count++] = (struct argument){key, ARGUMENT_TEXT, .text = text};
 }
 
 static void add_number(struct stage_arguments *arguments, const char *key, enum argument_type type,
                        uint64_t number)
 {
-    arguments->all[arguments->count++] = (struct argument){key, type, .number = number};
+    if (arguments->count < ANNOTATION_ARGUMENT_LIMIT)
+        arguments->all[arguments->count++] = (struct argument){key, type, .number = number};
 }
 
 /* As text, since JavaScript and jq would round a number this large. */
@@ -78,6 +86,13 @@ static void send_as(struct sink *sink, const struct stage *stage, enum item_kind
         add_number(&arguments, "bytes", ARGUMENT_INTEGER, stage->bytes);
     if (stage->dropped)
         add_number(&arguments, "dropped", ARGUMENT_INTEGER, stage->dropped);
+    if (stage->sender)
+        add_number(&arguments, "sender_pid", ARGUMENT_INTEGER, stage->sender);
+    if (stage->queued_ns)
+        add_number(&arguments, "queued_us", ARGUMENT_TIME, stage->queued_ns);
+    if (stage->is_guess)
+        add_number(&arguments, "is_guess", ARGUMENT_FLAG, true);
+    add_text(&arguments, "blocker", stage->blocker);
 
     bool key_is_id = stage->has_key && (stage->role == STAGE_CAPTURE || stage->role >= STAGE_MARK);
     struct annotation annotation = {.category = category_of(stage->role),
@@ -116,6 +131,8 @@ static void read_text(struct stage *stage, const char *key, const char *text)
         stage->error = text;
     } else if (strcmp(key, "caller") == 0) {
         stage->caller = text;
+    } else if (strcmp(key, "blocker") == 0) {
+        stage->blocker = text;
     } else if (strcmp(key, "key") == 0) {
         stage->has_key = true;
         stage->key = strtoull(text, NULL, 10);
@@ -134,6 +151,12 @@ static void read_number(struct stage *stage, const char *key, uint64_t number)
         stage->bytes = number;
     else if (strcmp(key, "dropped") == 0)
         stage->dropped = number;
+    else if (strcmp(key, "sender_pid") == 0)
+        stage->sender = number;
+    else if (strcmp(key, "queued_us") == 0)
+        stage->queued_ns = number;
+    else if (strcmp(key, "is_guess") == 0)
+        stage->is_guess = number;
 }
 
 bool stage_read_any(struct stage *stage, const struct item *item)

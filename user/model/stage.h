@@ -42,7 +42,22 @@ struct stage {
     uint64_t dropped;                  /* capture: frames of `stream` that were skipped before this one */
     const char *error;                 /* the call failed, so it moved no frame */
     const char *caller;                /* allocate, free: the function that allocated the buffer */
+
+    /* Of a take. Its `dropped` counts the messages that its subscription missed before this one. */
+    uint32_t sender;     /* the process of its publish, if that was seen */
+    uint64_t queued_ns;  /* from the message's arrival to the take */
+    const char *blocker; /* the name of the callback that kept the executor busy for most of that time */
+    bool is_guess;       /* callback: it is not reported, so this is all until the executor's next step */
 };
+
+#define UNKNOWN_TOPIC "(unknown topic)"
+#define INTRA_PROCESS_CALLBACK "intra-process callback"
+#define OUTSIDE_OF_CALLBACKS "(no callback)" /* as a `blocker` */
+/* The clock of a message's source time is converted, so it is a little off. */
+#define SOURCE_TIME_SLACK_NS (20 * NS_PER_US)
+
+/* A topic that is no part of any frame's way, such as the log. */
+bool is_side_topic(const char *name);
 
 #define UNKNOWN_CALLER "(unknown)"
 /* The name of an instant: a process that used shared memory has ended. A file keeps no ITEM_EXIT. */

@@ -6,8 +6,6 @@
 #define DEVICE_DEPTH 8
 #define SHORT_CALL_NS NS_PER_MS
 #define STEADY_GETS 4
-/* The clock of a message's source time is converted, so it is a little off. */
-#define SOURCE_TIME_SLACK_NS (20 * NS_PER_US)
 
 /* The sleep that ended just before the call, as in select(); all zeros if there is none. */
 static struct span sleep_before(const struct frame_thread *thread, const struct stage *stage)

@@ -168,7 +168,7 @@ static struct action action_of(struct joiner *joiner, const struct stage *stage)
     action.stage.stream = frame_name(joiner, stage->stream, false);
     action.stage.sensor = frame_name(joiner, stage->sensor, false);
     action.stage.error = stage->error ? "" : NULL;
-    action.stage.caller = NULL;
+    action.stage.caller = action.stage.blocker = NULL;
     return action;
 }
 

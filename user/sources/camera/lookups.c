@@ -38,6 +38,14 @@ static uint64_t clock_ahead(clockid_t clock)
     return ahead;
 }
 
+void send_clocks_note(const struct lookup *lookup, unsigned type)
+{
+    /* Our time namespace shifts the raw clock too, but not a driver's stamps. */
+    stream_note(
+        lookup->notes, NULL, .type = type, .time = lookup->event->time, .pid = lookup->event->pid,
+        .value = {clock_ahead(CLOCK_REALTIME), clock_ahead(CLOCK_MONOTONIC_RAW) - monotonic_offset_ns()});
+}
+
 static void send_clocks(const struct lookup *lookup)
 {
     struct camera_lookups *state = lookup->state;
@@ -46,10 +54,7 @@ static void send_clocks(const struct lookup *lookup)
     if (state->clocks_sent_at && elapsed(state->clocks_sent_at, time) < CLOCKS_PERIOD_NS)
         return;
     state->clocks_sent_at = time;
-    /* Our time namespace shifts the raw clock too, but not a driver's stamps. */
-    stream_note(
-        lookup->notes, NULL, .type = NOTE_CLOCKS, .time = time, .pid = lookup->event->pid,
-        .value = {clock_ahead(CLOCK_REALTIME), clock_ahead(CLOCK_MONOTONIC_RAW) - monotonic_offset_ns()});
+    send_clocks_note(lookup, NOTE_CLOCKS);
 }
 
 struct buffer_search {
