@@ -45,6 +45,8 @@ static void say_waiting(const struct capture_options *options, const char *means
             runtime_file_example(), means);
     else if (options->name)
         say("waiting for a process named %s to load the BPU runtime; %s.", PRINTABLE(options->name), means);
+    else if (options->node)
+        say("waiting for a node named %s; %s.", PRINTABLE(options->node), means);
     else if (options->all)
         say("waiting for a process to load the BPU runtime; %s.", means);
     else

@@ -92,6 +92,11 @@ static void say_no_runtime(const struct observations *seen, const struct capture
             "  A name is what `ps -e` shows: at most 15 characters, and no folder. A script can have its "
             "interpreter's.\n  %s",
             PRINTABLE(options->name), programs);
+    else if (options->node && !seen->chosen)
+        say("no task was seen: no node was named %s.\n"
+            "  A node's name is the one after __node:= in its command line, or else its program's. For a "
+            "component, give its container's name.\n  %s",
+            PRINTABLE(options->node), programs);
     else if (options->pids.count == 1)
         say("no task was seen: we found no BPU runtime in process %d or its children.\n  %s",
             options->pids.items[0], programs);

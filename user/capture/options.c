@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "lib/base/log.h"
+#include "lib/system/ros.h"
 #include "model/probes.h"
 
 static void note_runtime_name(void *found, const struct mapping *mapping)
@@ -68,6 +69,15 @@ bool capture_name_matches(const char *wanted, const char *name)
         item = comma ? comma + 1 + strspn(comma + 1, " ") : NULL;
     }
     return matches;
+}
+
+bool capture_node_matches(const char *wanted, pid_t pid)
+{
+    char name[ROS_NODE_NAME_SIZE];
+
+    /* A shell or `ros2 run` can have the node's arguments too, but it has none of its libraries. */
+    return wanted && ros_node_name(pid, name) != NODE_UNKNOWN && ros_node_matches(wanted, name) &&
+           process_may_have_probes(pid);
 }
 
 bool process_may_have_runtime(pid_t pid)

@@ -21,6 +21,7 @@ enum thread_states_kind {
 struct capture_options {
     pid_array pids;
     const char *name; /* processes of this name */
+    const char *node; /* ROS 2 nodes of this name */
     bool all;
     char **command;        /* the argv of `-- CMD` */
     const char *user;      /* to run it as */
@@ -39,6 +40,8 @@ struct capture_options {
 bool capture_check_pids(pid_array *pids);
 /* `wanted` is --name: a comma list, or NULL. Only 15 bytes of each count, since the kernel keeps no more. */
 bool capture_name_matches(const char *wanted, const char *name);
+/* `wanted` is --node, or NULL. */
+bool capture_node_matches(const char *wanted, pid_t pid);
 /* For --all: whether it has mapped a file that is named like a library of the runtime. */
 bool process_may_have_runtime(pid_t pid);
 /* The same for any library that is probed in all processes, such as a camera's. */

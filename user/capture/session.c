@@ -244,18 +244,6 @@ static void describe_command(const struct capture_options *options, char *text, 
     }
 }
 
-static void append_shell_word(char **text, const char *word)
-{
-    if (*word && !word[strspn(word, SHELL_PLAIN_CHARACTERS)]) {
-        text_append(text, " %s", word);
-        return;
-    }
-    text_append(text, " '");
-    for (size_t length; word[length = strcspn(word, "'")]; word += length + 1)
-        text_append(text, "%.*s'\\''", (int)length, word);
-    text_append(text, "%s'", word);
-}
-
 /* A command that was cut short would do something else, so one that does not fit is left out. */
 static char *put_launch(char *to, const char *end, const struct capture_options *options)
 {

@@ -92,8 +92,9 @@ static bool is_wanted(const struct targets *targets, pid_t pid)
 {
     char name[COMM_SIZE];
 
-    if (targets->options->all || (targets->options->name && proc_name(pid, name) &&
-                                  capture_name_matches(targets->options->name, name)))
+    if (targets->options->all || capture_node_matches(targets->options->node, pid) ||
+        (targets->options->name && proc_name(pid, name) &&
+         capture_name_matches(targets->options->name, name)))
         return true;
     for (int depth = 0; depth < ANCESTOR_LIMIT && (pid = proc_status_number(pid, "PPid:")) > 0; depth++) {
         if (targets_has_chosen(targets, pid))
@@ -164,7 +165,12 @@ static void take_rename(struct targets *targets, struct process *process, const 
 
 static void take_mapping(struct targets *targets, struct process *process, const struct perf_record *change)
 {
-    if (!process && targets->options->all && has_runtime_file_name(change->mapping.path)) {
+    const char *path = change->mapping.path;
+
+    /* At an exec, the new arguments may not be there yet. So a node is known by its first library. */
+    if (!process && (targets->options->all ? has_runtime_file_name(path)
+                                           : has_probed_file_name(path) &&
+                                                 capture_node_matches(targets->options->node, change->pid))) {
         process = add(targets, change->pid, true, (struct origin){.time = change->time, .from_start = true});
         if (process)
             process->needs_scan = true;

@@ -48,7 +48,7 @@ static inline bool targets_has_chosen(const struct targets *targets, pid_t pid)
 
 static inline bool targets_are_open_ended(const struct targets *targets)
 {
-    return targets->options->all || targets->options->name;
+    return targets->options->all || targets->options->name || targets->options->node;
 }
 
 static inline bool targets_inject(const struct targets *targets)

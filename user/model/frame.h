@@ -4,6 +4,8 @@
 #include "model/item.h"
 
 #define FRAME_STAGE_LIMIT 256
+/* The KIND_CAMERA stage of a frame whose camera is not seen. */
+#define STAMP_TO_PUBLISH "stamp to publish"
 
 /* Where a frame's start and id come from; weakest first. */
 enum frame_source {

@@ -27,7 +27,7 @@ static const char *const role_names[] = {
 bool is_side_topic(const char *name)
 {
     return strcmp(name, "/rosout") == 0 || strcmp(name, "/parameter_events") == 0 ||
-           strcmp(name, "/clock") == 0 || strcmp(name, "/diagnostics") == 0 ||
+           strcmp(name, "/clock") == 0 || strcmp(name, "/diagnostics") == 0 || strstr(name, "camera_info") ||
            strcmp(name, UNKNOWN_TOPIC) == 0;
 }
 

@@ -37,7 +37,7 @@ struct stage {
     const char *sensor; /* capture: the same for all channels that show one sensor's frames */
     bool has_key;
     uint64_t key;    /* the sensor's frame id, a codec's pts, a header's stamp, or a mark's frame id */
-    uint64_t origin; /* on our clock: when the sensor took the frame, or when the message was sent */
+    uint64_t origin; /* on our clock: when the sensor took the frame; a publish's stamp; a take's publish */
     uint64_t address, physical, bytes; /* of its buffer; `address` is the virtual one */
     uint64_t dropped;                  /* capture: frames of `stream` that were skipped before this one */
     const char *error;                 /* the call failed, so it moved no frame */

@@ -15,7 +15,7 @@ using namespace sim::ros2;
 
 constexpr size_t QUEUE_LIMIT = 10;
 
-struct Job {
+struct Input {
     Nanos stamp;
     hbSysMem luma, chroma;
 };
@@ -25,17 +25,17 @@ pipeline::Runtime &runtime()
     return *pipeline::linked_runtime();
 }
 
-void release(Job &job)
+void release(Input &job)
 {
     runtime().deallocate(job.luma);
     runtime().deallocate(job.chroma);
 }
 
-void work(const Node &node, Queue<Job> &jobs, const RmwHandle *publisher)
+void work(const Node &node, Queue<Input> &jobs, const RmwHandle *publisher)
 {
     static std::mutex publishing;
     pthread_setname_np(pthread_self(), "worker");
-    for (Job job{}; jobs.pop(job);) {
+    for (Input job{}; jobs.pop(job);) {
         pipeline::Frame unused;
         hbSysMem output = runtime().allocate(4096);
         runtime().infer(job.luma, output, unused);
@@ -52,12 +52,12 @@ int main(int argc, char **argv)
 {
     Node node("dnn_node", argc, argv);
     const RmwHandle *publisher = node.advertise("/detections"), *log = node.advertise("/rosout");
-    Queue<Job> jobs;
+    Queue<Input> jobs;
     board().operators_sleep = true;
     bpu_open("");
     runtime().load(parse_model("yolov8n=bpu:8ms"));
     node.subscribe("/image", Layout::Header, [&](const RmwMessage &message) {
-        Job job{stamp_of(Layout::Header, message), runtime().allocate(65536), runtime().allocate(32768)};
+        Input job{stamp_of(Layout::Header, message), runtime().allocate(65536), runtime().allocate(32768)};
         sleep_for(node.time_option("--work", "2ms"));
         runtime().write(job.luma, 1);
         runtime().write(job.chroma, 1);

@@ -222,6 +222,10 @@ struct open_frame *input_open_stamped(struct joiner *joiner, const struct stage 
 
     frame->id = ++topic->last_id;
     frame->stamp = stage->key;
+    if (stage->role == STAGE_PUBLISH && stage->origin && stage->origin < begin) {
+        frame->begin = stage->origin;
+        frame->has_age = true;
+    }
     frame_set_id(joiner, IDS_OF_STAMPS, stage->key, frame->serial);
     return frame;
 }
@@ -248,5 +252,6 @@ struct frame_claim input_take_message(struct joiner *joiner, struct frame_thread
     claim.is_input = true;
     claim.place = WAIT_IN_TOPIC;
     claim.stream = topic->name;
+    topic->taker = stage->track;
     return claim;
 }

@@ -39,7 +39,7 @@ static void reach(struct joiner *joiner, uint64_t time)
 
 static void join_held(struct joiner *joiner, struct held_action *held)
 {
-    const struct action *action = &held->action;
+    struct action *action = &held->action;
     struct frame_claim claim = {0};
 
     reach(joiner, action->time);
@@ -50,6 +50,12 @@ static void join_held(struct joiner *joiner, struct held_action *held)
     if (thread && held->is_wait) {
         pickups_take_wait(joiner, thread, action);
         return;
+    }
+    if (action->stage.has_key && (action->stage.role == STAGE_PUBLISH || action->stage.role == STAGE_TAKE) &&
+        !message_may_be_frame(joiner, &action->stage)) {
+        /* Such a publish is about something else. A take still ends the thread's work on its frame. */
+        thread = action->stage.role == STAGE_TAKE ? thread : NULL;
+        action->stage.has_key = false;
     }
     if (thread && joiner->has_stages)
         claim = ties_take(joiner, thread, action);
@@ -175,7 +181,8 @@ static struct action action_of(struct joiner *joiner, const struct stage *stage)
 static void take_annotation(struct joiner *joiner, const struct item *item)
 {
     struct stage stage;
-    bool is_stage = stage_read(&stage, item);
+    bool is_stage = stage_read(&stage, item) &&
+                    !(stage.role == STAGE_PUBLISH && stage.stream && is_side_topic(stage.stream));
     struct action action = is_stage ? action_of(joiner, &stage) : (struct action){0};
     char packed[ANNOTATION_PACKED_LIMIT];
 

@@ -6,7 +6,9 @@
 
 #include "lib/base/names.h"
 
-#define NAME_COUNT_LIMIT 512
+#define MARK_COUNT_LIMIT 512
+/* A topic has four: its own, and those of its publish, take and callback. */
+#define NAME_COUNT_LIMIT 4096
 #define LENGTH_LIMIT 200
 
 const char *frame_name(struct joiner *joiner, const char *text, bool is_mark)
@@ -20,7 +22,7 @@ const char *frame_name(struct joiner *joiner, const char *text, bool is_mark)
 
     if (name && memcmp(name, text, length) == 0)
         return name;
-    if (name || joiner->name_counts[is_mark] == NAME_COUNT_LIMIT)
+    if (name || joiner->name_counts[is_mark] == (is_mark ? MARK_COUNT_LIMIT : NAME_COUNT_LIMIT))
         return is_mark ? "(other marks)" : "(other)";
     joiner->name_counts[is_mark]++;
     name = name_from_bytes(text, length);

@@ -109,6 +109,10 @@ void frame_add_piece(struct open_frame *frame, struct piece piece, int index)
     }
     if (is_result(piece.role) && !piece.failed)
         frame->has_result = origin->has_results = true;
+    origin->has_library_calls |=
+        piece.kind == KIND_CALL && piece.role > STAGE_WORK && piece.role < STAGE_PUBLISH;
+    if ((piece.role == STAGE_PUBLISH || piece.role == STAGE_TAKE) && !piece.failed)
+        message_note_hop(frame, piece.role);
 }
 
 const struct piece *frame_first_task(const struct open_frame *frame, int visit)
@@ -118,6 +122,15 @@ const struct piece *frame_first_task(const struct open_frame *frame, int visit)
             return piece;
     }
     return NULL;
+}
+
+bool frame_has_visited(const struct open_frame *frame, uint32_t pid)
+{
+    for (int i = 0; i < frame->visit_count; i++) {
+        if (frame->visits[i].track.pid == pid)
+            return true;
+    }
+    return frame->pid == pid;
 }
 
 bool frame_has_piece(const struct open_frame *frame, enum stage_role role, const char *stream)
@@ -145,13 +158,16 @@ static bool is_finished(const struct open_frame *frame)
         return frame->marked_end;
     if (origin->marks_begins && !frame->has_begin_mark)
         return false;
-    return origin->has_tasks ? frame->has_task : frame->has_result || !origin->has_results;
+    if (origin->has_tasks)
+        return frame->has_task;
+    return !message_is_not_taken(frame) && (frame->has_result || !origin->has_results);
 }
 
 /* Without this, an unfinished frame may just be waiting. */
 static bool is_left_behind(const struct open_frame *frame)
 {
     return frame->serial < frame->origin->last_finished || frame->is_superseded ||
+           (!frame->origin->has_tasks && frame->serial < frame->origin->last_furthest) ||
            (frame->buffer_reused && frame->origin->ties_by_buffer);
 }
 
@@ -188,6 +204,9 @@ static bool began_unseen(const struct joiner *joiner, const struct open_frame *f
     if (frame->source == FRAME_FROM_MARKS && !frame->has_begin_mark &&
         (process->marks_begins || (process->marks_captures && frame->origin->marked_alone)))
         return true;
+    /* The next node had not started yet, or was not traced yet. */
+    if (message_is_not_taken(frame) && frame->serial < frame->origin->first_furthest)
+        return true;
     return frame->origin->carries_others && !frame->got_at && !frame->has_begin_mark;
 }
 
@@ -210,7 +229,8 @@ static void send_and_free(struct joiner *joiner, struct open_frame *frame, bool 
                   .frame =
                       &(struct frame){origin->name, frame->source, TIE_EXACT, FRAME_SKIPPED, frame->pid,
                                       elapsed(frame->skipped, frame->id), frame->skipped, time, .end = time});
-    if (frame->visit_count && !began_unseen(joiner, frame)) {
+    if (frame->visit_count && !began_unseen(joiner, frame) &&
+        (frame->source != FRAME_FROM_TOPIC || messages_are_pipeline(origin))) {
         if (is_finished(frame))
             frame_send(joiner, frame, origin->name, FRAME_FINISHED);
         else if (!is_cut || is_left_behind(frame))

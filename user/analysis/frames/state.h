@@ -80,10 +80,20 @@ struct frame_stream {
     uint64_t last_key, got_at, least_age_ns;
     unsigned short_gets, gets_since_drop;
 
+    bool stamps_are_sensor_times;
+
+    /* As a topic. `last_key` is its newest stamp. */
+    uint64_t period_ns;
+    struct track taker; /* the latest */
+    bool stamps_recur;  /* on another topic */
+
     /* As a pipeline. */
     uint64_t last_id;      /* for frames that have none of their own */
     uint64_t marked_alone; /* frames that a mark opened with no get before it */
     bool has_skips;        /* the program never got some frames */
+    bool has_library_calls;
+    unsigned most_hops;                     /* see `hops` of a frame */
+    uint64_t first_furthest, last_furthest; /* frames that came so far */
     bool has_tasks, has_results, marks_begins, marks_ends;
     bool ties_by_clue;      /* its tasks were found by an address or an id, so no order needs guessing */
     bool ties_by_buffer;    /* by the camera's own buffer */
@@ -100,6 +110,7 @@ struct open_frame {
     uint64_t marked_end; /* or 0 */
     uint64_t skipped;    /* the camera's frames just before it */
     uint64_t same_id;    /* the next frame to which the program gave this id */
+    unsigned hops;       /* 1 when it is published, 2 when that is taken, 3 when it is published again... */
     enum tie id_tie, capture_tie;
     bool has_age, has_begin_mark, has_task, has_result, buffer_reused, is_superseded;
     piece_array pieces;
@@ -122,6 +133,7 @@ struct frame_thread {
     uint64_t last_end;    /* of its latest piece that contains no others */
     uint64_t settled_end; /* the same, of those that have a frame */
     uint64_t callback_end;
+    const char *taken_topic;
     bool sees_input;      /* we saw it get this frame, and will see it get the next */
     bool awaits_callback; /* it has just taken a message */
     bool names_results;   /* its results have an id, so its work can wait for that */
@@ -208,6 +220,7 @@ void pieces_add(piece_array *pieces, struct piece piece);
 void frame_add_piece(struct open_frame *frame, struct piece piece, int index);
 /* Of that visit, or of any for NO_VISIT; NULL if there is none. */
 const struct piece *frame_first_task(const struct open_frame *frame, int visit);
+bool frame_has_visited(const struct open_frame *frame, uint32_t pid);
 bool frame_has_piece(const struct open_frame *frame, enum stage_role role, const char *stream);
 /* Sends the frames that nothing more is likely to join. */
 void frames_send_idle(struct joiner *joiner);
@@ -260,6 +273,17 @@ void input_note_passage(struct joiner *joiner, const struct frame_claim *claim, 
                         const struct action *action);
 /* A frame that is first seen in a message with a stamp. */
 struct open_frame *input_open_stamped(struct joiner *joiner, const struct stage *stage, uint64_t begin);
+
+/* messages.c */
+/* For each publish and take that has a stamp. If it may not, its stamp is to be ignored. */
+bool message_may_be_frame(struct joiner *joiner, const struct stage *stage);
+/* Whether the frames that start on the topic are worth sending. */
+bool messages_are_pipeline(const struct frame_stream *topic);
+/* The frame whose sensor time is the message's stamp, or NULL. */
+struct open_frame *message_find_camera_frame(const struct joiner *joiner, const struct stage *publish);
+void message_note_hop(struct open_frame *frame, enum stage_role role);
+/* It lies in a topic from which other frames were taken. */
+bool message_is_not_taken(const struct open_frame *frame);
 
 /* marks.c */
 struct frame_claim marks_begin_frame(struct joiner *joiner, struct frame_thread *thread,

@@ -137,7 +137,9 @@ static bool has_same_step(const struct open_frame *frame, const struct action *a
 
 static bool may_be_next(const struct open_frame *frame, const struct action *action)
 {
-    return frame->pid == action->stage.track.pid && frame->source != FRAME_FROM_MARKS && frame->visit_count &&
+    return frame_has_visited(frame, action->stage.track.pid) &&
+           !(action->stage.role == STAGE_PUBLISH && frame->origin->stamps_are_sensor_times) &&
+           frame->source != FRAME_FROM_MARKS && frame->visit_count &&
            !(action->kind == KIND_TASK && frame->origin->ties_by_clue) &&
            frame->visits[0].from <= action->time && frame->active_at + NS_PER_S > action->time &&
            (action->kind == KIND_TASK || frame->has_task || !frame->origin->has_tasks ||
@@ -154,7 +156,7 @@ struct frame_claim ties_claim_by_order(struct joiner *joiner, struct frame_threa
 
     for (size_t i = joiner->frames.count; i-- > first && waiting <= LONGEST_GUESSED_QUEUE;) {
         struct open_frame *frame = joiner->frames.items[i];
-        bool is_taken = frame->pid == action->stage.track.pid && has_same_step(frame, action);
+        bool is_taken = frame_has_visited(frame, action->stage.track.pid) && has_same_step(frame, action);
 
         /* When the input stops, a thread that is behind still has the frames that we passed over. */
         if (is_taken && (newest || !thread->is_behind))
@@ -189,7 +191,13 @@ static struct frame_claim claim_by_stamp(const struct joiner *joiner, struct fra
 {
     if (own && own->stamp == stage->key)
         return (struct frame_claim){own, .tie = TIE_EXACT};
+
+    struct open_frame *got = message_find_camera_frame(joiner, stage);
     /* Two cameras may have the same stamp. */
+    if (got && own && thread->sees_input && !own->stamp && elapsed(got->begin, own->begin) < NS_PER_MS)
+        got = own;
+    if (got)
+        return (struct frame_claim){got, .tie = TIE_EXACT};
     if (own && thread->sees_input && !own->stamp)
         return (struct frame_claim){0};
 
@@ -235,9 +243,12 @@ static struct frame_claim claim_work(struct joiner *joiner, struct frame_thread 
     return claim;
 }
 
-static struct frame_claim claim_callback(struct joiner *joiner, struct frame_thread *thread)
+static struct frame_claim claim_callback(struct joiner *joiner, struct frame_thread *thread,
+                                         const struct stage *stage)
 {
-    struct open_frame *own = thread->awaits_callback ? frame_find(joiner, thread->frame) : NULL;
+    /* What a long callback contains is joined before it. */
+    bool is_awaited = thread->awaits_callback && stage->stream && stage->stream == thread->taken_topic;
+    struct open_frame *own = is_awaited ? frame_find(joiner, thread->frame) : NULL;
 
     if (!own)
         visit_leave(joiner, thread, 0);
@@ -263,7 +274,7 @@ static struct frame_claim find_claim(struct joiner *joiner, struct frame_thread 
     case STAGE_TAKE:
         return input_take_message(joiner, thread, action);
     case STAGE_CALLBACK:
-        return claim_callback(joiner, thread);
+        return claim_callback(joiner, thread, stage);
     case STAGE_FRAME_BEGIN:
         return marks_begin_frame(joiner, thread, action);
     case STAGE_FRAME_END:
@@ -364,6 +375,9 @@ static void note_effects(struct joiner *joiner, const struct frame_thread *threa
         free_buffer(joiner, stage);
     else if (stage->role == STAGE_PUT || stage->role == STAGE_PUBLISH)
         input_note_passage(joiner, claim, visit, action);
+    if (claim->frame && stage->role == STAGE_PUBLISH && stage->key == claim->frame->stamp &&
+        claim->frame->hops > 1)
+        claim->frame->origin->stamps_recur = true;
     if (claim->frame && stage->role == STAGE_PUBLISH && stage->has_key && !claim->frame->stamp) {
         claim->frame->stamp = stage->key;
         frame_set_id(joiner, IDS_OF_STAMPS, stage->key, claim->frame->serial);
@@ -407,7 +421,10 @@ struct frame_claim ties_take(struct joiner *joiner, struct frame_thread *thread,
         thread->settled_end = MAX(thread->last_end, thread->sure_until);
         thread->has_displayed = stage->role == STAGE_DISPLAY;
     }
-    thread->awaits_callback = stage->role == STAGE_TAKE;
+    if (stage->role == STAGE_TAKE || stage->role == STAGE_CALLBACK) {
+        thread->awaits_callback = stage->role == STAGE_TAKE;
+        thread->taken_topic = stage->stream;
+    }
     if (stage->role == STAGE_CALLBACK)
         thread->callback_end = stage->end;
     if (stage->role == STAGE_FRAME_END && (!claim.frame || claim.frame->serial == thread->frame)) {

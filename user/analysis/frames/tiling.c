@@ -110,13 +110,33 @@ static const struct piece *piece_at(const struct tiling *tiling, uint64_t time, 
     return best;
 }
 
+/* The next publish of that visit's process, unless the process also runs a task; or NULL. */
+static const struct piece *next_publish(const struct open_frame *frame, int index, uint64_t time)
+{
+    const struct piece *next = NULL;
+
+    array_for_each(piece, &frame->pieces) {
+        if (frame->visits[piece->visit].track.pid != frame->visits[index].track.pid)
+            continue;
+        if (piece->kind == KIND_TASK)
+            return NULL;
+        if (!next && piece->role == STAGE_PUBLISH && piece->begin >= time)
+            next = piece;
+    }
+    return next;
+}
+
 static const char *name_own_code(const struct tiling *tiling, int index, uint64_t time)
 {
     const struct open_frame *frame = tiling->frame;
     const struct piece *task = tiling->last_task ? NULL : frame_first_task(frame, NO_VISIT);
+    const struct piece *publish = next_publish(frame, index, time);
 
     if (frame->visits[index].may_be_asleep)
         return "outside of tasks";
+    /* Each node's code is a stage of its own. */
+    if (publish)
+        return frame_phrase(tiling->joiner, "code before ", publish->name);
     if (tiling->last_task)
         return frame_phrase(tiling->joiner, "code after ", tiling->last_task->name);
     return task && task->begin >= time ? frame_phrase(tiling->joiner, "code before ", task->name)
@@ -166,6 +186,9 @@ static struct frame_stage stage_between(const struct tiling *tiling, uint64_t ti
         stage.name = "sensor to program";
         stage.stream = frame->origin->name;
         stage.anchor = frame->pieces.count ? frame->pieces.items[0].anchor : 0;
+    } else if (index == tiling->path && frame->source == FRAME_FROM_TOPIC && frame->has_age) {
+        stage.kind = KIND_CAMERA;
+        stage.name = STAMP_TO_PUBLISH;
     } else {
         stage.kind = KIND_WAIT;
         stage.name = name_wait(tiling, *index);
@@ -209,6 +232,34 @@ static void divide_time(struct tiling *tiling)
     }
 }
 
+/* Shows where a frame was left, if that was in a topic. */
+static void add_last_topic(struct tiling *tiling)
+{
+    struct joiner *joiner = tiling->joiner;
+    const struct frame_stream *last = NULL;
+
+    array_for_each(piece, &tiling->frame->pieces) {
+        const struct frame_stream *topic =
+            piece->role == STAGE_PUBLISH ? table_get(&joiner->streams, 0, (uintptr_t)piece->stream) : NULL;
+
+        if (topic && topic->taker.thread && !frame_has_piece(tiling->frame, STAGE_TAKE, piece->stream))
+            last = topic;
+    }
+    if (!last || joiner->stages.count == FRAME_STAGE_LIMIT)
+        return;
+    /* How long it lay there is not known, but a stage cannot be empty. */
+    tiling->span.to += NS_PER_US;
+    *array_append(&joiner->stages) = (struct frame_stage){KIND_WAIT,
+                                                          TIE_EXACT,
+                                                          frame_phrase(joiner, "topic ", last->name),
+                                                          last->taker,
+                                                          tiling->span.to - NS_PER_US,
+                                                          tiling->span.to,
+                                                          NO_TASK,
+                                                          WAIT_IN_TOPIC,
+                                                          .stream = last->name};
+}
+
 /* A library call that merely follows on the same thread cannot change the latency, so it does not count. */
 static void describe_ties(const struct tiling *tiling, struct frame *result)
 {
@@ -237,6 +288,8 @@ void frame_send(struct joiner *joiner, const struct open_frame *frame, const cha
     joiner->stages.count = 0;
     find_path(&tiling, last);
     divide_time(&tiling);
+    if (fate == FRAME_ABANDONED && frame->hops % 2)
+        add_last_topic(&tiling);
 
     struct frame result = {pipeline,
                            frame->source,

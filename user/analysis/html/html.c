@@ -8,6 +8,7 @@
 #include "analysis/report/findings.h"
 #include "analysis/report/memory.h"
 #include "analysis/report/state.h"
+#include "analysis/report/topics.h"
 #include "lib/base/markup.h"
 
 extern const char page_style[], page_script[];
@@ -85,10 +86,14 @@ static void write_findings(const struct report *report, struct output *output)
 {
     sentence_list notes = report_notes(report);
     leak_list leaks = leaks_find(report);
+    topic_finding_list on_topics = topic_findings_make(report);
     struct finding finding;
 
     output_printf(output, "<section id=findings>\n");
     write_frame_findings(report, output);
+    array_for_each(found, &on_topics)
+        write_finding(&found->finding, COLOUR_COUNT - 1, output);
+    topic_findings_free(&on_topics);
     report_for_each_model(model, report) {
         if (!finding_make(&finding, report, model))
             continue;
@@ -139,8 +144,9 @@ void write_page_start(const char *title, struct output *output)
 void html_write_report(const struct report *report, struct output *output)
 {
     static void (*const sections[])(const struct report *, struct output *) = {
-        write_heading,   write_findings,  write_frames, write_models_table, write_cores_and_board,
-        write_over_time, write_incidents, write_probes, write_stacks,       write_model_details,
+        write_heading,      write_findings,        write_frames,        write_topics,
+        write_models_table, write_cores_and_board, write_over_time,     write_incidents,
+        write_probes,       write_stacks,          write_model_details,
     };
 
     write_page_start("bputraced report", output);

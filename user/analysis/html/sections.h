@@ -18,6 +18,7 @@ void write_over_time(const struct report *report, struct output *output);
 void write_incidents(const struct report *report, struct output *output);
 void write_models_table(const struct report *report, struct output *output);
 void write_model_details(const struct report *report, struct output *output);
+void write_topics(const struct report *report, struct output *output);
 void write_probes(const struct report *report, struct output *output);
 void write_stacks(const struct report *report, struct output *output);
 void write_timeline(const struct report *report, const struct incident *incident, struct output *output);

@@ -4,6 +4,7 @@
 #include "analysis/html/sections.h"
 #include "analysis/profile/formats.h"
 #include "analysis/report/state.h"
+#include "analysis/report/topics.h"
 #include "lib/base/units.h"
 
 static void write_milliseconds(struct output *output, bool known, double ns)
@@ -105,6 +106,52 @@ void write_probes(const struct report *report, struct output *output)
         output_printf(output, "\n");
     }
     output_printf(output, "</table></div></section>\n");
+}
+
+static void write_median_and_tail(struct output *output, const struct histogram *time)
+{
+    write_milliseconds(output, time->count, histogram_percentile(time, 50));
+    write_milliseconds(output, time->count, histogram_percentile(time, 99));
+}
+
+static void write_callbacks(const struct report *report, struct output *output)
+{
+    output_printf(output, "<h2>Callbacks</h2><div class=scrolls tabindex=0><table>\n"
+                          "<tr><th>node and callback<th>calls<th>p50, ms<th>p99<th>max\n");
+    array_for_each(callback, &report->topics.callbacks) {
+        write_marked_up(output, "<tr><td>", node_name(report, (*callback)->pid), ": ");
+        write_marked_up(output, "", (*callback)->name, "<td>");
+        output_printf(output, "%s", format_count((*callback)->time.count).text);
+        write_median_and_tail(output, &(*callback)->time);
+        write_milliseconds(output, true, (*callback)->time.max);
+        output_printf(output, "\n");
+    }
+    output_printf(output, "</table></div>\n");
+}
+
+void write_topics(const struct report *report, struct output *output)
+{
+    if (!report->topics.list.count)
+        return;
+    output_printf(output, "<section id=topics><h2>Topics</h2><div class=scrolls tabindex=0><table>\n"
+                          "<tr><th>topic<th>/s<th>published<th>taken<th>missed<th>transport p50, ms<th>p99"
+                          "<th>of that queued, p50<th>p99<th>callback p50<th>p99\n");
+    array_for_each(entry, &report->topics.list) {
+        const struct topic *topic = *entry;
+
+        write_marked_up(output, "<tr><td>", topic->name, "");
+        output_printf(output, "<td>%s<td>%s<td>%s<td>%s", format_figure(topic_rate(topic)).text,
+                      format_count(topic->published).text, format_count(topic->taken).text,
+                      format_count(topic->missed).text);
+        write_median_and_tail(output, &topic->transport);
+        write_median_and_tail(output, &topic->queued);
+        write_median_and_tail(output, &topic->callback);
+        output_printf(output, "\n");
+    }
+    output_printf(output, "</table></div>\n");
+    if (report->topics.callbacks.count)
+        write_callbacks(report, output);
+    output_printf(output, "</section>\n");
 }
 
 void write_stacks(const struct report *report, struct output *output)

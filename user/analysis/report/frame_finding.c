@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "analysis/report/frame_output.h"
+#include "analysis/report/topics.h"
 
 /* A wait is worth shortening if it is this share of the latency, and this long. */
 #define LONG_WAIT_SHARE 0.25
@@ -52,7 +53,7 @@ static bool is_long_wait(const struct writer *writer, const struct pipeline_stag
 
     if (ns < MAX(LEAST_LONG_WAIT_NS, LONG_WAIT_SHARE * writer->latency_ns))
         return false;
-    if (stage->kind != KIND_CAMERA)
+    if (stage->kind != KIND_CAMERA || writer->pipeline->source == FRAME_FROM_TOPIC)
         return is_idle_wait(stage);
     return writer->period_ns &&
            ns > writer->period_ns *
@@ -303,10 +304,40 @@ static const struct pipeline_stage *overflowing_wait(const struct writer *writer
     return stage->kind == KIND_CAMERA && is_steady_share(pipeline, pipeline->skipped) ? stage : NULL;
 }
 
+/* Returns whether the topic's own statistics tell why frames wait in it. Its finding has the advice. */
+static bool add_cause_in_topic(struct writer *writer, const struct pipeline_stage *wait)
+{
+    topic_finding_list findings = topic_findings_make(writer->report);
+    const struct topic *topic = wait->stream ? topics_find(&writer->report->topics, wait->stream) : NULL;
+    const struct topic_finding *cause = NULL;
+    char **text = &writer->finding.text;
+
+    array_for_each(found, &findings) {
+        if (!cause && found->topic == topic && found->subscriber->pid == wait->track.pid)
+            cause = found;
+    }
+    if (cause && cause->blocker) {
+        text_append(text, " The executor of %s is busy with ", node_name(writer->report, wait->track.pid));
+        add_callback_name(text, cause->blocker->name);
+        text_append(text, ".");
+    } else if (cause) {
+        text_append(text, " The transport of %s is slow.", topic->name);
+    }
+
+    bool is_found = cause;
+    topic_findings_free(&findings);
+    return is_found;
+}
+
 static void add_cause_and_advice(struct writer *writer)
 {
     const struct pipeline_stage *stage = writer->finding.stage, *full = overflowing_wait(writer);
     bool waits = is_long_wait(writer, stage);
+    const struct pipeline_stage *wait = waits ? stage : full;
+
+    if (wait && wait->kind == KIND_WAIT && wait->place == WAIT_IN_TOPIC && add_cause_in_topic(writer, wait))
+        return;
+
     bool is_behind = (waits || full) && add_slow_consumer(writer, waits ? stage : full);
     char **advice = &writer->finding.advice;
 
@@ -350,8 +381,9 @@ static void add_age(struct writer *writer)
     const struct pipeline_stage *age = writer->pipeline->stages.items[0];
 
     if (age->kind == KIND_CAMERA && median_of(age) > median_of(writer->finding.stage))
-        text_append(&writer->finding.text, " It is already %s old when the program gets it.",
-                    format_time(median_of(age)).text);
+        text_append(&writer->finding.text, " It is already %s old when %s.", format_time(median_of(age)).text,
+                    writer->pipeline->source == FRAME_FROM_TOPIC ? "it is first published"
+                                                                 : "the program gets it");
 }
 
 static const struct pipeline_stage *longest_queue(const struct pipeline *pipeline)

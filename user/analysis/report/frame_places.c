@@ -1,16 +1,9 @@
 /* The words for where a frame is in each stage. */
+#include <string.h>
+
 #include "analysis/report/frame_output.h"
+#include "analysis/report/topics.h"
 #include "lib/base/text.h"
-
-static void add_process(char **text, const struct report *report, uint32_t pid)
-{
-    const char *name = table_get(&report->thread_names, pid, 0);
-
-    if (name)
-        text_append(text, "%s", name);
-    else
-        text_append(text, "pid %u", pid);
-}
 
 static bool has_many_processes(const struct pipeline *pipeline)
 {
@@ -33,8 +26,7 @@ void stage_add_thread(char **text, const struct report *report, const struct pip
     if (stage->many_threads)
         text_append(text, " and others");
     if (has_many_processes(pipeline)) {
-        text_append(text, " of ");
-        add_process(text, report, stage->track.pid);
+        text_append(text, " of %s", node_name(report, stage->track.pid));
     }
 }
 
@@ -47,8 +39,7 @@ static void add_wait_place(char **text, const struct report *report, const struc
         text_append(text, "in %s%s", stage->stream ? "topic " : "",
                     stage->stream ? stage->stream : stage->name);
         if (stage->track.pid) {
-            text_append(text, ", on its way to ");
-            add_process(text, report, stage->track.pid);
+            text_append(text, ", on its way to %s", node_name(report, stage->track.pid));
         }
     } else if (stage->track.thread) {
         text_append(text, "in a queue before ");
@@ -70,7 +61,8 @@ void stage_add_place(char **text, const struct report *report, const struct pipe
         return;
     }
     if (stage->kind == KIND_CAMERA) {
-        text_append(text, "before the program gets it");
+        text_append(text, strcmp(stage->name, STAMP_TO_PUBLISH) == 0 ? "before its first publish"
+                                                                     : "before the program gets it");
         return;
     }
     if (stage->kind == KIND_OTHER && !text_starts_with(stage->name, "code "))
@@ -84,7 +76,6 @@ void stage_add_place(char **text, const struct report *report, const struct pipe
         text_append(text, " (%s %s a frame)", format_figure(times).text,
                     stage->kind == KIND_TASK ? "tasks" : "calls");
     if (stage->track.pid && has_many_processes(pipeline)) {
-        text_append(text, " of ");
-        add_process(text, report, stage->track.pid);
+        text_append(text, " of %s", node_name(report, stage->track.pid));
     }
 }

@@ -5,6 +5,7 @@
 #include "analysis/report/findings.h"
 #include "analysis/report/frame_output.h"
 #include "analysis/report/memory.h"
+#include "analysis/report/topics.h"
 #include "lib/base/units.h"
 
 void json_spread_members(struct json_writer *json, const struct histogram *time)
@@ -172,6 +173,24 @@ static void add_leaks(struct json_writer *json, const struct report *report)
     leaks_free(&leaks);
 }
 
+static void add_topic_findings(struct json_writer *json, const struct report *report)
+{
+    topic_finding_list findings = topic_findings_make(report);
+
+    array_for_each(found, &findings) {
+        json_open(json, NULL, '{');
+        json_text(json, "model", found->topic->name);
+        add_finding_members(json, &found->finding);
+        json_text(json, "topic", found->topic->name);
+        json_text(json, "node", node_name(report, found->subscriber->pid));
+        json_integer(json, "pid", found->subscriber->pid);
+        if (found->blocker)
+            json_text(json, "callback", found->blocker->name);
+        json_close(json, '}');
+    }
+    topic_findings_free(&findings);
+}
+
 static void add_findings(struct json_writer *json, const struct report *report)
 {
     struct finding finding;
@@ -187,6 +206,7 @@ static void add_findings(struct json_writer *json, const struct report *report)
         finding_free(&finding);
     }
     add_leaks(json, report);
+    add_topic_findings(json, report);
     json_close(json, ']');
 }
 
@@ -288,6 +308,7 @@ void report_print_json(const struct report *report, FILE *to)
     json_statistics(json, report);
     add_probes(json, report);
     json_memory(json, report);
+    json_topics(json, report, report);
     add_board(json, report);
     json_open(json, "incidents", '[');
     array_for_each(incident, &report->detector.incidents.kept)

@@ -1,6 +1,7 @@
 /* Sentences on what in a report was guessed or not seen. */
 #include "analysis/report/findings.h"
 #include "analysis/report/memory.h"
+#include "analysis/report/topics.h"
 
 #define STALL_NOTE_LIMIT 5
 
@@ -94,5 +95,6 @@ sentence_list report_notes(const struct report *report)
     add_stall_notes(&report->stalls, &notes);
     add_mark_notes(&report->mark_problems, &notes);
     memory_add_notes(report, &notes);
+    topics_add_notes(report, &notes);
     return notes;
 }

@@ -99,7 +99,7 @@ static void take_name(struct report *report, const struct naming *naming)
 {
     if (table_count(&report->thread_names) >= THREAD_NAME_LIMIT)
         table_clear(&report->thread_names, free);
-    free(table_put(&report->thread_names, naming->pid, naming->thread, format_text("%.31s", naming->text)));
+    free(table_put(&report->thread_names, naming->pid, naming->thread, format_text("%.127s", naming->text)));
 }
 
 static bool is_wanted(const struct report *report, uint64_t time)
@@ -210,6 +210,7 @@ static void take_end(struct report *report, const struct capture_end *end)
         charts_reach(report->charts, report->length_ns);
     models_sort(&report->models);
     report->pipeline_count = pipelines_sort(&report->pipelines, report->options.model);
+    topics_sort(&report->topics);
     probes_sort(&report->probes);
     cores_sort(&report->cores);
 
@@ -262,6 +263,16 @@ static void take_for_memory(struct report *report, const struct item *item)
         charts_add_value(report->charts, process, place_of(report, time), process->live_bytes);
 }
 
+static void take_for_topics(struct report *report, const struct item *item)
+{
+    bool is_selected = is_ros_item(item) && is_wanted(report, item->annotation->begin);
+
+    if (is_selected || item->kind == ITEM_START)
+        topics_take(&report->topics, item);
+    if (is_selected && !report->options.model && table_count(&report->processes) < PROCESS_LIMIT)
+        table_put(&report->processes, 0, item->annotation->track.pid, report);
+}
+
 static bool is_function_call(const struct item *item)
 {
     return item->kind == ITEM_SPAN &&
@@ -281,6 +292,7 @@ static void take(struct sink *sink, const struct item *item)
     if (is_annotation(item->kind))
         take_for_loops(report, item);
     take_for_memory(report, item);
+    take_for_topics(report, item);
     if (item->kind == ITEM_TASK)
         take_task(report, item->task);
     else if (item->kind == ITEM_CALL)
@@ -411,6 +423,7 @@ void report_free(struct report *report)
     free(report->gil_waits.items);
     models_free(&report->models);
     pipelines_free(&report->pipelines);
+    topics_free(&report->topics);
     probes_free(&report->probes);
     memory_free(&report->memory);
     table_clear(&report->processes, NULL);

@@ -11,6 +11,7 @@
 #include "analysis/stats/hotspots.h"
 #include "analysis/stats/memory.h"
 #include "analysis/stats/probes.h"
+#include "analysis/stats/topics.h"
 #include "lib/base/json_writer.h"
 #include "lib/base/units.h"
 #include "model/marks.h"
@@ -41,6 +42,7 @@ struct report {
     struct probed_functions probes;
     struct mark_problems mark_problems;
     struct memory_stats memory;
+    struct topics topics;
     struct failed_allocations failed_allocations;
     struct sensors sensors;
     struct charts *charts;     /* NULL unless asked for */

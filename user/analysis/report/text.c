@@ -6,6 +6,7 @@
 #include "analysis/report/frame_output.h"
 #include "analysis/report/memory.h"
 #include "analysis/report/state.h"
+#include "analysis/report/topics.h"
 #include "lib/base/columns.h"
 #include "lib/base/units.h"
 
@@ -32,6 +33,15 @@ static void print_leaks(const struct report *report, FILE *to, size_t limit)
     for (size_t i = 0; i < MIN(limit, leaks.count); i++)
         print_finding(&leaks.items[i].finding, to);
     leaks_free(&leaks);
+}
+
+static void print_topic_findings(const struct report *report, FILE *to, size_t limit)
+{
+    topic_finding_list findings = topic_findings_make(report);
+
+    for (size_t i = 0; i < MIN(limit, findings.count); i++)
+        print_finding(&findings.items[i].finding, to);
+    topic_findings_free(&findings);
 }
 
 static void print_findings(const struct report *report, FILE *to, size_t limit)
@@ -201,10 +211,14 @@ static void print(const struct report *report, FILE *to, struct extent extent)
     fprintf(to, "bputraced: %s\n", headline);
     free(headline);
     frames_print(report, to, extent.findings, extent.models_in_detail);
+    print_topic_findings(report, to, extent.findings);
     print_findings(report, to, extent.findings);
     print_leaks(report, to, extent.findings);
     report_print_statistics(report, to);
     frames_print_loops(report, to, extent.findings);
+    topics_print(report, to, extent.probes);
+    if (extent.models_in_detail)
+        callbacks_print(report, to);
     print_memory(report, to, extent.probes);
     print_probes(report, to, extent.probes);
     if (report->detector.incidents.kept.count || report->tasks || report->pipeline_count)

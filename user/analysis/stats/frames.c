@@ -199,7 +199,7 @@ void pace_add(struct pace *pace, uint64_t time)
     pace->ns += span_length(pace->span) - known_ns;
 }
 
-static double pace_rate(const struct pace *pace)
+double pace_rate(const struct pace *pace)
 {
     return pace->ns ? (double)pace->intervals * NS_PER_S / pace->ns : 0;
 }

@@ -43,6 +43,7 @@ struct pace {
 };
 
 void pace_add(struct pace *pace, uint64_t time);
+double pace_rate(const struct pace *pace);
 
 struct pipeline {
     const char *name;

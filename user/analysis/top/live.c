@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analysis/report/frame_output.h"
+#include "analysis/report/topics.h"
 #include "lib/base/columns.h"
 #include "lib/base/units.h"
 
@@ -13,6 +14,8 @@
 
 /* A frame is known to be abandoned only this long after it was last seen. */
 #define DROPS_KNOWN_AFTER_NS (2500 * NS_PER_MS)
+
+#define TOPIC_ROWS 8
 
 struct in_flight {
     struct sink sink; /* takes the tasks that have not ended */
@@ -112,7 +115,7 @@ static void take(struct sink *sink, const struct item *item)
         live->now = item->kind == ITEM_TICK ? item->tick : item->end->time;
     } else if (item->kind == ITEM_LOSS) {
         live->lost_events += item->loss->events;
-    } else if (item->kind == ITEM_TASK || item->kind == ITEM_RUN) {
+    } else if (item->kind == ITEM_TASK || item->kind == ITEM_RUN || is_ros_item(item)) {
         report_sink(live->interval)->take(report_sink(live->interval), item);
     }
 }
@@ -173,6 +176,7 @@ static void print_text(const struct live *live, FILE *to)
     print_and_free(to, label, summary_of_capture(live->interval));
     frames_print_rows(live->interval, to);
     report_print_statistics(live->interval, to);
+    topics_print(live->interval, to, TOPIC_ROWS);
     fputc('\n', to);
     print_and_free(to, "BOARD      ", text_of_board(live));
     print_and_free(to, "IN FLIGHT  ", text_of_flight(live));
@@ -200,6 +204,7 @@ static void print_json(const struct live *live, struct json_writer *json)
     json_integer(json, "lost_events", live->interval->lost_events);
     json_frames(json, live->interval, false);
     json_statistics(json, live->interval);
+    json_topics(json, live->interval, live->whole);
     json_open(json, "board", '{');
     array_for_each(sensor, &live->whole->sensors.list) {
         const char *alias = sensor_alias((*sensor)->name);

@@ -153,7 +153,7 @@ static struct selection stacks_selection(const struct capture_options *options, 
 {
     struct selection selection = {.kind = SELECT_PROCESSES};
 
-    if (options->all || options->name) {
+    if (options->all || options->name || options->node) {
         selection.kind = SELECT_MACHINE;
     } else if (command) {
         selection = (struct selection){.kind = SELECT_COMMAND, .command = options->command};

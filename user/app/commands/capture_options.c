@@ -46,6 +46,8 @@ const struct option_spec target_options[] = {
     {'p', "pid", "PID[,PID]", FIELD(pids_value, loop.capture.pids), "these running processes"},
     {0, "name", "NAME[,NAME]", FIELD(nonempty_value, loop.capture.name),
      "processes with these names, even if they start later"},
+    {0, "node", "NAME[,NAME]", FIELD(nonempty_value, loop.capture.node),
+     "ROS 2 nodes with these names, even if they start later"},
     {'a', "all", NULL, FIELD(switch_value, loop.capture.all),
      "every process that uses the BPU, now or later"},
     {0},
@@ -149,7 +151,8 @@ static char *read_settings(const struct capture_request *request, struct setting
 
 static int count_targets(const struct capture_options *capture)
 {
-    return (capture->pids.count > 0) + (capture->name != NULL) + capture->all + (capture->command != NULL);
+    return (capture->pids.count > 0) + (capture->name != NULL) + (capture->node != NULL) + capture->all +
+           (capture->command != NULL);
 }
 
 static void apply_file(struct capture_request *request)
@@ -164,7 +167,7 @@ static void apply_file(struct capture_request *request)
             option_set(line->option, request, line->value ? line->value : "no");
     }
     /* A name or a pid overrides the installed file's `all = yes`. A file with no target means all. */
-    if (!target_was_given && (capture->name || capture->pids.count))
+    if (!target_was_given && (capture->name || capture->node || capture->pids.count))
         capture->all = false;
     else if (!target_was_given && !last_given(&request->from_file, option_find(target_options, "all")))
         capture->all = true;
@@ -208,6 +211,8 @@ int capture_request_check(const char *command, const struct capture_request *req
 
     if (count_targets(capture) == 0)
         return usage_error(command, "say what to trace: --pid PID, --name NAME, --all or -- CMD.");
+    if (count_targets(capture) > 1 && capture->node)
+        return usage_error(command, "--node cannot be used with --pid, --name, --all or -- CMD.");
     if (count_targets(capture) > 1)
         return usage_error(command, "give only one of --pid, --name, --all and -- CMD.");
     if (capture->user && !capture->command)

@@ -161,7 +161,7 @@ static int run_tasks(struct top *top, int argc, char **argv)
         return status;
     if (optind < argc)
         return usage_error("top", "top takes only options, not %s.", argv[optind]);
-    loop->capture.all |= !loop->capture.pids.count && !loop->capture.name;
+    loop->capture.all |= !loop->capture.pids.count && !loop->capture.name && !loop->capture.node;
     if ((status = capture_request_check("top", &top->request)) != GO_ON)
         return status;
     top->live = live_new();

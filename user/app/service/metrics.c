@@ -159,6 +159,35 @@ static void print_frames(const struct frame_totals *totals, FILE *to)
     }
 }
 
+static struct labels labels_of_topic(const struct topic *topic)
+{
+    char name[LABEL_SIZE];
+
+    return labels_of("topic", text_for_terminal(name, sizeof(name), topic->name), NULL, NULL);
+}
+
+static void print_topics(const struct topics *topics, FILE *to)
+{
+    struct family family =
+        begin(to, "topic_published_total", "counter", "ROS 2 messages that were published.");
+
+    array_for_each(topic, &topics->list)
+        sample(family, labels_of_topic(*topic), (*topic)->published);
+    family =
+        begin(to, "topic_taken_total", "counter", "Messages that were taken, summed over subscriptions.");
+    array_for_each(topic, &topics->list)
+        sample(family, labels_of_topic(*topic), (*topic)->taken);
+    family = begin(to, "topic_missed_total", "counter", "Messages that a subscription never took.");
+    array_for_each(topic, &topics->list)
+        sample(family, labels_of_topic(*topic), (*topic)->missed);
+    family = begin(to, "topic_transport_seconds", "histogram", "From a message's publish to its take.");
+    array_for_each(topic, &topics->list)
+        histogram(family, labels_of_topic(*topic), &(*topic)->transport);
+    family = begin(to, "topic_callback_seconds", "histogram", "The time of a subscription's callback.");
+    array_for_each(topic, &topics->list)
+        histogram(family, labels_of_topic(*topic), &(*topic)->callback);
+}
+
 static void print_shared_memory(struct shared_memory memory, FILE *to)
 {
     single(
@@ -243,6 +272,8 @@ static void print_all(const struct figures *figures, FILE *to)
     print_latencies(figures->totals->models, figures->totals->model_count, to);
     if (figures->totals->frames.count)
         print_frames(&figures->totals->frames, to);
+    if (figures->totals->topics.list.count)
+        print_topics(&figures->totals->topics, to);
     print_shared_memory(totals_shared_memory(figures->totals), to);
     print_board(figures, to);
     if (figures->settings->out_dir)

@@ -117,6 +117,8 @@ static void take_exit(struct totals *totals, uint32_t pid)
 void totals_take(struct totals *totals, const struct item *item)
 {
     memory_take(&totals->memory, item);
+    totals->topics.bounds = bucket_bounds;
+    topics_take(&totals->topics, item);
     if (item->kind == ITEM_TASK)
         take_task(totals, item->task);
     else if (item->kind == ITEM_RUN && (unsigned)item->run->core < CORE_LIMIT)
@@ -146,6 +148,7 @@ void totals_free(struct totals *totals)
     }
     table_clear(&totals->by_name, NULL);
     table_clear(&totals->processes, NULL);
+    topics_free(&totals->topics);
     memory_free(&totals->memory);
     frame_totals_free(&totals->frames);
 }

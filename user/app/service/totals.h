@@ -3,6 +3,7 @@
 
 #include "analysis/stats/counters.h"
 #include "analysis/stats/memory.h"
+#include "analysis/stats/topics.h"
 #include "app/service/alarm.h"
 #include "app/service/frame_totals.h"
 #include "lib/base/table.h"
@@ -30,6 +31,7 @@ struct totals {
     uint64_t tasks, incidents, core_busy_ns[CORE_LIMIT];
     uint64_t other_incidents[TRIGGER_COUNT]; /* those that are not about a model */
     struct frame_totals frames;
+    struct topics topics;
     struct memory_stats memory; /* of the processes that run */
     struct shared_memory ended; /* of those that have ended */
     uint64_t now, rates_from;

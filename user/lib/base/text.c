@@ -1,5 +1,7 @@
 #include "lib/base/text.h"
 
+#include "lib/base/memory.h"
+
 #include <stdio.h>
 #include <string.h>
 #include <unistr.h>
@@ -108,4 +110,16 @@ bool text_ends_with(const char *text, const char *end)
     size_t length = strlen(text), end_length = strlen(end);
 
     return length >= end_length && strcmp(text + length - end_length, end) == 0;
+}
+
+void append_shell_word(char **text, const char *word)
+{
+    if (*word && !word[strspn(word, SHELL_PLAIN_CHARACTERS)]) {
+        text_append(text, " %s", word);
+        return;
+    }
+    text_append(text, " '");
+    for (size_t length; word[length = strcspn(word, "'")]; word += length + 1)
+        text_append(text, "%.*s'\\''", (int)length, word);
+    text_append(text, "%s'", word);
 }

@@ -20,6 +20,8 @@ char *text_for_terminal(char *to, size_t size, const char *text);
 
 /* A word of only these needs no quotes in a shell. */
 #define SHELL_PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
+/* Appends a space and the word, quoted for a shell if it needs that. */
+void append_shell_word(char **text, const char *word);
 
 bool text_starts_with(const char *text, const char *start);
 bool text_ends_with(const char *text, const char *end);

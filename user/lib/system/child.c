@@ -16,6 +16,7 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/system/descendants.h"
+#include "lib/system/ros.h"
 
 #define GROUP_LIMIT 256
 
@@ -145,7 +146,7 @@ bool child_run(struct child *child)
     if (send(child->gate, "", 1, MSG_NOSIGNAL) != 1 || read(child->gate, &error, sizeof(error)) < 0)
         error = errno;
     close_gate(child);
-    if (error)
+    if (!ros_explain_environment(child->name) && error)
         say("cannot run %s: %s.\n  Check its path and rights; a program in this folder needs ./ before its "
             "name.",
             PRINTABLE(child->name), strerror(error));

@@ -49,16 +49,6 @@ bool ros_node_matches(const char *wanted, const char *name)
     return matches;
 }
 
-static void append_quoted(char **text, const char *word)
-{
-    bool is_plain = *word && !word[strspn(word, SHELL_PLAIN_CHARACTERS)];
-
-    text_append(text, is_plain ? " " : " '");
-    for (; *word; word++)
-        text_append(text, *word == '\'' ? "'\\''" : "%c", *word);
-    text_append(text, "%s", is_plain ? "" : "'");
-}
-
 /* We do not fetch the variables from sudo's caller: they choose what code root runs, and that is for sudo to
  * allow. */
 bool ros_explain_environment(const char *program)
@@ -71,7 +61,7 @@ bool ros_explain_environment(const char *program)
 
     ssize_t size = read_small_file(line, sizeof(line), "/proc/self/cmdline");
     for (const char *word = line; word < line + size; word += strlen(word) + 1)
-        append_quoted(&command, word);
+        append_shell_word(&command, word);
     say("ros2 needs ROS's environment, and sudo has removed it. In a shell that has sourced ROS's "
         "setup.bash, "
         "type:\n  sudo -E env \"PATH=$PATH\" \"LD_LIBRARY_PATH=$LD_LIBRARY_PATH\" "

@@ -8,8 +8,8 @@ enum role {
 
 /* By name, because the DDS library that the first one calls defines the same functions. */
 static const struct library_row libraries[] = {
-    {ROLE_RMW, "librmw_implementation.so"},
-    {ROLE_TRACETOOLS, "libtracetools.so"},
+    {ROLE_RMW, .file = "librmw_implementation.so"},
+    {ROLE_TRACETOOLS, .file = "libtracetools.so"},
 };
 
 /* clang-format off */

@@ -141,8 +141,8 @@ static void begin_message(struct live_process *process, struct executor_thread *
     struct ros_topic *topic = executor->topic = ros_topic_of(topics, event);
     uint64_t now = process->decoder->now;
 
-    executor->stage =
-        (struct stage){STAGE_TAKE, topic->take_name, {event->pid, event->tid}, now, now, topic->name};
+    executor->stage = (struct stage){STAGE_TAKE, topic->take_name,     {event->pid, event->tid}, now,
+                                     now,        .stream = topic->name};
     executor->subscription = event->value[0];
     executor->has_words = executor->has_info = false;
     if (event->type != EVENT_PUBLISH)
