@@ -1,86 +1,7 @@
 #!/usr/bin/env bats
 # ROS 2, on the stand-in nodes of tests/sim/ros2.
 
-load lib
-
-LAUNCH=$REPOSITORY/tests/sim/ros2/launch
-
-# start_node PROGRAM OPTION...: it waits for its signal, and is added to `nodes`.
-start_node() {
-    local log=node${#nodes[@]}.log
-    start "$log" nice -n -15 "./dnn1/$1" --truth ros.truth --wait 1 "${@:2}"
-    await_line "$log" ^ready
-    nodes+=("$pid")
-}
-
-start_three_nodes() {
-    # shellcheck disable=SC2086 # lists of words
-    {
-        start_node dnn_node $DNN --ros-args -r __node:=detector
-        SIM_ROS_DELAY_MS=0 start_node hobot_codec $CODEC --ros-args -r __node:=decoder -r __ns:=/front
-        start_node mipi_cam $CAMERA
-    }
-}
-
-attach_to_nodes() {
-    app=$(IFS=, && echo "${nodes[*]}")
-    attach "$@"
-}
-
-run_nodes() {
-    kill -USR1 "${nodes[@]}"
-    for pid in "${nodes[@]}"; do
-        wait "$pid"
-    done
-}
-
-make_report() {
-    "$BPUTRACED" report trace.json --json >report.json
-    "$BPUTRACED" report trace.json | sed -n 1,40p >report.log
-}
-
-trace_nodes() {
-    attach_to_nodes
-    run_nodes
-    wait "$tracer"
-    make_report
-}
-
-reports() {
-    jq -e --slurpfile truth ros.truth "
-        def truly(\$event; \$topic): [\$truth[] | select(.event == \$event and .topic == \$topic)] | length;
-        def topic(name): [.topics[] | select(.name == name)][0];
-        def on_topics: [.findings[] | select(.topic)];
-        $1" report.json >/dev/null || { echo "does not hold: $1" && return 1; }
-}
-
-counts_every_message() {
-    reports '.lost_events == 0'
-    reports '.topics | all(.published == truly("publish"; .name) and .taken == truly("take"; .name))'
-    reports '.topics | all(.paired == .taken)'
-    # shellcheck disable=SC2016
-    reports '[.topics[].name] | sort == ([$truth[] | select(.event == "publish").topic] | unique)'
-}
-
-# After a late attach, the camera's first get is not seen.
-has_true_latency() {
-    reports '(.frames | length) == 1 and (.frames[0].count - truly("publish"; "/detections") | . == 0 or . == -1)'
-    # shellcheck disable=SC2016
-    reports '([$truth[] | select(.event == "sensor" or .topic == "/detections")] | group_by(.stamp)
-        | map(select(length == 2) | .[1].us - .[0].us) | sort | .[(length - 1) / 2 | floor:length / 2 + 1 | floor]) as $middle
-        | .frames[0].latency_us.p50 | . > 0.95 * $middle[0] and . < 1.05 * $middle[-1]'
-}
-
-follows_three_nodes() {
-    start_three_nodes
-    trace_nodes
-    counts_every_message
-    has_true_latency
-    reports '.frames[0] | .source == "camera" and .tie == "exact" and .dropped == 0'
-    reports '[.frames[0].stages[].name] | contains(["topic /hbmem_img", "callback /image", "yolov8n"])'
-    reports 'topic("/image") | .publisher == "/front/decoder" and .subscribers[0].node == "detector"'
-    reports 'topic("/image").callback_us.min >= 2000'
-}
+load ros
 
 @test "ros: three nodes of Humble, attached late with ringbuf" {
     BACKEND=ringbuf follows_three_nodes
@@ -140,7 +61,7 @@ follows_three_nodes() {
     trace_nodes
     has_true_latency
     reports '.frames[0].dropped == truly("drop"; "/image") and .frames[0].dropped > 10'
-    reports '.frames[0].text | test("waits in a queue before thread worker.* of detector")'
+    reports '.frames[0].text | test("waits in a queue before thread worker.* of detector.*queue was probably full")'
 }
 
 @test "ros: messages with no header and an IMU's are no frames, and bad pointers do no harm" {
@@ -209,4 +130,10 @@ follows_three_nodes() {
     command=$(sed -n 's/^ *sudo -E //p' <<<"$output")
     PATH=$PWD/bin:$PATH AMENT_PREFIX_PATH=/ros LD_LIBRARY_PATH=/ros/lib bash -c "$command" || true
     [[ $(<ran) == "/ros /ros/lib launch my robot.py" ]]
+}
+
+@test "ros: a program without ROS makes none of its events, though ROS's libraries lie beside it" {
+    trace dnn1 --tasks 20
+    make_report
+    jq -e '.tasks == 20 and .topics == [] and .callbacks == []' report.json
 }

@@ -65,6 +65,17 @@ static int find_end(struct tiling *tiling, enum frame_fate fate)
     return last;
 }
 
+/* What a thread does after it has published the frame does not delay it. The take may even end first. */
+static uint64_t passed_on_at(const struct open_frame *frame, const struct visit *taker, uint64_t taken_at)
+{
+    array_for_each(piece, &frame->pieces) {
+        if (taker->place == WAIT_IN_TOPIC && piece->role == STAGE_PUBLISH && piece->visit == taker->parent &&
+            piece->stream == taker->stream && piece->begin + NS_PER_US < taken_at)
+            return MIN(piece->end, taken_at - NS_PER_US);
+    }
+    return taken_at;
+}
+
 static void find_path(struct tiling *tiling, int last)
 {
     const struct open_frame *frame = tiling->frame;
@@ -79,6 +90,7 @@ static void find_path(struct tiling *tiling, int last)
         tiling->on_path[i] = (struct span){until, to};
         memmove(tiling->path + 1, tiling->path, tiling->path_length++ * sizeof(*tiling->path));
         tiling->path[0] = i;
+        until = passed_on_at(frame, &frame->visits[i], until);
     }
 }
 

@@ -152,6 +152,8 @@ static void add_last_place(struct writer *writer, const struct pipeline_stage *s
 {
     if (stage->kind == KIND_WAIT || stage->kind == KIND_TASK || stage->kind == KIND_CALLBACK) {
         add_place(writer, stage);
+        if (stage->kind == KIND_CALLBACK && is_before_main_queue(writer, stage))
+            text_append(&writer->finding.text, ", so that queue was probably full");
     } else {
         text_append(&writer->finding.text, "on ");
         stage_add_thread(&writer->finding.text, writer->report, writer->pipeline, stage);

@@ -196,6 +196,7 @@ static void add_findings(struct json_writer *json, const struct report *report)
     struct finding finding;
 
     json_open(json, "findings", '[');
+    add_topic_findings(json, report);
     report_for_each_model(model, report) {
         if (!finding_make(&finding, report, model))
             continue;
@@ -206,7 +207,6 @@ static void add_findings(struct json_writer *json, const struct report *report)
         finding_free(&finding);
     }
     add_leaks(json, report);
-    add_topic_findings(json, report);
     json_close(json, ']');
 }
 

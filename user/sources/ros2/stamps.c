@@ -26,9 +26,11 @@ static bool is_recent(uint64_t time, uint64_t now, uint64_t oldest_ns)
 static uint64_t time_on_our_clock(const struct stamp_place *place, const struct ros_clocks *clocks,
                                   uint64_t stamp, uint64_t now)
 {
-    /* Two small numbers, such as a width and a height, look like the time since the boot once. */
-    bool may_be_raw = place->steady_steps == STEADY_STEPS ||
-                      (stamp % NS_PER_S > NS_PER_MS && (stamp != place->stamp || place->steady_steps));
+    /* A width and a height, or a counter and a constant, look like the time since the boot for a while. */
+    bool has_new_fraction = stamp % NS_PER_S != place->stamp % NS_PER_S;
+    bool may_be_raw =
+        place->steady_steps == STEADY_STEPS ||
+        (stamp % NS_PER_S > NS_PER_MS && (has_new_fraction || (stamp == place->stamp && place->was_trusted)));
 
     if (!clocks->are_known)
         return 0;
@@ -65,6 +67,7 @@ struct header_stamp stamp_find(struct stamp_history *history, const struct ros_c
         struct stamp_place *place = &history->places[i];
         uint64_t time = stamps[i] ? time_on_our_clock(place, clocks, stamps[i], now) : 0;
 
+        place->was_trusted = time;
         follow(place, stamps[i], now);
         if (stamps[i] && !found.time && (time || (!found.ns && place->steady_steps == STEADY_STEPS)))
             found = (struct header_stamp){stamps[i], time};

@@ -14,6 +14,7 @@ struct stamp_history {
     struct stamp_place {
         uint64_t stamp, time;
         unsigned steady_steps;
+        bool was_trusted; /* so the take of the same message is too */
     } places[2];
 };
 
