@@ -147,7 +147,7 @@ uint64_t ros_topics_count_missed(struct ros_topics *topics, uint64_t subscriptio
     uint64_t publisher = event_word(info, INFO_PUBLISHER) * 31 + event_word(info, INFO_PUBLISHER + 8);
     uint64_t step = number && number <= UINT32_MAX ? step_to(topics, key, publisher, number) : 0;
     /* Foxy and Cyclone DDS have no sequence numbers, so we also number the publishes that we see. */
-    bool follows_unpaired = swap_number(topics, key, 0, publication ? PAIRED : UNPAIRED) == UNPAIRED;
+    bool follows_unpaired = swap_number(topics, key, UINT64_MAX, publication ? PAIRED : UNPAIRED) == UNPAIRED;
     uint64_t own_step =
         publication
             ? step_to(topics, key, handle_key(publication->pid, publication->publisher), publication->number)
