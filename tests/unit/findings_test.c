@@ -116,6 +116,48 @@ static void a_sleep_that_makes_up_for_slow_tasks_is_input(void **state)
     assert_says("net runs at 25.0/s. It is paced by its input at 25.0/s, with 8.0 ms to spare");
 }
 
+static void the_idle_start_of_a_capture_does_not_slow_the_input(void **state)
+{
+    (void)state;
+    now += 150 * MS;
+    for (uint64_t i = 0; i < 100; i++)
+        take_turn((struct turn){.asleep_ns = (i % 2 ? 29 : 27) * MS, .bpu_ns = (i % 2 ? 13 : 11) * MS});
+    conclude("signal");
+    assert_says("net runs at 24.1/s. It is paced by its input, which comes every 40.0 ms,");
+}
+
+/* The loop needs 50 ms for a frame. */
+static void run_behind_camera(uint64_t period_ns)
+{
+    uint64_t start = now;
+
+    for (uint64_t i = 0; i < 100; i++) {
+        take_turn((struct turn){.running_ns = 40 * MS, .bpu_ns = 10 * MS});
+
+        struct frame_stage stage = {
+            KIND_TASK, TIE_EXACT, name_from("net"), {PID, PID + 1}, start + i * period_ns, .end = now};
+        sink_send(report_sink(report), ITEM_FRAME,
+                  .frame =
+                      &(struct frame){name_from("cam"), FRAME_FROM_CAMERA, .pid = PID, .id = i, .count = 1,
+                                      .begin = stage.begin, .end = now, .stages = &stage, .stage_count = 1});
+    }
+    conclude("signal");
+}
+
+static void no_more_is_promised_than_the_camera_gives(void **state)
+{
+    (void)state;
+    run_behind_camera(40 * MS);
+    assert_says("it could reach 25.0/s. Its input comes no faster than that.");
+}
+
+static void a_camera_of_unknown_rate_is_a_condition(void **state)
+{
+    (void)state;
+    run_behind_camera(50 * MS);
+    assert_says("/s. Its input may not come that fast.");
+}
+
 static void short_gaps_between_models_do_not_hide_the_input(void **state)
 {
     (void)state;
@@ -244,6 +286,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_sleep_that_makes_up_for_slow_tasks_is_input),
+        TEST(the_idle_start_of_a_capture_does_not_slow_the_input),
+        TEST(no_more_is_promised_than_the_camera_gives),
+        TEST(a_camera_of_unknown_rate_is_a_condition),
         TEST(short_gaps_between_models_do_not_hide_the_input),
         TEST(a_sleep_that_tells_nothing_has_both_reasons),
         TEST(without_wakeups_it_is_only_off_the_cpu),

@@ -229,9 +229,8 @@ static void a_feeder_that_waits_for_a_camera_is_healthy(void **state)
     conclude(REASON_INPUT, "thread app (tid 9), which feeds it and sleeps for 100% of its time in feed");
 }
 
-static void polls_find_the_waits_that_look_like_sleep(void **state)
+static void wait_beside_rival(uint64_t its_ns)
 {
-    (void)state;
     sees_wakeups = false;
     for (int i = 0; i < 100; i++) {
         run("main;work", 5 * MS);
@@ -245,10 +244,34 @@ static void polls_find_the_waits_that_look_like_sleep(void **state)
                                                                      .call = "",
                                                                      .system_call = "",
                                                                      .thread_name = "",
-                                                                     .ns = NS_PER_S,
+                                                                     .ns = its_ns,
                                                                      .other = 55});
     conclude(REASON_CPU_CONTENTION, "88% waiting for one");
-    assert_non_null(strstr(finding.text, "was backup (pid 55)"));
+}
+
+static void polls_find_the_waits_that_look_like_sleep(void **state)
+{
+    (void)state;
+    wait_beside_rival(3 * NS_PER_S);
+    assert_non_null(
+        strstr(finding.text, "did not see who had the CPU in those waits, but backup (pid 55) was busy."));
+}
+
+static void a_process_that_ran_too_little_is_not_named(void **state)
+{
+    (void)state;
+    wait_beside_rival(NS_PER_S / 2);
+    assert_null(strstr(finding.text, "backup"));
+}
+
+static void a_stripped_function_is_explained(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 100; i++) {
+        run("app+0x10;app+0x2a00", 40 * MS);
+        infer(10 * MS);
+    }
+    conclude(REASON_OWN_CODE, " The stripped function at app+0x2a00 takes 40.0 ms of those 40.0 ms.");
 }
 
 static void a_callback_is_not_the_runtimes_own_thread(void **state)
@@ -282,6 +305,8 @@ int main(void)
         TEST(a_feeder_with_no_time_to_spare_is_the_limit),
         TEST(a_feeder_that_waits_for_a_camera_is_healthy),
         TEST(polls_find_the_waits_that_look_like_sleep),
+        TEST(a_process_that_ran_too_little_is_not_named),
+        TEST(a_stripped_function_is_explained),
         TEST(a_callback_is_not_the_runtimes_own_thread),
     };
 

@@ -303,7 +303,8 @@ static void a_model_behind_higher_priorities_is_starved(void **state)
 {
     (void)state;
     run_beside_busy_model(200, (struct shape){.queue = 2030, .bpu = 10});
-    assert_main("net", REASON_STARVED, "busy (priority 200) takes 99% of the BPU. A task waits 2.0 s");
+    assert_main("net", REASON_STARVED,
+                "busy (priority 200) takes 99% of the BPU. A task waits 2.0 s for a core. Raise");
     assert_false(has_reason("busy", REASON_STARVED));
     run_beside_busy_model(200, (struct shape){0});
     assert_main("net", REASON_STARVED, "1 task had not run after 2.0 s");

@@ -1,4 +1,5 @@
 /* The finding when the limit is outside of tasks: the program's code, a sleep, or its input. */
+#include <math.h>
 #include <stdio.h>
 
 #include "analysis/report/explain.h"
@@ -6,6 +7,7 @@
 
 /* A smaller share of the time outside of tasks is no reason. */
 #define REASON_SHARE 0.25
+#define SAME_RATE 0.01
 
 void add_callers(struct finding *finding, const struct evidence *evidence)
 {
@@ -141,16 +143,17 @@ static void add_wait_for_input(struct finding *finding, const struct evidence *e
 static void explain_input(struct finding *finding, const struct evidence *evidence)
 {
     const struct loop *loop = &evidence->loop;
-    double frame_rate = NS_PER_S / loop->frame_ns;
+    double frame_rate = NS_PER_S / evidence->input_period_ns;
 
     finding_add_reason(finding, REASON_INPUT);
     finding->spare_ns = loop->spare_ns;
     finding->reachable_rate = rate_on_free_time(evidence, loop->idle_ns);
     text_append(&finding->text, " It is paced by its input");
-    if (frame_rate > 0.9 * evidence->rate && frame_rate < 1.1 * evidence->rate)
+    /* The stated rate also holds the idle start of a short capture, and any stall. */
+    if (fabs(frame_rate / finding->stated_rate - 1) < SAME_RATE)
         text_append(&finding->text, " at %s/s", format_figure(finding->stated_rate).text);
     else
-        text_append(&finding->text, ", which comes every %s", format_time(loop->frame_ns).text);
+        text_append(&finding->text, ", which comes every %s", format_time(evidence->input_period_ns).text);
     text_append(&finding->text, ", with %s%s to spare", loop->idle_is_measured ? "" : "up to ",
                 format_time(loop->spare_ns).text);
     if (loop->idle_is_measured)

@@ -9,6 +9,9 @@
 #define CPU_WAIT_SHARE 0.15
 #define OPERATORS_ALWAYS_BUSY 0.9
 #define FAILURES_SHARE (1.0 / 3)
+#define SAME_PERIOD 0.25
+/* Frames that come this much faster than they finish pile up somewhere. */
+#define GROWING_QUEUE 1.05
 
 double evidence_cpu_wait_ns(const struct evidence *evidence, const struct model *model)
 {
@@ -101,23 +104,27 @@ struct short_text format_busy(const struct report *report, unsigned cores, doubl
     return result;
 }
 
-/* With several pipelines in a process, nothing says whose frames the model gets. */
-static double rate_of_input(const struct evidence *evidence)
+/* With several pipelines in a process, nothing says whose frames the model gets. So the fastest counts. */
+static void measure_input(struct evidence *evidence)
 {
-    const struct pipeline *found = NULL;
+    const struct loop *loop = &evidence->loop;
+    bool keeps_up = loop_has_time_to_spare(loop) && !loop->feeder.is_limit;
 
+    evidence->input_period_ns = loop->frame_ns;
     report_for_each_pipeline(pipeline, evidence->report)
     {
         if (pipeline->source == FRAME_FROM_LOOP || !pipeline->has_tasks ||
-            pipeline->pid != evidence->model->pid)
+            pipeline->pid != evidence->model->pid || pipeline_rate(pipeline) <= 0)
             continue;
-        if (found)
-            return 0;
-        found = pipeline;
+
+        double rate = pipeline_input_rate(pipeline), gain = MAX(1, rate / pipeline_rate(pipeline));
+        /* The loop's own period also holds its stalls. But it may also use only some of the frames. */
+        if (fabs(rate * loop->frame_ns / NS_PER_S - 1) < SAME_PERIOD)
+            evidence->input_period_ns = NS_PER_S / rate;
+        evidence->may_outrun_input = !keeps_up;
+        if (!keeps_up && (pipeline_dropped(pipeline) || gain > GROWING_QUEUE))
+            evidence->input_rate = MAX(evidence->input_rate, evidence->rate * gain);
     }
-    if (!found || !pipeline_dropped(found) || pipeline_rate(found) <= 0)
-        return 0;
-    return evidence->rate * MAX(1, pipeline_input_rate(found) / pipeline_rate(found));
 }
 
 void evidence_measure(struct evidence *evidence, const struct report *report, const struct model *model)
@@ -131,7 +138,7 @@ void evidence_measure(struct evidence *evidence, const struct report *report, co
         (double)model->counters.tasks * NS_PER_S /
         (model_time_in_use(model) +
          (double)elapsed(model->in_flight.total, model_time_in_use(model)) / (model->counters.tasks - 1));
-    evidence->input_rate = loop_has_time_to_spare(loop) ? 0 : rate_of_input(evidence);
+    measure_input(evidence);
     evidence->cost_ns[LIMIT_APPLICATION] = loop->outside_ns;
     for (size_t i = 0; i < loop->model_count; i++)
         add_costs(evidence, loop->models[i].model, loop->models[i].ns);

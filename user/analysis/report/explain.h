@@ -1,4 +1,4 @@
-/* The parts of a finding's text that findings.c and application.c share. */
+/* The parts of a finding's text that several files share. */
 #pragma once
 
 #include "analysis/report/evidence.h"
@@ -10,6 +10,8 @@
 void add_culprit(struct finding *finding, const struct evidence *evidence, const char *culprit, bool is_main);
 void add_share_of_cycle(struct finding *finding, const struct evidence *evidence, double ns);
 void add_reach(struct finding *finding, const char *how, double rate, bool is_main);
+/* Follows a "could reach" that the input does not, or may not, allow. */
+void add_input_limit(struct finding *finding, const struct evidence *evidence);
 double rate_on_free_time(const struct evidence *evidence, double saved_ns);
 void suggest_flame(struct finding *finding, const struct evidence *evidence, const char *options,
                    bool of_caller);

@@ -123,6 +123,14 @@ void add_reach(struct finding *finding, const char *how, double rate, bool is_ma
         text_append(&finding->text, " %s, it could reach %s/s.", how, format_figure(rate).text);
 }
 
+void add_input_limit(struct finding *finding, const struct evidence *evidence)
+{
+    if (evidence->input_rate > 0 && finding->reachable_rate >= evidence->input_rate)
+        text_append(&finding->text, " Its input comes no faster than that.");
+    else if (evidence->may_outrun_input && evidence->input_rate == 0 && strstr(finding->text, "could reach"))
+        text_append(&finding->text, " Its input may not come that fast.");
+}
+
 double rate_on_free_time(const struct evidence *evidence, double saved_ns)
 {
     return evidence_rate_without(evidence, saved_ns, evidence->own + 1 - evidence->busy);
@@ -320,17 +328,19 @@ bool finding_make(struct finding *finding, const struct report *report, const st
     } else {
         explain_runtime(finding, &evidence);
     }
-    if (evidence.input_rate > 0 && finding->reachable_rate >= evidence.input_rate)
-        text_append(&finding->text, " Its input comes no faster than that.");
+    add_input_limit(finding, &evidence);
     add_gil_waits(finding, &evidence);
     add_other_models(finding, &evidence);
     add_lesser_reasons(finding, &evidence);
-    steady_explain(finding, report, model);
+    steady_explain(finding, &evidence);
     if (finding_has_reason(finding, REASON_CPU_CONTENTION)) {
         struct thread_set threads = evidence.loop.feeder.is_limit ? loop_feeder(&evidence.loop, report)
                                                                   : loop_threads(&evidence.loop, report);
+        double waited_ns = evidence.loop.feeder.is_limit
+                               ? evidence.loop.feeder.waiting * model_time_in_use(model)
+                               : (evidence.loop.waiting_ns + evidence.cpu_wait_ns) * model->counters.tasks;
 
-        add_cpu_rival(&finding->text, &threads, model->pid);
+        add_cpu_rival(&finding->text, &threads, model->pid, waited_ns);
     }
     if (!finding->reason_count)
         finding_add_reason(finding, REASON_NOT_MEASURED);

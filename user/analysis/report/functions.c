@@ -1,5 +1,6 @@
 #include "analysis/report/functions.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/text.h"
@@ -12,6 +13,8 @@
 /* One with more than this of its caller's time is all that its caller does. */
 #define WHOLE_SHARE 0.9
 #define SHOWN_CALLERS 2
+/* Whoever ran for less than this share of a wait for a CPU does not explain it. */
+#define LEAST_RIVAL_SHARE 0.5
 
 /* A part of a hotspot's stack. */
 struct function_name {
@@ -118,11 +121,12 @@ static void add_name(char **text, const char *before, struct function_name name)
 }
 
 /* A small helper's name says little without those of its callers. */
-static void add_callers(char **text, const char *start, const struct function_name *names, size_t index)
+static void add_callers(char **text, const char *start, const struct function_name *names, size_t index,
+                        size_t limit)
 {
     size_t shown = 0;
 
-    while (index-- > 0 && shown < SHOWN_CALLERS && !text_starts_with(names[index].text, "main;") &&
+    while (index-- > 0 && shown < limit && !text_starts_with(names[index].text, "main;") &&
            !text_starts_with(names[index].text, "<module>"))
         add_name(text, shown++ ? " in " : start, names[index]);
 }
@@ -147,14 +151,17 @@ void add_hottest_function(char **text, const struct thread_set *set, double runn
         last--;
 
     const char *call = hottest_call(&path, set, path.ns[named]);
-    add_name(text, " ", path.names[named]);
+    add_name(text,
+             memmem(path.names[named].text, path.names[named].length, "+0x", 3) ? " The stripped function at "
+                                                                                : " ",
+             path.names[named]);
     text_append(text, " takes %s of %s", format_time(running_ns * path.ns[named] / all_ns).text, of_what);
     if (last > named)
         add_name(text, ", mostly in ", path.names[last]);
     if (call)
         text_append(text, last > named ? ", which calls %s" : ", mostly in %s", call);
     if (last == named)
-        add_callers(text, "; it is called from ", path.names, named);
+        add_callers(text, "; it is called from ", path.names, named, SHOWN_CALLERS);
     text_append(text, ".");
 }
 
@@ -165,7 +172,7 @@ bool sleep_has_name(const struct hotspot *sleep)
 
 void add_sleep_place(char **text, const struct hotspot *sleep)
 {
-    struct function_name names[SHOWN_CALLERS + 1];
+    struct function_name names[2];
     const char *call = sleep->call[0] ? sleep->call : sleep->system_call;
     size_t count = 0;
 
@@ -185,7 +192,7 @@ void add_sleep_place(char **text, const struct hotspot *sleep)
     else if (count && call[0])
         text_append(text, " (%s)", call);
     if (count)
-        add_callers(text, ", called from ", names, count - 1);
+        add_callers(text, ", called from ", names, count - 1, 1);
 }
 
 void add_thread_name(char **text, const struct report *report, struct track thread)
@@ -211,36 +218,40 @@ static bool is_rival_of(const struct hotspot *hotspot, uint32_t pid)
 }
 
 /* Processes of one name, such as a build's compilers, count together. */
-static void add_other_process(char **text, const struct hotspots *hotspots, uint32_t pid)
+struct rival {
+    const struct hotspot *first;
+    uint64_t ns, count;
+};
+
+static int by_stack(const void *one, const void *other)
 {
-    const struct hotspot *busiest = NULL;
-    uint64_t most_ns = 0, most_count = 0;
-
-    array_for_each(rival, &hotspots->list) {
-        uint64_t ns = 0, count = 0;
-
-        if (!is_rival_of(*rival, pid))
-            continue;
-        array_for_each(other, &hotspots->list) {
-            bool is_alike = is_rival_of(*other, pid) && strcmp((*other)->stack, (*rival)->stack) == 0;
-
-            ns += is_alike ? (*other)->ns : 0;
-            count += is_alike;
-        }
-        if (ns > most_ns) {
-            busiest = *rival;
-            most_ns = ns;
-            most_count = count;
-        }
-    }
-    if (most_count == 1)
-        text_append(text, " The busiest other process on its CPUs was %s (pid %u).", busiest->stack,
-                    (uint32_t)busiest->other);
-    else if (busiest)
-        text_append(text, " The busiest other processes on its CPUs were named %s.", busiest->stack);
+    return strcmp((*(const struct hotspot *const *)one)->stack,
+                  (*(const struct hotspot *const *)other)->stack);
 }
 
-void add_cpu_rival(char **text, const struct thread_set *set, uint32_t pid)
+static struct rival busiest_process(const struct hotspots *hotspots, uint32_t pid)
+{
+    ARRAY(const struct hotspot *) sorted = {0};
+    struct rival busiest = {0}, rival = {0};
+
+    array_for_each(entry, &hotspots->list) {
+        if (is_rival_of(*entry, pid))
+            *array_append(&sorted) = *entry;
+    }
+    if (sorted.count)
+        qsort(sorted.items, sorted.count, sizeof(const struct hotspot *), by_stack);
+    array_for_each(entry, &sorted) {
+        if (!rival.first || by_stack(&rival.first, entry) != 0)
+            rival = (struct rival){.first = *entry};
+        rival.ns += (*entry)->ns;
+        rival.count++;
+        busiest = rival.ns > busiest.ns ? rival : busiest;
+    }
+    free(sorted.items);
+    return busiest;
+}
+
+static const struct hotspot *busiest_sibling(const struct thread_set *set, uint32_t pid)
 {
     const struct hotspot *sibling = NULL;
 
@@ -251,11 +262,29 @@ void add_cpu_rival(char **text, const struct thread_set *set, uint32_t pid)
             (!sibling || each->ns > sibling->ns) && !thread_set_has(set, each->track))
             sibling = each;
     }
-    add_other_process(text, &set->report->hotspots, pid);
-    if (sibling && sibling->ns >= thread_set_total(set, HOTSPOT_PREEMPTED) / 2 &&
-        sibling->ns >= LEAST_RUNNING_NS) {
-        text_append(text, " The busiest other thread of the program was ");
+    return sibling;
+}
+
+void add_cpu_rival(char **text, const struct thread_set *set, uint32_t pid, double waited_ns)
+{
+    const struct hotspot *sibling = busiest_sibling(set, pid);
+    struct rival rival = busiest_process(&set->report->hotspots, pid);
+    bool names_rival = rival.first && rival.ns >= LEAST_RIVAL_SHARE * waited_ns;
+    bool names_sibling =
+        sibling && sibling->ns >= MAX(LEAST_RUNNING_NS, thread_set_total(set, HOTSPOT_PREEMPTED) / 2);
+
+    if (!names_rival && !names_sibling)
+        return;
+    text_append(text, " We did not see who had the CPU in those waits, but ");
+    if (names_sibling) {
+        text_append(text, "its own ");
         add_other_thread(text, set->report, sibling->track);
-        text_append(text, ".");
     }
+    if (names_sibling && names_rival)
+        text_append(text, " and ");
+    if (names_rival && rival.count == 1)
+        text_append(text, "%s (pid %u)", rival.first->stack, (uint32_t)rival.first->other);
+    else if (names_rival)
+        text_append(text, "processes named %s", rival.first->stack);
+    text_append(text, " %s busy.", names_rival && (names_sibling || rival.count > 1) ? "were" : "was");
 }

@@ -8,8 +8,8 @@ void add_hottest_function(char **text, const struct thread_set *set, double runn
 /* "save_result (fwrite, system call write)", if sleep_has_name(). */
 void add_sleep_place(char **text, const struct hotspot *sleep);
 bool sleep_has_name(const struct hotspot *sleep);
-/* Says who used the CPUs while the threads of `pid` waited for one, if that is known. */
-void add_cpu_rival(char **text, const struct thread_set *set, uint32_t pid);
+/* Says who was busy while the threads of `pid` waited `waited_ns` for a CPU, if that can explain it. */
+void add_cpu_rival(char **text, const struct thread_set *set, uint32_t pid, double waited_ns);
 /* "thread NAME", or its number. */
 void add_thread_name(char **text, const struct report *report, struct track thread);
 /* With both, since threads often share a name. */

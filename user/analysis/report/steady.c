@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/report/evidence.h"
+#include "analysis/report/explain.h"
 
 #define FULL 0.85
 #define IDLE 0.15
@@ -21,9 +21,10 @@ struct subject {
     struct finding *finding;
     const struct report *report;
     const struct model *model;
-    const struct core_user *own; /* NULL if it never ran */
-    unsigned cores;              /* its cores as a bit mask; if it never ran, all that were seen */
-    double busy;                 /* the share of their time in use, by anyone */
+    const struct evidence *evidence; /* NULL if it has too few results */
+    const struct core_user *own;     /* NULL if it never ran */
+    unsigned cores;                  /* its cores as a bit mask; if it never ran, all that were seen */
+    double busy;                     /* the share of their time in use, by anyone */
     double bpu_ns, queue_ns, latency_ns, cycle_ns; /* means of a task */
     bool drifts;
     struct drift drift;
@@ -91,11 +92,12 @@ static void add_reason(struct subject *subject, enum reason reason, bool is_main
         finding_add_reason(subject->finding, reason);
 }
 
-static void add_reach(struct subject *subject, const char *how, double gain)
+static void add_gain(struct subject *subject, const char *how, double gain)
 {
-    subject->finding->reachable_rate = model_rate_in_use(subject->model) * gain;
-    text_append(&subject->finding->text, " %s, it could reach %s/s.", how,
-                format_figure(subject->finding->reachable_rate).text);
+    double rate = model_rate_in_use(subject->model) * gain, most = subject->evidence->input_rate;
+
+    add_reach(subject->finding, how, most > 0 ? MIN(rate, most) : rate, true);
+    add_input_limit(subject->finding, subject->evidence);
 }
 
 /* The users of the model's cores whose tasks have a higher priority. */
@@ -159,8 +161,7 @@ static bool explain_starved(struct subject *subject)
     text_append(text, " %s %s of the BPU.", rivals.count > 1 ? "take" : "takes",
                 format_percent(100 * MIN(1, rivals.share)).text);
     if (queue->count)
-        text_append(text, " A task waits %s for a core, and then runs for %s.",
-                    format_time(subject->queue_ns).text, format_time(subject->bpu_ns).text);
+        text_append(text, " A task waits %s for a core.", format_time(subject->queue_ns).text);
     if (model->steady.unserved)
         text_append(text, " %s had not run after %s.",
                     format_counted(model->steady.unserved, "task", "tasks").text,
@@ -345,8 +346,8 @@ static void explain_unseen_work(struct subject *subject)
                 "as converting layouts.",
                 format_time(unseen_ns).text);
     if (is_main && subject->busy > 0)
-        add_reach(subject, "Without that",
-                  MIN(1 / subject->busy, subject->cycle_ns / MAX(subject->cycle_ns - unseen_ns, 1)));
+        add_gain(subject, "Without that",
+                 MIN(1 / subject->busy, subject->cycle_ns / MAX(subject->cycle_ns - unseen_ns, 1)));
 }
 
 /* A core is known from its runs, or from the driver's load, which also counts what we do not trace. */
@@ -390,7 +391,7 @@ static void explain_idle_core(struct subject *subject)
                 "%s for a core.",
                 format_busy(subject->report, subject->cores, subject->busy).text, idle,
                 format_time(subject->bpu_ns).text, format_time(subject->queue_ns).text);
-    add_reach(subject, "If its tasks may use that core too", gain);
+    add_gain(subject, "If its tasks may use that core too", gain);
 }
 
 static bool explain_leak(struct subject *subject)
@@ -455,10 +456,11 @@ static void explain_backlog(struct subject *subject)
                     format_time(drift->latency_to_ns).text);
 }
 
-void steady_explain(struct finding *finding, const struct report *report, const struct model *model)
+void steady_explain(struct finding *finding, const struct evidence *evidence)
 {
-    struct subject subject = subject_of(finding, report, model);
+    struct subject subject = subject_of(finding, evidence->report, evidence->model);
 
+    subject.evidence = evidence;
     /* These may start the text over, so they come first. */
     if (!explain_starved(&subject) && !explain_unseen_process(&subject)) {
         explain_idle_core(&subject);
