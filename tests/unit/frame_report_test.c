@@ -230,6 +230,21 @@ static void a_full_queue_is_named_with_its_drops(void **state)
     assert_null(strstr(test.text, "guess"));
 }
 
+static void frames_that_nothing_takes_from_a_queue_are_placed_there(void **state)
+{
+    (void)state;
+    begin(NULL);
+    for (int id = 0; id < 300; id++) {
+        if (id % 25 == 2)
+            SEND(id, FRAME_ABANDONED, AGE(23), {KIND_CALL, "resize", 2});
+        else
+            SEND(id, FRAME_FINISHED, AGE(23), {KIND_CALL, "resize", 2}, QUEUE(10), NET(20));
+    }
+    end(300);
+    assert_says("12 of 300 frames were dropped");
+    assert_says("we last saw them on the way into the queue after thread infer0.");
+}
+
 static void a_guess_and_an_unknown_age_are_said(void **state)
 {
     (void)state;
@@ -302,6 +317,22 @@ static void late_frames_in_a_row_are_one_incident(void **state)
     assert_says("frame 50 of cam0 took 165 ms (usual 15.0 ms): \"code after net\" grew by 150 ms (thread "
                 "infer0); 1 more frame was late");
     assert_says("\"cause\": \"frame\"");
+}
+
+static void a_stall_in_a_frame_is_a_gap_only_in_a_loop(void **state)
+{
+    for (int is_loop = 0; is_loop < 2; is_loop++) {
+        tear_down(state);
+        set_up(state);
+        begin(NULL);
+        test.like.source = is_loop ? FRAME_FROM_LOOP : FRAME_FROM_CAMERA;
+        for (int id = 0; id < 200; id += id == 100 ? 5 : 1)
+            SEND(id, FRAME_FINISHED, NET(8), CODE(id == 100 ? 152 : 2));
+        end(200);
+        assert_int_equal(incident_count(), 1);
+        assert_says(is_loop ? "\"cause\": \"gap\"" : "\"cause\": \"frame\"");
+        assert_says(is_loop ? "came after a gap" : "net had no task for 159 ms");
+    }
 }
 
 static void a_slow_task_explains_its_late_frame(void **state)
@@ -391,6 +422,8 @@ int main(void)
         TEST(a_loop_behind_its_camera_gets_old_frames),
         TEST(a_slow_topic_and_a_slow_callback_differ),
         TEST(late_frames_in_a_row_are_one_incident),
+        TEST(frames_that_nothing_takes_from_a_queue_are_placed_there),
+        TEST(a_stall_in_a_frame_is_a_gap_only_in_a_loop),
         TEST(a_slow_task_explains_its_late_frame),
         TEST(a_filling_queue_and_regular_slow_frames_are_not_late),
         TEST(frames_over_the_deadline_are_counted_and_are_one_incident),

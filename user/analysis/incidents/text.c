@@ -158,7 +158,7 @@ static void describe_frame(char **text, const struct incident *incident)
     add_grown_stage(text, incident);
     if (incident->gap.value_ns) {
         text_append(text, "; %s had no task for %s", incident->gap.task.model->name,
-                    format_time(incident->gap.value_ns).text);
+                    format_time(span_length(incident->gap.window)).text);
         add_state_in_gap(text, &incident->gap);
     }
     if (incident->frame_count > 1)

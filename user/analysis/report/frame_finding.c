@@ -127,38 +127,41 @@ static void add_drop_count(struct writer *writer)
 
     if (!dropped)
         text_append(text, "; no drop was seen.");
-    else if (rate >= 1 && writer->period_ns && is_steady_share(pipeline, dropped))
+    else if (rate >= 2 && writer->period_ns && is_steady_share(pipeline, dropped))
         text_append(text, "; %.0f of %.0f frames a second are dropped.", rate, pipeline_input_rate(pipeline));
     else
         text_append(text, "; %s of %s frames %s dropped.", format_count(dropped).text,
                     format_count(dropped + pipeline->latency.count).text, dropped == 1 ? "was" : "were");
 }
 
-/* Whether the text is about a queue, and frames pass this stage's thread on their way to it. */
-static bool is_before_main_queue(const struct writer *writer, const struct pipeline_stage *stage)
+/* The queue that frames go into from this stage's thread, with no task before that; or NULL. */
+static const struct pipeline_stage *queue_after(const struct pipeline *pipeline,
+                                                const struct pipeline_stage *stage)
 {
-    const struct pipeline_stage *queue = writer->finding.stage;
     bool is_on_the_way = false;
 
-    array_for_each(entry, &writer->pipeline->stages) {
-        if (*entry == queue)
-            return is_on_the_way && queue->kind == KIND_WAIT && queue->place == WAIT_IN_QUEUE;
-        is_on_the_way |= (*entry)->occurrences && (*entry)->track.thread == stage->track.thread;
+    array_for_each(entry, &pipeline->stages) {
+        if (!(*entry)->occurrences)
+            continue;
+        if (is_on_the_way && (*entry)->kind == KIND_WAIT && (*entry)->place == WAIT_IN_QUEUE)
+            return *entry;
+        is_on_the_way =
+            (*entry)->kind != KIND_TASK && (is_on_the_way || (*entry)->track.thread == stage->track.thread);
     }
-    return false;
+    return NULL;
 }
 
 static void add_last_place(struct writer *writer, const struct pipeline_stage *stage)
 {
+    const struct pipeline_stage *queue = queue_after(writer->pipeline, stage);
+
     if (stage->kind == KIND_WAIT || stage->kind == KIND_TASK || stage->kind == KIND_CALLBACK) {
         add_place(writer, stage);
-        if (stage->kind == KIND_CALLBACK && is_before_main_queue(writer, stage))
+        if (stage->kind == KIND_CALLBACK && queue && queue == writer->finding.stage)
             text_append(&writer->finding.text, ", so that queue was probably full");
     } else {
-        text_append(&writer->finding.text, "on ");
+        text_append(&writer->finding.text, queue ? "on the way into the queue after " : "on ");
         stage_add_thread(&writer->finding.text, writer->report, writer->pipeline, stage);
-        if (is_before_main_queue(writer, stage))
-            text_append(&writer->finding.text, ", before that queue");
     }
 }
 
