@@ -84,6 +84,16 @@ send() {
     is_true
 }
 
+@test "samples name the program's functions, and not the injected agent's hook" {
+    start app.log ./dnn1/pipeline --load loop --frames 45 --wait
+    app=$pid
+    await_line app.log '^ready'
+    BACKEND=agent attach
+    kill -USR1 "$app"
+    wait "$tracer"
+    jq -e '[.[] | select(.cat == "sample") | tostring] | any(test("run_loop")) and all(test("bputraced_") | not)' trace.json
+}
+
 @test "another user's process in a container can be injected" {
     chmod -R a+rX ucp
     start app.log env -C ucp LD_LIBRARY_PATH=. unshare -pfn --mount-proc --kill-child \

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/text.h"
+
 /* About 15 MB. */
 #define CACHED_ADDRESS_LIMIT 20000
 
@@ -109,10 +111,18 @@ static struct rule *find_rule(struct binary *binary, uint64_t address)
     return rule;
 }
 
+/* A library that was loaded from memory, as an injected agent is, has the path "/memfd:NAME". */
+static const char *module_of(const struct binary *binary)
+{
+    static const char prefix[] = "/memfd:";
+
+    return basename(binary->path + (text_starts_with(binary->path, prefix) ? strlen(prefix) : 0));
+}
+
 static struct code_info *describe(struct binary *binary, uint64_t offset)
 {
     struct code_info *code = allocate(sizeof(*code));
-    const char *module = basename(binary->path);
+    const char *module = module_of(binary);
     char *name = NULL;
 
     if (binary->image && elf_file_code_address(binary->image->file, offset, &code->address)) {
