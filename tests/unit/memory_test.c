@@ -120,6 +120,14 @@ static void unknown_and_failed_frees_change_nothing(void **state)
     assert_true(process->is_partial);
 }
 
+static void a_free_alone_shows_that_earlier_memory_is_not_counted(void **state)
+{
+    (void)state;
+    begin(false);
+    ion_free(9, 0);
+    assert_true(finish()->is_partial);
+}
+
 static void an_image_counts_all_planes(void **state)
 {
     (void)state;
@@ -209,6 +217,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nested_calls_count_once),
         cmocka_unit_test(unknown_and_failed_frees_change_nothing),
+        cmocka_unit_test(a_free_alone_shows_that_earlier_memory_is_not_counted),
         cmocka_unit_test(an_image_counts_all_planes),
         cmocka_unit_test(steady_growth_is_a_leak),
         cmocka_unit_test(bounded_growth_is_no_leak),

@@ -173,7 +173,8 @@ static void finish(struct live_process *process, struct memory_call *call, const
         stage_send(process->decoder->sink, stage);
     else if (changes_count)
         stage_send_nested(process->decoder->sink, stage);
-    if (changes_count)
+    /* The counter's name tells a reader that earlier memory is missing, even if all we see is its free. */
+    if (changes_count || (stage->role == STAGE_FREE && !is_nested))
         send_counter(process);
 }
 
