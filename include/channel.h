@@ -58,6 +58,7 @@ enum agent_status {
     PROBLEM_TOO_MANY_CALLERS = 1 << 7,
     PROBLEM_POINTERS = 1 << 8,
     PROBLEM_SIGNED_RETURNS = 1 << 9,
+    STATUS_ALLOWS_REWIND = 1 << 10, /* a tracer may move an empty ring's head to the start of the next lap */
 };
 
 struct channel {

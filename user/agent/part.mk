@@ -10,10 +10,10 @@ AGENT_SOURCES := $(wildcard user/agent/*.c) user/agent/trampoline_$(AGENT_CPU).S
 
 # It takes none of the user's flags, nor SANITIZE: it must load into any program. A hook saves no vector
 # register, so the compiler may neither use one nor turn a loop into a call of memcpy. On x86-64,
-# __tls_get_addr would use them too.
+# __tls_get_addr would use them too. On arm64, a call for each atomic operation would make a hook save registers.
 AGENT_FLAGS := $(SOURCE_FLAGS) $(WARNINGS) -O2 -g -flto -fPIC -fvisibility=hidden -fasynchronous-unwind-tables \
     -mgeneral-regs-only -fno-tree-loop-distribute-patterns -U_FORTIFY_SOURCE -ffunction-sections \
-    -Wa,-I$(dir $(AGENT_TABLE)) $(if $(filter x86_64,$(AGENT_CPU)),-ftls-model=initial-exec) \
+    -Wa,-I$(dir $(AGENT_TABLE)) $(if $(filter x86_64,$(AGENT_CPU)),-ftls-model=initial-exec,-mno-outline-atomics) \
     -shared -Wl,-z,now,-z,relro,-z,nodelete,-z,noexecstack,-z,defs,--gc-sections -Wl,--no-as-needed -l:libdl.so.2
 AGENT_INPUTS := $(AGENT_SOURCES) $(wildcard user/agent/*.h include/*.h) $(AGENT_TABLE) user/agent/part.mk
 

@@ -16,6 +16,9 @@ static struct channel *channel = &no_channel;
 static struct shared_file file;
 
 static struct own_slot {
+    struct tracer_slot *shared;
+    struct channel_ring *ring;
+    uint64_t *words;
     uint64_t writable; /* bytes of the ring */
     uint64_t notified_at;
 } own_slots[CHANNEL_SLOTS];
@@ -33,7 +36,8 @@ static void open_with(const struct tracer_slot *slots, uint32_t status, uint32_t
     if (channel == &no_channel)
         return;
     for (int i = 0; i < CHANNEL_SLOTS; i++) {
-        own_slots[i] = (struct own_slot){0};
+        own_slots[i] = (struct own_slot){&channel->slots[i], &channel->rings[i],
+                                         channel_words(channel, file.room_for_ring, i), 0, 0};
         if (slots[i].ring_size)
             channel->slots[i] =
                 (struct tracer_slot){slots[i].tracer, MIN(slots[i].ring_size, file.room_for_ring)};
@@ -67,7 +71,8 @@ void ring_writer_open(const char *tracer, bool is_late)
         rest = parse_hexadecimal(rest + 1, &slots[0].ring_size);
     if (*rest == ':')
         parse_hexadecimal(rest + 1, &has_probes);
-    open_with(slots, is_late ? STATUS_OFFERS : STATUS_OFFERS | STATUS_NO_CALLS_YET, has_probes != 0);
+    open_with(slots, STATUS_OFFERS | STATUS_ALLOWS_REWIND | (is_late ? 0 : STATUS_NO_CALLS_YET),
+              has_probes != 0);
 }
 
 void ring_writer_reopen(void)
@@ -191,79 +196,106 @@ void ring_writer_report(enum agent_status status)
     __atomic_fetch_or(&channel->status, status, __ATOMIC_RELAXED);
 }
 
-/* Rings start out inaccessible, or a program that locks its memory would pay for all of them. */
-static bool make_writable(int slot, uint64_t size)
+static __attribute__((noinline)) void sleep_if_tracer_is_gone(struct own_slot *own, uint64_t now)
 {
-    uint64_t *words = channel_words(channel, file.room_for_ring, slot);
+    uint64_t last = SHARED_LOAD(&own->notified_at);
 
-    if (size <= SHARED_LOAD(&own_slots[slot].writable))
-        return true;
-    if (size > file.room_for_ring || QUIET_SYSCALL(mprotect, words, size, PROT_READ | PROT_WRITE) != 0)
-        return false;
-    SHARED_STORE(&own_slots[slot].writable, size);
-    return true;
-}
-
-static __attribute__((noinline)) void sleep_if_tracer_is_gone(int slot, uint64_t now)
-{
-    uint64_t last = SHARED_LOAD(&own_slots[slot].notified_at);
-
-    if (now < last + PATIENCE || !SHARED_REPLACE(&own_slots[slot].notified_at, &last, now) ||
-        notify_tracer(SHARED_LOAD(&channel->slots[slot].tracer), -1))
+    if (now < last + PATIENCE || !SHARED_REPLACE(&own->notified_at, &last, now) ||
+        notify_tracer(SHARED_LOAD(&own->shared->tracer), -1))
         return;
-    SHARED_STORE(&channel->slots[slot].ring_size, 0);
-    QUIET_SYSCALL(madvise, channel_words(channel, file.room_for_ring, slot),
-                  SHARED_LOAD(&own_slots[slot].writable), MADV_REMOVE);
+    SHARED_STORE(&own->shared->ring_size, 0);
+    QUIET_SYSCALL(madvise, own->words, SHARED_LOAD(&own->writable), MADV_REMOVE);
 }
 
-static void copy_in(uint64_t *words, uint64_t mask, uint64_t position, const uint64_t *from, size_t count)
+static __attribute__((noinline)) void wake_tracer(const struct own_slot *own)
+{
+    notify_tracer(SHARED_LOAD(&own->shared->tracer), -1);
+}
+
+/* Threads take turns with these words by way of the tracer, which ThreadSanitizer cannot see. */
+__attribute__((no_sanitize("thread"))) static inline void
+copy_in(uint64_t *words, uint64_t mask, uint64_t position, const union event_buffer *from, size_t count)
 {
     uint64_t *to = &words[position & mask];
-    size_t i = 0;
 
-    if ((position & mask) + count <= mask) {
-#pragma GCC unroll 16
-        for (; i < EVENT_WORDS(0); i++)
-            __atomic_store_n(&to[i], from[i], __ATOMIC_RELAXED);
+    if (__builtin_expect((position & mask) + count > mask, false)) {
+        for (size_t i = 0; i < count; i++)
+            words[(position + i) & mask] = from->words[i];
+        return;
     }
-    for (; i < count; i++)
-        __atomic_store_n(&words[(position + i) & mask], from[i], __ATOMIC_RELAXED);
-    __builtin_prefetch(&words[(position + count + PREFETCH_WORDS) & mask], 1);
-    __builtin_prefetch(&words[(position + count + PREFETCH_WORDS + 8) & mask], 1);
+    __builtin_memcpy(to, from, sizeof(struct event));
+    for (size_t i = EVENT_WORDS(0); i < count; i++)
+        to[i] = from->words[i];
+    __builtin_prefetch(to + count + PREFETCH_WORDS, 1);
+    __builtin_prefetch(to + count + PREFETCH_WORDS + 8, 1);
 }
 
-static bool write_record(int slot, uint64_t capacity, const union event_buffer *buffer)
+/* Returns how many words were in use before, or -1 if the ring is full. */
+static inline int64_t reserve(struct channel_ring *ring, uint64_t capacity, uint64_t count,
+                              uint64_t *position)
 {
-    struct channel_ring *ring = &channel->rings[slot];
-    uint64_t *words = channel_words(channel, file.room_for_ring, slot), mask = capacity - 1;
-    uint64_t count = EVENT_WORDS(buffer->event.data_size);
-    uint64_t tail = SHARED_LOAD(&ring->tail), head = SHARED_LOAD(&ring->head);
+    for (;;) {
+        uint64_t tail = SHARED_LOAD(&ring->tail), head = SHARED_LOAD(&ring->head);
 
-    do {
-        if (head - tail + 1 + count > capacity)
-            return false;
-    } while (!SHARED_REPLACE(&ring->head, &head, head + 1 + count));
-    copy_in(words, mask, head + 1, buffer->words, count);
-    SHARED_STORE(&words[head & mask], ring_stamp(head));
-
-    /* The tracer comes on a timer, and is woken only when the ring begins to fill. */
-    if (head - tail < capacity / 4 && head - tail + 1 + count >= capacity / 4)
-        notify_tracer(SHARED_LOAD(&channel->slots[slot].tracer), -1);
-    return true;
+        if (head - tail > capacity - count) {
+            /* After a rewind, an old tail makes the ring look full. */
+            if (tail == SHARED_LOAD(&ring->tail))
+                return -1;
+        } else if (__sync_bool_compare_and_swap(&ring->head, head, head + count)) {
+            *position = head;
+            return head - tail;
+        }
+    }
 }
 
-static void send_to(int slot, uint64_t size, union event_buffer *buffer)
+static inline void check_on_tracer(struct own_slot *own, uint64_t now)
 {
-    struct channel_ring *ring = &channel->rings[slot];
+    if (now > __atomic_load_n(&own->ring->read_at, __ATOMIC_RELAXED) + PATIENCE)
+        sleep_if_tracer_is_gone(own, now);
+}
+
+static __attribute__((noinline)) void drop_event(struct own_slot *own, uint64_t now)
+{
+    __atomic_fetch_add(&own->ring->lost, 1, __ATOMIC_RELEASE);
+    check_on_tracer(own, now);
+}
+
+/* Each call in here is the last thing that it does, so it need not save registers. */
+static __attribute__((noinline)) void write_record(struct own_slot *own, union event_buffer *buffer,
+                                                   uint64_t capacity)
+{
+    struct channel_ring *ring = own->ring;
+    uint64_t *words = own->words, count = EVENT_WORDS(buffer->event.data_size), mask = capacity - 1, head;
     uint32_t lost = SHARED_LOAD(&ring->lost);
+    int64_t used = reserve(ring, capacity, 1 + count, &head);
 
+    if (used < 0) {
+        drop_event(own, buffer->event.time);
+        return;
+    }
     /* A narrow store just before the copy's wide load would stall it. */
     if (buffer->event.lost != lost)
         buffer->event.lost = lost;
-    if (!make_writable(slot, size) || !write_record(slot, size / sizeof(uint64_t), buffer))
-        __atomic_fetch_add(&ring->lost, 1, __ATOMIC_RELEASE);
-    if (buffer->event.time > SHARED_LOAD(&ring->read_at) + PATIENCE)
-        sleep_if_tracer_is_gone(slot, buffer->event.time);
+    copy_in(words, mask, head + 1, buffer, count);
+    SHARED_STORE(&words[head & mask], ring_stamp(head));
+
+    /* The tracer comes on a timer, and is woken only when the ring begins to fill. */
+    if (capacity / 4 - 1 - used <= count)
+        wake_tracer(own);
+    else
+        check_on_tracer(own, buffer->event.time);
+}
+
+/* Rings start out inaccessible, or a program that locks its memory would pay for all of them. */
+static __attribute__((noinline)) void write_first_record(struct own_slot *own, union event_buffer *buffer,
+                                                         uint64_t size)
+{
+    if (size > file.room_for_ring || QUIET_SYSCALL(mprotect, own->words, size, PROT_READ | PROT_WRITE) != 0) {
+        drop_event(own, buffer->event.time);
+        return;
+    }
+    SHARED_STORE(&own->writable, size);
+    write_record(own, buffer, size / sizeof(uint64_t));
 }
 
 void ring_writer_send(union event_buffer *buffer, uint32_t wanted_by)
@@ -273,8 +305,13 @@ void ring_writer_send(union event_buffer *buffer, uint32_t wanted_by)
 #pragma GCC unroll 4
     for (int slot = 0; slot < CHANNEL_SLOTS; slot++) {
         uint64_t size = SHARED_LOAD(&slots[slot].ring_size);
+        struct own_slot *own = &own_slots[slot];
 
-        if (size && (wanted_by & __atomic_load_n(&slot_wants[slot], __ATOMIC_RELAXED)))
-            send_to(slot, size, buffer);
+        if (size < RING_SIZE_LEAST || !(wanted_by & __atomic_load_n(&slot_wants[slot], __ATOMIC_RELAXED)))
+            continue;
+        if (size <= SHARED_LOAD(&own->writable))
+            write_record(own, buffer, size / sizeof(uint64_t));
+        else
+            write_first_record(own, buffer, size);
     }
 }

@@ -150,10 +150,13 @@ static int claim_slot(struct agent_connection *connection, pid_t pid)
     connection->is_on = size_in_use >= RING_SIZE_LEAST && !(size_in_use & (size_in_use - 1));
     connection->ours.ring_size =
         MIN(connection->is_on ? size_in_use : connection->ours.ring_size, connection->room_for_ring);
-    connection->reader = (struct ring_reader){&channel->rings[number],
-                                              channel_words(channel, connection->room_for_ring, number),
-                                              connection->ours.ring_size / sizeof(uint64_t), .pid = pid,
-                                              .clock_offset = clock_offset_of(channel, pid)};
+    connection->reader =
+        (struct ring_reader){&channel->rings[number],
+                             channel_words(channel, connection->room_for_ring, number),
+                             connection->ours.ring_size / sizeof(uint64_t),
+                             .pid = pid,
+                             .clock_offset = clock_offset_of(channel, pid),
+                             .may_rewind = SHARED_LOAD(&channel->status) & STATUS_ALLOWS_REWIND};
     connection->is_in_other_namespace = SHARED_LOAD(&channel->pid) != (uint32_t)pid;
     send_rows(connection, number);
     if (!connection->is_on)

@@ -1,5 +1,6 @@
 #include "capture/agent/ring.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
 #include "lib/base/units.h"
@@ -11,6 +12,9 @@
 #define CHUNKS_LEAST 8
 /* A program that fills chunks faster than this keeps its pages, so that it does not fault on each anew. */
 #define FAST_CHUNK_NS (50 * NS_PER_MS)
+/* A busy program writes while we read, so its ring is empty only after a second or third read. */
+#define READS_LIMIT 4
+#define FEW_CHUNKS 4
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23 /* Linux 5.14; an older kernel just refuses */
@@ -25,6 +29,12 @@ static bool has_chunks(const struct ring_reader *reader)
 static uint64_t releasable(const struct ring_reader *reader)
 {
     return has_chunks(reader) ? reader->tail - reader->tail % CHUNK_WORDS : reader->tail;
+}
+
+/* The pages that stay are the program's, and need not count as our resident memory too. */
+static void unmap_pages(const struct ring_reader *reader)
+{
+    madvise((void *)reader->words, reader->capacity * sizeof(uint64_t), MADV_DONTNEED);
 }
 
 static void free_chunks(const struct ring_reader *reader, uint64_t count, uint64_t now)
@@ -42,8 +52,7 @@ static void free_chunks(const struct ring_reader *reader, uint64_t count, uint64
         madvise((void *)&reader->words[next],
                 MIN(2 * count * CHUNK_WORDS, reader->capacity - next) * sizeof(uint64_t),
                 MADV_POPULATE_WRITE);
-    /* The pages that stay are the program's, and need not count as our resident memory too. */
-    madvise((void *)reader->words, reader->capacity * sizeof(uint64_t), MADV_DONTNEED);
+    unmap_pages(reader);
 }
 
 static void release(struct ring_reader *reader, uint64_t tail, uint64_t now)
@@ -53,6 +62,37 @@ static void release(struct ring_reader *reader, uint64_t tail, uint64_t now)
     reader->released = tail;
     SHARED_STORE(&reader->ring->tail, tail);
     SHARED_STORE(&reader->ring->read_at, now + reader->clock_offset);
+}
+
+static bool is_worth_rewinding(const struct ring_reader *reader)
+{
+    return reader->may_rewind && has_chunks(reader) && (reader->tail & (reader->capacity - 1)) >= CHUNK_WORDS;
+}
+
+/*
+ * Moves an empty ring to the start of its next lap. So the program writes the same few pages again and again,
+ * and neither side takes page faults. Until the new tail is released, writers have room only in the chunks
+ * that were read. So we can free the pages beyond those, which a backlog has left behind.
+ */
+static bool rewind_ring(struct ring_reader *reader, uint64_t now)
+{
+    uint64_t head = reader->tail, used = head & (reader->capacity - 1);
+    uint64_t kept = 2 * roundup(used, CHUNK_WORDS), next_lap = head - used + reader->capacity;
+
+    if (SHARED_LOAD(&reader->ring->head) != head)
+        return false;
+    release(reader, releasable(reader), now);
+    if (!SHARED_REPLACE(&reader->ring->head, &head, next_lap))
+        return false;
+    reader->touched = MAX(reader->touched, MIN(head - reader->rewound_to, reader->capacity));
+    if (reader->touched > 2 * kept) {
+        madvise((void *)&reader->words[kept], (reader->capacity - kept) * sizeof(uint64_t), MADV_REMOVE);
+        reader->touched = kept;
+    }
+    reader->is_mapped = true;
+    reader->tail = reader->rewound_to = next_lap;
+    release(reader, next_lap, now);
+    return true;
 }
 
 void ring_skip_all(struct ring_reader *reader)
@@ -72,10 +112,18 @@ static bool is_stamped(const struct ring_reader *reader, uint64_t position)
     return SHARED_LOAD(word_at(reader, position)) == ring_stamp(position);
 }
 
-static void copy_words(const struct ring_reader *reader, union event_buffer *buffer, size_t from, size_t to)
+static inline void copy_words(const struct ring_reader *reader, union event_buffer *buffer, size_t from,
+                              size_t to)
 {
-    for (size_t i = from; i < to; i++)
-        buffer->words[i] = __atomic_load_n(word_at(reader, reader->tail + 1 + i), __ATOMIC_RELAXED);
+    const uint64_t *first = word_at(reader, reader->tail + 1 + from);
+
+    if (first + (to - from) <= reader->words + reader->capacity) {
+        memcpy(buffer->words + from, first, (to - from) * sizeof(uint64_t));
+    } else {
+        for (size_t i = from; i < to; i++)
+            buffer->words[i] = *word_at(reader, reader->tail + 1 + i);
+    }
+    __asm__ volatile("" ::: "memory"); /* from here on, the compiler must read only the copy */
 }
 
 /* An event from the future would never leave the queue that orders them. */
@@ -89,7 +137,8 @@ static bool copy_event(const struct ring_reader *reader, uint64_t head, uint64_t
     if (event->data_size > EVENT_DATA_LIMIT || 1 + EVENT_WORDS(event->data_size) > head - reader->tail ||
         event_is_note(event) || event->time > now || event->tid == 0 || event->tid >= FOREIGN_PID)
         return false;
-    copy_words(reader, buffer, EVENT_WORDS(0), EVENT_WORDS(event->data_size));
+    if (event->data_size)
+        copy_words(reader, buffer, EVENT_WORDS(0), EVENT_WORDS(event->data_size));
     return true;
 }
 
@@ -137,7 +186,8 @@ static void pass_on(struct ring_reader *reader, struct event *event, struct stre
     stream->take(stream, event);
 }
 
-void ring_read(struct ring_reader *reader, bool is_last, struct stream *stream)
+/* Returns the time at which it began. */
+static uint64_t read_records(struct ring_reader *reader, bool is_last, struct stream *stream)
 {
     uint64_t lost = SHARED_LOAD(&reader->ring->lost), head = SHARED_LOAD(&reader->ring->head);
     uint64_t now = monotonic_ns();
@@ -160,6 +210,22 @@ void ring_read(struct ring_reader *reader, bool is_last, struct stream *stream)
     reader->is_held_up = reader->tail != head;
     if (!reader->is_held_up)
         catch_up_with_losses(reader, lost, stream);
+    return now;
+}
+
+void ring_read(struct ring_reader *reader, bool is_last, struct stream *stream)
+{
+    uint64_t before = reader->tail, now = read_records(reader, is_last, stream);
+
+    for (int reads = 1; is_worth_rewinding(reader) && !reader->is_held_up; reads++) {
+        if (rewind_ring(reader, now) || reads == READS_LIMIT)
+            break;
+        now = read_records(reader, is_last, stream);
+    }
+    if (reader->tail == before && reader->is_mapped && reader->touched > FEW_CHUNKS * CHUNK_WORDS) {
+        unmap_pages(reader);
+        reader->is_mapped = false;
+    }
 
     uint64_t tail = releasable(reader);
     if (has_chunks(reader) && tail != reader->released)
