@@ -68,8 +68,10 @@ static const char *function_at(const struct lookup *lookup, uint64_t address)
 }
 
 /* A uprobe has the offset built in; the agent reads no instructions. */
-static void send_with_member_offset(struct stream *stream, const struct event *event,
-                                    const struct probe_row *row, const struct process *process)
+static __attribute__((noinline)) void send_with_member_offset(struct stream *stream,
+                                                              const struct event *event,
+                                                              const struct probe_row *row,
+                                                              const struct process *process)
 {
     for (size_t i = 0; i < EVENT_VALUES; i++) {
         if (row->before.value[i].kind == OPERAND_MEMBER_OFFSET && !event->value[i]) {
@@ -83,20 +85,19 @@ static void send_with_member_offset(struct stream *stream, const struct event *e
     stream->take(stream, event);
 }
 
-/* Lets each source look into the process while that is still there. The notes go before the event. */
+/* Lets the event's source look into the process while that is still there. The notes go before the event. */
 static void look_up_and_send(struct targets *targets, struct process *process, const struct event *event)
 {
-    struct process_lookup self = {{event, process->chosen, NULL, &process->looked_up, targets->notes,
-                                   &targets->seen.failure, function_at},
+    const struct source *const *source = source_of_event(event);
+    struct process_lookup self = {{event, process->chosen,
+                                   source ? process->lookup_states[source - sources] : NULL,
+                                   &process->looked_up, targets->notes, &targets->seen.failure, function_at},
                                   process,
                                   &targets->files};
     const struct probe_row *row = event->type & EVENT_RETURN ? NULL : probe_row_of(event);
 
-    for_each_source(source) {
-        self.lookup.state = process->lookup_states[source - sources];
-        if ((*source)->look_up)
-            (*source)->look_up(&self.lookup);
-    }
+    if (source && (*source)->look_up)
+        (*source)->look_up(&self.lookup);
     if (row && row->callback && process->chosen) {
         uint64_t function = event->value[row->callback_argument - 1];
 
@@ -133,19 +134,23 @@ static void take_from_backend(struct stream *stream, const struct event *event)
         order_stream(session->order)->take(order_stream(session->order), event);
 }
 
+static __attribute__((noinline)) void pass_at_start(struct session *session, const struct event *event)
+{
+    struct event head = *event;
+
+    head.time = session->started_at;
+    stream_send(session->stream, &head, event->data, event->data_size);
+}
+
 /* Notes of what was there before the start count from the start. */
 static void pass_to_user(struct stream *stream, const struct event *event)
 {
     struct session *session = CONTAINER_OF(stream, struct session, to_user);
 
-    if (event->time >= session->started_at) {
+    if (event->time >= session->started_at)
         session->stream->take(session->stream, event);
-        return;
-    }
-
-    struct event head = *event;
-    head.time = session->started_at;
-    stream_send(session->stream, &head, event->data, event->data_size);
+    else
+        pass_at_start(session, event);
 }
 
 static bool prepare_child(struct session *session)

@@ -8,6 +8,8 @@
 /* Past this many places, moving a new event back costs more than sorting them all. */
 #define INSERTION_LIMIT 32
 #define SMALL_STORE_WORDS (32 << 10)
+/* Several times the size of an event from a probe. */
+#define SPARSE_WORDS_AN_EVENT 128
 
 struct held {
     uint64_t time;
@@ -28,7 +30,7 @@ struct order {
     uint32_t lost;
 };
 
-static size_t store_add(struct store *store, const struct event *event)
+static inline size_t store_add(struct store *store, const struct event *event)
 {
     size_t word = store->used;
 
@@ -37,7 +39,11 @@ static size_t store_add(struct store *store, const struct event *event)
         store->capacity = store->used * 2;
         store->words = reallocate(store->words, store->capacity, sizeof(uint64_t));
     }
-    memcpy(store->words + word, event, event_size(event));
+
+    struct event *copy = (struct event *)(store->words + word);
+    *copy = *event;
+    if (event->data_size)
+        memcpy(copy->data, event->data, event->data_size);
     return word;
 }
 
@@ -112,7 +118,7 @@ static void empty_store(struct store *store)
 }
 
 /* The rest are packed in the spare store and copied back, so that only one store grows with a backlog. */
-static void keep_from(struct order *order, size_t first)
+static void pack_from(struct order *order, size_t first)
 {
     size_t kept = 0;
 
@@ -127,6 +133,29 @@ static void keep_from(struct order *order, size_t first)
     if (kept)
         memcpy(order->store.words, order->spare.words, order->spare.used * sizeof(uint64_t));
     empty_store(&order->spare);
+}
+
+/* The rest are usually the last that came, so one move will do. */
+static void keep_from(struct order *order, size_t first)
+{
+    struct store *store = &order->store;
+    struct held *items = order->held.items;
+    size_t count = order->held.count - first, oldest = store->used;
+
+    for (size_t i = 0; i < count; i++)
+        oldest = MIN(oldest, items[first + i].word);
+
+    size_t words = store->used - oldest;
+    if (words > count * SPARSE_WORDS_AN_EVENT) {
+        pack_from(order, first);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        items[i] = (struct held){items[first + i].time, items[first + i].word - oldest};
+    order->held.count = count;
+    memmove(store->words, store->words + oldest, words * sizeof(uint64_t));
+    empty_store(store);
+    store->used = words;
 }
 
 void order_release(struct order *order, uint64_t watermark)

@@ -9,11 +9,12 @@
 #define ROW_LIMIT 256
 
 struct probe_set probe_table;
+const struct probe_row *probe_rows_by_type[NOTE_START];
 const struct probe_row user_function_row = {TIMED(EVENT_PROBE)};
 
 static struct library_row libraries[ROLE_LIMIT];
 static struct probe_row rows[ROW_LIMIT];
-static const struct probe_row *rows_by_type[NOTE_START];
+static role_set roles_of_runtime;
 
 static struct library_row *add_library(struct library_row row)
 {
@@ -32,6 +33,11 @@ static role_set role_of_file_name(const char *file)
     return add_library((struct library_row){.file = file})->role;
 }
 
+static bool is_runtime(const struct library_row *row)
+{
+    return row->marker && !row->is_optional;
+}
+
 static void add_set(const struct probe_set *set)
 {
     size_t first_bit = probe_table.library_count;
@@ -42,12 +48,13 @@ static void add_set(const struct probe_set *set)
         assert(added->role == set->libraries[i].role << first_bit);
         added->excluded_by <<= first_bit;
         added->needed_by <<= first_bit;
+        roles_of_runtime |= is_runtime(added) ? added->role : 0;
     }
     for_each_probe_row(row, set) {
         struct probe_row *added = &rows[probe_table.row_count++];
 
         assert(probe_table.row_count <= ROW_LIMIT && row->type < NOTE_START);
-        rows_by_type[row->type] = rows_by_type[row->type] ?: added;
+        probe_rows_by_type[row->type] = probe_rows_by_type[row->type] ?: added;
         *added = *row;
         added->roles = row->file ? role_of_file_name(row->file) : row->roles << first_bit;
     }
@@ -59,11 +66,6 @@ __attribute__((constructor(101))) static void join_sources(void)
     probe_table.rows = rows;
     for_each_source(source)
         add_set((*source)->probes);
-}
-
-const struct probe_row *probe_row_of(const struct event *event)
-{
-    return event_is_note(event) ? NULL : rows_by_type[event->type & ~EVENT_RETURN];
 }
 
 static bool has_file_name(const struct library_row *row, const char *path)
@@ -100,18 +102,9 @@ const char *runtime_file_example(void)
     return row->file;
 }
 
-static bool is_runtime(const struct library_row *row)
-{
-    return row->marker && !row->is_optional;
-}
-
 role_set runtime_roles(void)
 {
-    role_set roles = 0;
-
-    for_each_library_row(row, &probe_table)
-        roles |= is_runtime(row) ? row->role : 0;
-    return roles;
+    return roles_of_runtime;
 }
 
 role_set common_roles(void)

@@ -105,7 +105,12 @@ extern struct probe_set probe_table;
 extern const struct probe_row user_function_row;
 
 /* The first row that makes events of that type, with or without EVENT_RETURN; or NULL. */
-const struct probe_row *probe_row_of(const struct event *event);
+static inline const struct probe_row *probe_row_of(const struct event *event)
+{
+    extern const struct probe_row *probe_rows_by_type[NOTE_START];
+
+    return event_is_note(event) ? NULL : probe_rows_by_type[event->type & ~EVENT_RETURN];
+}
 
 /* The agent sends no such event; a uprobe does. */
 static inline bool is_other_request(const struct event *event)

@@ -1,10 +1,29 @@
 #include "model/source.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "lib/stacks/symbols.h"
 
 #define LOOKUP_LIMIT 8192
+
+const struct source *const *sources_by_type[EVENT_RETURN];
+
+static void set_owner(struct type_range range, const struct source *const *source)
+{
+    for (unsigned type = range.first; type && type <= range.last; type++) {
+        assert(!sources_by_type[type]);
+        sources_by_type[type] = source;
+    }
+}
+
+__attribute__((constructor(101))) static void set_owners(void)
+{
+    for_each_source(source) {
+        for (size_t i = 0; i < COUNT_OF((*source)->types); i++)
+            set_owner((*source)->types[i], source);
+    }
+}
 
 bool lookup_is_first(const struct lookup *lookup, unsigned type, uint64_t address)
 {

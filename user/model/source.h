@@ -34,7 +34,7 @@ struct sink;
 struct source {
     const struct probe_set *probes;
 
-    /* Gets each event of a live capture before it is put in order. It may be NULL. */
+    /* Gets each event of its `types` in a live capture, before that is put in order. It may be NULL. */
     void (*look_up)(const struct lookup *lookup);
     size_t lookup_state_size;
 
@@ -70,6 +70,15 @@ extern const struct source *const sources[];
 /* NOLINTBEGIN(bugprone-macro-parentheses): `source` is declared */
 #define for_each_source(source) for (const struct source *const *source = sources; *source; source++)
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+/* The place in `sources` of the one that has the event's type in its `types`, or NULL. */
+static inline const struct source *const *source_of_event(const struct event *event)
+{
+    extern const struct source *const *sources_by_type[EVENT_RETURN];
+    unsigned type = event_is_note(event) ? event->type : event->type & ~EVENT_RETURN;
+
+    return type < EVENT_RETURN ? sources_by_type[type] : NULL;
+}
 
 static inline size_t source_index(const struct source *source)
 {

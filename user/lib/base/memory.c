@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Up to this size, glibc's malloc() takes from a fast cache that its calloc() does not use. */
+#define SMALL_SIZE 1024
+
 static void *checked(void *memory)
 {
     if (!memory) {
@@ -16,7 +19,12 @@ static void *checked(void *memory)
 
 void *allocate(size_t size)
 {
-    return checked(calloc(1, MAX(size, 1)));
+    if (size > SMALL_SIZE)
+        return checked(calloc(1, size));
+
+    void *memory = checked(malloc(MAX(size, 1)));
+    __asm__("" : "+r"(memory)); /* or the compiler makes it a calloc() again */
+    return memset(memory, 0, size);
 }
 
 void *reallocate(void *memory, size_t count, size_t size)

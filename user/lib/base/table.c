@@ -6,15 +6,15 @@ struct table_key {
     uint64_t group, key;
 };
 
-static unsigned hash_pair(const struct table_key *pair)
+static unsigned hash_pair(struct table_key pair)
 {
     const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    uint64_t mixed = (pair->group * golden_ratio + pair->key) * golden_ratio;
+    uint64_t mixed = (pair.group * golden_ratio + pair.key) * golden_ratio;
 
     return ((mixed ^ mixed >> 32) * golden_ratio) >> 32;
 }
 
-#define HASH_FUNCTION(key, length, hash) ((hash) = hash_pair((const struct table_key *)(key)))
+#define HASH_FUNCTION(key, length, hash) ((hash) = hash_pair(*(const struct table_key *)(key)))
 #define uthash_malloc(size) allocate(size)
 #include <uthash.h>
 
@@ -24,16 +24,23 @@ struct table_entry {
     UT_hash_handle hh;
 };
 
-static struct table_entry *find(const struct table *table, uint64_t group, uint64_t key)
+/* HASH_FIND() would compare the keys as bytes in memory, which doubles the cost of each lookup. */
+static inline struct table_entry *find(const struct table *table, uint64_t group, uint64_t key)
 {
-    struct table_key pair = {group, key};
     struct table_entry *entry = table->entries;
 
     /* Many tables hold one process, or one model. */
-    if (entry && entry->pair.key == key && entry->pair.group == group)
+    if (!entry || (entry->pair.key == key && entry->pair.group == group))
         return entry;
-    HASH_FIND(hh, table->entries, &pair, sizeof(pair), entry);
-    return entry;
+
+    const UT_hash_table *buckets = entry->hh.tbl;
+    unsigned bucket = hash_pair((struct table_key){group, key}) & (buckets->num_buckets - 1);
+    for (UT_hash_handle *link = buckets->buckets[bucket].hh_head; link; link = link->hh_next) {
+        entry = CONTAINER_OF(link, struct table_entry, hh);
+        if (entry->pair.key == key && entry->pair.group == group)
+            return entry;
+    }
+    return NULL;
 }
 
 static void drop(struct table *table, struct table_entry *entry)

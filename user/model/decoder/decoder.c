@@ -1,6 +1,5 @@
 #include "model/decoder/decoder.h"
 
-#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,6 +44,17 @@ static void send_name(const struct live_process *process, uint32_t tid, const ch
         sink_send(process->decoder->sink, ITEM_NAME, .naming = &(struct naming){process->pid, tid, text});
 }
 
+/* Some kernels, such as 6.1, leave old bytes after the end of the name. */
+static bool has_new_name(const struct live_thread *thread, const struct event *event)
+{
+    uint64_t known[2], given[2];
+
+    memcpy(known, thread->name, sizeof(known));
+    memcpy(given, event->thread_name, sizeof(given));
+    return (known[0] != given[0] || known[1] != given[1]) &&
+           strncmp(thread->name, event->thread_name, EVENT_NAME_SIZE - 1) != 0;
+}
+
 /* The event's thread. Sends its name, and the process's, when they are new. */
 static struct live_thread *get_thread(struct live_process *process, const struct event *event)
 {
@@ -66,7 +76,7 @@ static struct live_thread *get_thread(struct live_process *process, const struct
         send_name(process, 0, process->name);
         process->name_was_sent = true;
     }
-    if (process->chosen && memcmp(thread->name, event->thread_name, EVENT_NAME_SIZE - 1) != 0) {
+    if (process->chosen && has_new_name(thread, event)) {
         memcpy(thread->name, event->thread_name, EVENT_NAME_SIZE - 1);
         send_name(process, thread->tid, thread->name);
     }
@@ -87,7 +97,7 @@ static bool inherit_name(void *child, uint64_t group, uint64_t address, void *na
     return false;
 }
 
-static struct live_process *find_process(struct decoder *decoder, uint32_t pid)
+static inline struct live_process *find_process(struct decoder *decoder, uint32_t pid)
 {
     if (!decoder->latest || decoder->latest->pid != pid)
         decoder->latest = table_get(&decoder->processes, 0, pid);
@@ -300,11 +310,10 @@ static void take_general_note(struct decoder *decoder, const struct event *event
 static void take(struct stream *stream, const struct event *event)
 {
     struct decoder *decoder = CONTAINER_OF(stream, struct decoder, stream);
-    unsigned type = event_is_note(event) ? event->type : event->type & ~EVENT_RETURN;
-    const struct source *owner = type < COUNT_OF(decoder->owners) ? decoder->owners[type] : NULL;
+    const struct source *const *owner = source_of_event(event);
     struct live_process *process;
 
-    if (!owner && (type < NOTE_START || type >= NOTE_TYPE_END)) {
+    if (!owner && (!event_is_note(event) || event->type >= NOTE_TYPE_END)) {
         if (decoder->unknown_events++ == 0)
             say("skipping events of type %u, which this version does not know. A later version may have "
                 "saved them.",
@@ -312,21 +321,14 @@ static void take(struct stream *stream, const struct event *event)
         return;
     }
     decoder->now = MAX(decoder->now, event->time);
-    thread_states_take(&decoder->thread_states, event, decoder->sink);
+    if (decoder->thread_states.processes.entries || event_is_note(event))
+        thread_states_take(&decoder->thread_states, event, decoder->sink);
     if (!owner)
         take_general_note(decoder, event);
     else if (event_is_note(event))
-        owner->take_note(decoder, event);
-    else if ((process = decoder_get_process(decoder, event->pid, false)))
-        owner->take_event(process, get_thread(process, event), event);
-}
-
-static void set_owner(struct decoder *decoder, struct type_range range, const struct source *source)
-{
-    for (unsigned type = range.first; type && type <= range.last; type++) {
-        assert(!decoder->owners[type]);
-        decoder->owners[type] = source;
-    }
+        (*owner)->take_note(decoder, event);
+    else if ((process = find_process(decoder, event->pid) ?: decoder_get_process(decoder, event->pid, false)))
+        (*owner)->take_event(process, get_thread(process, event), event);
 }
 
 struct decoder *decoder_new(struct sink *sink)
@@ -337,10 +339,6 @@ struct decoder *decoder_new(struct sink *sink)
     decoder->sink = sink;
     decoder->now = 1; /* a time of 0 means "not seen" */
     allocate_states(decoder, decoder_state_size);
-    for_each_source(source) {
-        for (size_t i = 0; i < COUNT_OF((*source)->types); i++)
-            set_owner(decoder, (*source)->types[i], *source);
-    }
     return decoder;
 }
 

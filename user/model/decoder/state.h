@@ -48,7 +48,6 @@ struct decoder {
     bool all_have_exited; /* so the capture ends, perhaps before each exit was noted */
     uint64_t tasks, lost_events, unknown_events;
 
-    const struct source *owners[EVENT_RETURN]; /* by the type of an event */
     struct table processes;
     struct live_process *latest; /* spares most events a lookup */
     struct thread_states thread_states;
