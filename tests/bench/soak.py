@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from typing import Any
 
@@ -18,7 +19,8 @@ RATE = 5000
 SEGMENT_US = 125
 SHORT_LIVED_TASKS = 10
 IDLE_SECONDS = 20
-STRETCH_SECONDS = 10
+MEMORY_PERIOD_S = 0.02
+WRITER_NICENESS = 5
 MB = 1 << 20
 # The files of an RDK X5, so that reading them is part of the cost.
 SYSFS = {
@@ -50,15 +52,19 @@ class Service:
         return status
 
     def peak_bytes(self) -> int:
-        return int(read(f"/proc/{self.process.pid}/status").split("VmHWM:")[1].split()[0]) << 10
+        return status_number(f"/proc/{self.process.pid}/status", "VmHWM") << 10
+
+    def children(self) -> list[int]:
+        """They read the sensors, look at stalls and write the traces."""
+        pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
+        return [pid for pid in pids if status_number(f"/proc/{pid}/status", "PPid") == self.process.pid]
 
     def cpu_ns(self) -> int:
-        """With the child that reads the sensors. Asking the service itself would wake it."""
-        children = subprocess.check_output(["pgrep", "-P", str(self.process.pid)], text=True).split()
-        return sum(int(read(f"/proc/{pid}/schedstat").split()[0]) for pid in (self.process.pid, *children))
+        """With its children. Asking the service itself would wake it."""
+        return sum(int(read(f"/proc/{pid}/schedstat").split()[0]) for pid in (self.process.pid, *self.children()))
 
     def waits(self) -> int:
-        return int(read(f"/proc/{self.process.pid}/status").split("\nvoluntary_ctxt_switches:")[1].split()[0])
+        return status_number(f"/proc/{self.process.pid}/status", "voluntary_ctxt_switches")
 
     def idle_cost(self, seconds: float) -> tuple[float, float]:
         """In percent of a core, and in wake-ups a second."""
@@ -66,6 +72,41 @@ class Service:
         time.sleep(seconds)
         wakeups = self.waits() - waits
         return (self.cpu_ns() - cpu_ns) / seconds / 1e7, wakeups / seconds
+
+
+class MemoryWatch(threading.Thread):
+    """The service's resident memory, plus the pages that its children do not share with it."""
+
+    def __init__(self, service: Service) -> None:
+        super().__init__(daemon=True)
+        self.service, self.peak_bytes, self.stop = service, 0, threading.Event()
+        self.writer_samples = 0
+        self.start()
+
+    def run(self) -> None:
+        while not self.stop.wait(MEMORY_PERIOD_S):
+            children = self.service.children()
+            size_kb = status_number(f"/proc/{self.service.process.pid}/status", "VmRSS") + sum(
+                status_number(f"/proc/{pid}/smaps_rollup", "Private_Clean", "Private_Dirty") for pid in children)
+            self.peak_bytes = max(self.peak_bytes, size_kb << 10)
+            self.writer_samples += any(map(is_writer, children))
+
+
+def is_writer(pid: int) -> bool:
+    """Of the service's children, only that one runs at a lower priority by this much."""
+    try:
+        return os.getpriority(os.PRIO_PROCESS, pid) == os.getpriority(os.PRIO_PROCESS, 0) + WRITER_NICENESS
+    except ProcessLookupError:
+        return False
+
+
+def status_number(path: str, *keys: str) -> int:
+    """The sum of those lines' numbers; 0 if the process has ended."""
+    try:
+        lines = [line.partition(":") for line in read(path).splitlines()]
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
+    return sum(int(rest.split()[0]) for key, _, rest in lines if key in keys)
 
 
 def make_sysfs() -> str:
@@ -111,16 +152,6 @@ def run_load(service: Service, tasks: int, processes: int) -> list[Status]:
     return samples
 
 
-def best_rate(samples: list[Status]) -> float:
-    """Over any STRETCH_SECONDS or more. On a busy machine the simulator cannot keep it up throughout."""
-    best, first = 0.0, 0
-    for last in samples:
-        while last["uptime_s"] - samples[first]["uptime_s"] >= STRETCH_SECONDS:
-            best = max(best, change(samples[first], last, "tasks"))
-            first += 1
-    return best
-
-
 def growth(samples: list[Status], key: str) -> float:
     """The last quarter against the second; the first is the warm-up."""
     quarter = max(1, len(samples) // 4)
@@ -139,24 +170,30 @@ def soak(tasks: int, processes: int) -> bool:
     for generation in ("ucp", "dnn1"):
         subprocess.run([f"{generation}/app", "--delay", "2", "--tasks", "1"], stdout=subprocess.DEVNULL,
                        check=True)
+    watch = MemoryWatch(service)
     samples = run_load(service, tasks, processes)
     time.sleep(10)
+    watch.stop.set()
     idle, wakeups = service.idle_cost(IDLE_SECONDS)
-    end, peak = service.status(), service.peak_bytes()
+    end, peak = service.status(), max(service.peak_bytes(), watch.peak_bytes)
     service.process.terminate()
 
     print(f"{end['tasks']:,} tasks, {processes:,} short-lived processes, {end['incidents']:,} incidents, "
           f"{end['traces']} traces; {end['backend']}")
-    rate = best_rate(samples)
-    print(f"{change(samples[0], samples[-1], 'tasks'):,.0f} tasks/s on average, and {rate:,.0f} at best")
+    frames = sum(pipeline["count"] for pipeline in end["frames"])
+    rate = change(samples[0], samples[-1], "tasks")
+    print(f"{rate:,.0f} tasks/s on average; {frames:,} frames; "
+          f"{watch.writer_samples} samples of the memory saw a trace being written")
     print(f"under that load: {cpu_percent(samples[0], samples[-1]):.1f}% of a core; "
           f"the memory reached back {samples[-1]['reach_s']:.1f} s")
     print(f"with no BPU program: {wakeups:.1f} wake-ups a second; any program that starts adds to them")
     return all([
-        check(f"best tasks/s short of {RATE:,}", max(0, RATE - rate), 0),
+        check(f"average tasks/s short of {RATE:,}", max(0, RATE - rate), 0),
+        check("no frames", frames == 0, 0),
+        check("no trace writer seen", watch.writer_samples == 0, 0),
         check("events lost", end["lost_events"], 0),
         check("tasks missed", abs(tasks + processes * SHORT_LIVED_TASKS + 2 - end["tasks"]), 0),
-        check("peak resident memory, MB", peak / MB, 32),
+        check("peak memory with the trace writer, MB", peak / MB, 32),
         check("growth of memory after warm-up, MB", growth(samples, "resident_bytes") / MB, 1),
         check("growth of descriptors after warm-up", growth(samples, "descriptors"), 2),
         check("traces on disk, MB", end["disk_bytes"] / MB, 256),
