@@ -31,12 +31,12 @@ def output_of(*command: str | Path) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=False).stdout
 
 
-def bpftrace_script(libraries: Path, generation: str) -> str:
+def bpftrace_script(libraries: Path, generation: str, objdump: str = "objdump") -> str:
     """Plain entry and return probes, a line an event: 12 hits a task on DNN 1.x, and 15 on UCP."""
     dnn, ucp, intf = libraries / "libdnn.so", libraries / "libhbucp.so", libraries / "libcnn_intf.so.1"
     if generation == "dnn1":
         forward = re.findall(r"\S*7Softmax7Forward[^@\s]*", output_of("nm", "-D", dnn))[0]
-        found = re.findall(r"(\w+) <(read|write)@plt>:", output_of("objdump", "-d", intf))
+        found = re.findall(r"(\w+) <(read|write)@plt>:", output_of(objdump, "-d", intf))
         stubs = {name: f"{intf}:0x{address}" for address, name in found}
         around = [f"{dnn}:{name}" for name in
                   ("hbDNNInfer", "hbDNNWaitTaskDone", "hbDNNReleaseTask", forward)]
