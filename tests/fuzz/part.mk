@@ -5,7 +5,7 @@ FUZZ_CFLAGS ?= -O1 -g
 FUZZERS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
 
 .PHONY: fuzz fuzzers
-fuzz: sim
+fuzz: all sim
 	$(MAKE) -j$(shell nproc) BUILD=$(FUZZ_BUILD) CC=clang CFLAGS='$(FUZZ_CFLAGS)' \
 	    SANITIZE=fuzzer-no-link,address,undefined fuzzers
 	tests/fuzz/run $(FUZZ_BUILD) $(FUZZ_SECONDS) $(FUZZERS)
