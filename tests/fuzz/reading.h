@@ -7,7 +7,7 @@
 #include "analysis/html/html.h"
 #include "analysis/report/report.h"
 #include "analysis/report/state.h"
-#include "formats/input/read.h"
+#include "app/commands/reading.h"
 #include "formats/layout/writer.h"
 #include "scratch.h"
 
@@ -33,7 +33,7 @@ static inline void read_into_everything(const uint8_t *data, size_t size)
     tee_add(&tee, &compared.sink);
     tee_add(&tee, writer);
     tee_add(&tee, report_sink(report));
-    if (read_file(file.path, &tee.sink, READ_EVERYTHING)) {
+    if (read_file_with_frames(file.path, &tee.sink, READ_EVERYTHING)) {
         report_print_details(report, text);
         report_print_json(report, text);
         comparison_make(&comparison, &compared, &compared);
