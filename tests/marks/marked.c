@@ -35,6 +35,10 @@ static void make_bad_marks(void)
 
     for (int i = 0; i < 3; i++)
         bputraced_end();
+    bputraced_frame_begin(1);
+    bputraced_frame_end(1);
+    bputraced_frame_end(1);
+    bputraced_frame_end(2);
     mark(NULL);
     mark((const char *)16);
     mark("\xff\xfe<b>\"\x1b[2J");

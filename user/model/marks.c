@@ -4,9 +4,13 @@
 
 static const char instant_name[] = "bad marks";
 static const char *const keys[MARK_PROBLEM_COUNT] = {
-    [MARK_NEVER_ENDED] = "never_ended", [MARK_NEVER_BEGUN] = "never_begun",
-    [MARK_NAMELESS] = "nameless",       [MARK_TOO_LONG] = "too_long",
-    [MARK_NOT_UTF8] = "not_utf8",       [MARK_TOO_MANY_NAMES] = "too_many_names",
+    [MARK_NEVER_ENDED] = "never_ended",
+    [MARK_NEVER_BEGUN] = "never_begun",
+    [MARK_NAMELESS] = "nameless",
+    [MARK_TOO_LONG] = "too_long",
+    [MARK_NOT_UTF8] = "not_utf8",
+    [MARK_TOO_MANY_NAMES] = "too_many_names",
+    [MARK_FRAME_NEVER_BEGUN] = "frame_never_begun",
 };
 
 void mark_problems_send(struct mark_problems *problems, struct sink *sink, uint32_t pid, uint64_t time)

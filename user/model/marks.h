@@ -12,6 +12,7 @@
 enum mark_problem {
     MARK_NEVER_ENDED,
     MARK_NEVER_BEGUN,
+    MARK_FRAME_NEVER_BEGUN,
     MARK_NAMELESS,
     MARK_TOO_LONG,
     MARK_NOT_UTF8,

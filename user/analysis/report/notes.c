@@ -37,6 +37,7 @@ static void add_mark_notes(const struct mark_problems *problems, sentence_list *
     static const char *const texts[MARK_PROBLEM_COUNT] = {
         [MARK_NEVER_ENDED] = "had a begin and no end, and cannot be shown",
         [MARK_NEVER_BEGUN] = "had an end and no begin on the same thread, and cannot be shown",
+        [MARK_FRAME_NEVER_BEGUN] = "ended a frame that had not begun, or had already ended",
         [MARK_NAMELESS] = "had no name that we could read; see " NAMELESS_MARK,
         [MARK_TOO_LONG] = "had a name of 255 bytes or more, which is cut there",
         [MARK_NOT_UTF8] = "had a name that is not UTF-8",

@@ -17,6 +17,9 @@
 #define LOOKUP_LIMIT 64
 /* How many spans a thread may be in when we begin to watch it. We see only their ends. */
 #define UNSEEN_BEGIN_LIMIT 8
+/* The same for a process's frames, which may lie in queues. */
+#define UNSEEN_FRAME_LIMIT 256
+#define OPEN_FRAME_LIMIT 4096
 #define UTF8_LONGEST 4
 
 static const struct library_row libraries[] = {
@@ -40,8 +43,11 @@ typedef ARRAY(struct open_mark) mark_stack;
 struct process_marks {
     struct table stacks; /* by thread, while it is in a span */
     struct table names;  /* by their hash */
+    struct table frames; /* by id, how many have begun and not ended */
     struct mark_problems problems;
     uint32_t gaps; /* a late attach is one too */
+    uint32_t unseen_frames;
+    bool begins_frames;
 };
 
 struct thread_marks {
@@ -171,11 +177,35 @@ static void end_span(struct live_process *process, struct live_thread *thread)
         free_stack(table_remove(&marks->stacks, 0, thread->tid));
 }
 
+static void forget_frames(struct process_marks *marks)
+{
+    marks->unseen_frames = UNSEEN_FRAME_LIMIT;
+    table_clear(&marks->frames, NULL);
+}
+
+/* A program may mark only the ends of its frames, or end those of another process. */
+static void count_frame_mark(struct process_marks *marks, uint64_t id, bool is_begin)
+{
+    uintptr_t open = (uintptr_t)table_remove(&marks->frames, 0, id);
+
+    /* Dropped frames never end. */
+    if (table_count(&marks->frames) == OPEN_FRAME_LIMIT)
+        forget_frames(marks);
+    marks->begins_frames |= is_begin;
+    if (is_begin || open > 1)
+        table_put(&marks->frames, 0, id, (void *)(is_begin ? open + 1 : open - 1));
+    else if (!open && marks->unseen_frames)
+        marks->unseen_frames--;
+    else if (!open && marks->begins_frames)
+        marks->problems.counts[MARK_FRAME_NEVER_BEGUN]++;
+}
+
 static void send_frame_mark(struct live_process *process, const struct event *event, enum stage_role role,
                             const char *name)
 {
     uint64_t now = process->decoder->now;
 
+    count_frame_mark(state_of(process, &marks_source), event->value[1], role == STAGE_FRAME_BEGIN);
     stage_send(
         process->decoder->sink,
         &(struct stage){
@@ -196,11 +226,6 @@ static void take_event(struct live_process *process, struct live_thread *thread,
         send_frame_mark(process, event, STAGE_FRAME_END, "frame ends");
 }
 
-static void begin_process(struct live_process *process, bool seen_from_start)
-{
-    ((struct process_marks *)state_of(process, &marks_source))->gaps = !seen_from_start;
-}
-
 /* The next end that we see may belong to a span whose begin we missed. */
 static void note_gap(struct live_process *process)
 {
@@ -208,6 +233,13 @@ static void note_gap(struct live_process *process)
 
     marks->gaps++;
     table_clear(&marks->stacks, free_stack);
+    forget_frames(marks);
+}
+
+static void begin_process(struct live_process *process, bool seen_from_start)
+{
+    if (!seen_from_start)
+        note_gap(process);
 }
 
 static void tick_process(struct live_process *process, bool expires)
@@ -227,6 +259,7 @@ static uint32_t end_process(struct live_process *process, uint64_t time)
     mark_problems_send(&marks->problems, process->decoder->sink, process->pid, time);
     table_clear(&marks->stacks, free_stack);
     table_clear(&marks->names, free);
+    table_clear(&marks->frames, NULL);
     return 0;
 }
 
