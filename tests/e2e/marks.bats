@@ -103,8 +103,10 @@ for name, frame in ("first", 2**64 - 1), (None, "x"), ("\udc80", None), (b"bytes
         run -1 grep $'\x1b' tracer.log
         "$BPUTRACED" report --json trace.json >report.json
         jq -r '.notes[]' report.json >notes
+        "$BPUTRACED" report trace.json | grep '^LIBRARY CALL OR MARK'
         grep '^100 marks had a begin and no end' notes
         grep '^3 marks had an end and no begin' notes
+        grep '^2 marks ended a frame that had not begun' notes
         grep '^2 marks had no name' notes
         grep '^1 mark had a name of 255 bytes or more' notes
         grep '^1 mark had a name that is not UTF-8' notes

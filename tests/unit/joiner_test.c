@@ -53,6 +53,7 @@ static void a_paced_round_leaves_out_the_wait_for_input(void **state)
     assert_int_equal(script_result.exact, 0);
     assert_ms(script_latency(), 20);
     assert_ms(script_stage_ms(KIND_OTHER, "code before detector"), 2);
+    assert_int_equal(script_result.middle.usual_sleep_ns, 10 * NS_PER_MS);
 }
 
 static void tiles_of_one_model_are_one_round(void **state)
@@ -339,6 +340,7 @@ static void without_states_a_wait_for_input_is_not_called_work(void **state)
         }
         script_run(0);
         assert_ms(script_latency(), 23);
+        assert_int_equal(script_result.middle.ending, ENDS_AT_LAST_CALL);
     }
 }
 

@@ -67,6 +67,13 @@ enum frame_fate {
     FRAME_ABANDONED, /* the program got it and never finished it; the last stage shows where it was left */
 };
 
+enum frame_ending {
+    ENDS_AT_RESULT,    /* at its mark, or at a publish, display or encode */
+    ENDS_AT_TURN,      /* when its last thread turned to the next input */
+    ENDS_AT_LAST_CALL, /* that turn was not seen, so the code after this call is left out */
+    FRAME_ENDING_COUNT
+};
+
 /* Text is from base/names.h, so it may be kept. The stages last only for the call. */
 struct frame {
     const char *pipeline; /* such as the camera's name; it is the same for all frames that take one way */
@@ -82,4 +89,6 @@ struct frame {
                           guess */
     const struct frame_stage *stages; /* in order, from `begin` to `end` with no gap or overlap */
     size_t stage_count;
+    enum frame_ending ending;
+    uint64_t usual_sleep_ns; /* of a loop between two rounds; it is in neither */
 };

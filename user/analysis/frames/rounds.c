@@ -141,6 +141,7 @@ static void send_round(struct joiner *joiner, const struct frame_thread *thread,
     array_for_each(piece, &round->pieces)
         has_result |= piece->kind == KIND_TASK && !piece->failed;
     round->visits[0].to = end;
+    round->usual_sleep_ns = rounds->usual_sleep_ns;
     round->id = ++joiner->last_round;
     frame_send(joiner, round, rounds->lead, has_result ? FRAME_FINISHED : FRAME_ABANDONED);
 }

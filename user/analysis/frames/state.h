@@ -116,7 +116,8 @@ struct open_frame {
     piece_array pieces;
     struct visit visits[VISIT_LIMIT];
     int visit_count;
-    int last_visit; /* that has the end mark */
+    uint64_t usual_sleep_ns; /* see struct frame */
+    int last_visit;          /* that has the end mark */
 };
 
 struct loop_rounds;

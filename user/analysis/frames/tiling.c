@@ -9,6 +9,7 @@ struct tiling {
     struct span span;
     struct span on_path[VISIT_LIMIT]; /* the part of each visit that counts; all zeros for a side branch */
     int path[VISIT_LIMIT], path_length;
+    enum frame_ending ending;
     const struct piece *last_task; /* before the instant that is being given */
 };
 
@@ -62,6 +63,7 @@ static int find_end(struct tiling *tiling, enum frame_fate fate)
             last = i;
         }
     }
+    tiling->ending = frame->visits[last].end_unseen ? ENDS_AT_LAST_CALL : ENDS_AT_TURN;
     return last;
 }
 
@@ -314,7 +316,9 @@ void frame_send(struct joiner *joiner, const struct open_frame *frame, const cha
                            tiling.span.to,
                            frame->has_age,
                            .stages = joiner->stages.items,
-                           .stage_count = joiner->stages.count};
+                           .stage_count = joiner->stages.count,
+                           .ending = tiling.ending,
+                           .usual_sleep_ns = frame->usual_sleep_ns};
     describe_ties(&tiling, &result);
     sink_send(joiner->next, ITEM_FRAME, .frame = &result);
 }

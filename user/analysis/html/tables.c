@@ -92,8 +92,9 @@ void write_probes(const struct report *report, struct output *output)
     if (!report->probes.list.count)
         return;
     output_printf(output,
-                  "<section id=probes><h2>Probed functions</h2><div class=scrolls tabindex=0><table>\n"
-                  "<tr><th>function<th>calls<th>total, ms<th>mean<th>p50<th>p99<th>max\n");
+                  "<section id=probes><h2>%s</h2><div class=scrolls tabindex=0><table>\n"
+                  "<tr><th>function<th>calls<th>total, ms<th>mean<th>p50<th>p99<th>max\n",
+                  report->probes.has_probes ? "Probed functions" : "Library calls and marks");
     array_for_each(function, &report->probes.list) {
         const struct histogram *time = &(*function)->time;
         const double figures[] = {time->sum, histogram_mean(time), histogram_percentile(time, 50),

@@ -109,11 +109,44 @@ static void print_stages(FILE *to, const struct pipeline *pipeline, bool all_sta
 }
 
 /* Pipelines that are alike get their advice once. */
+/* A camera's own name is only a number, so this adds what the user knows it by. */
+static char *title_of(const struct report *report, const struct pipeline *pipeline)
+{
+    const struct pipeline_stage *first = pipeline->stages.count ? pipeline->stages.items[0] : NULL;
+    const char *thread = first ? report_thread_name(report, first->track.pid, first->track.thread) : NULL;
+    char *title = copy_text(pipeline->name);
+
+    if (thread && pipeline->source != FRAME_FROM_TOPIC)
+        text_append(&title, ", from thread %s", thread);
+    array_for_each(stage, &pipeline->stages) {
+        if ((*stage)->kind == KIND_TASK) {
+            text_append(&title, " to %s", (*stage)->name);
+            break;
+        }
+    }
+    return title;
+}
+
+/* Work on a later thread that makes no call is not seen, so the user must be able to check the end. */
+static void print_ending(const struct report *report, FILE *to, const struct pipeline *pipeline)
+{
+    const struct pipeline_stage *last = NULL;
+
+    array_for_each(stage, &pipeline->stages)
+        last = (*stage)->occurrences > pipeline->latency.count / 2 ? *stage : last;
+    if (!last || pipeline->endings[ENDS_AT_TURN] <= pipeline->latency.count / 2)
+        return;
+
+    char *text = copy_text("No end mark, display, encode or publish was seen, so a frame ends when ");
+    stage_add_thread(&text, report, pipeline, last);
+    text_append(&text, " turns to its next input.");
+    print_and_free(to, "  ", text);
+}
+
 static void print_pipeline(const struct report *report, FILE *to, const struct pipeline *pipeline,
                            bool all_stages, char **last_advice)
 {
     struct frame_finding finding = frame_finding_make(report, pipeline);
-    char *summary = summary_of_pipeline(report, pipeline);
 
     fputc('\n', to);
     print_folded(to, finding.text, 0, 0);
@@ -123,10 +156,12 @@ static void print_pipeline(const struct report *report, FILE *to, const struct p
         print_and_free(to, "  ", copy_text(finding.advice));
     }
     fputc('\n', to);
-    print_and_free(to, "FRAMES  ", format_text("%s: %s", pipeline->name, summary));
+    print_and_free(to, "FRAMES  ", title_of(report, pipeline));
+    print_and_free(to, "  ", summary_of_pipeline(report, pipeline));
     if (pipeline->latency.count)
         print_stages(to, pipeline, all_stages);
-    free(summary);
+    if (all_stages)
+        print_ending(report, to, pipeline);
     frame_finding_free(&finding);
 }
 

@@ -279,6 +279,12 @@ static bool is_function_call(const struct item *item)
            (item->annotation->category <= CATEGORY_STAGE || item->annotation->category == CATEGORY_MARK);
 }
 
+static void take_function_call(struct report *report, const struct annotation *call)
+{
+    probes_count(&report->probes, call->name, elapsed(call->begin, call->end));
+    report->probes.has_probes |= call->category == CATEGORY_PROBE;
+}
+
 static void take_instant(struct report *report, const struct annotation *instant)
 {
     mark_problems_add(&report->mark_problems, instant);
@@ -310,8 +316,7 @@ static void take(struct sink *sink, const struct item *item)
     else if (item->kind == ITEM_INSTANT && is_wanted(report, item->annotation->begin))
         take_instant(report, item->annotation);
     else if (is_function_call(item) && is_wanted(report, item->annotation->begin))
-        probes_count(&report->probes, item->annotation->name,
-                     elapsed(item->annotation->begin, item->annotation->end));
+        take_function_call(report, item->annotation);
     else if (item->kind == ITEM_STACK_BAR && report->stacks)
         bar_reader_take(&report->stacks[item->stack_bar->phase], item->stack_bar);
     else if (item->kind == ITEM_NAME)

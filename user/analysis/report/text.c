@@ -131,7 +131,7 @@ static void print_probes(const struct report *report, FILE *to, size_t limit)
 
     if (count)
         fprintf(to, "\n%-*s     CALLS   total   mean    p50    p99    max\n", LONG_NAME_WIDTH,
-                "PROBED FUNCTION, ms");
+                report->probes.has_probes ? "PROBED FUNCTION, ms" : "LIBRARY CALL OR MARK, ms");
     for (size_t i = 0; i < MIN(count, limit); i++) {
         const struct histogram *time = &report->probes.list.items[i]->time;
 

@@ -221,6 +221,8 @@ static void count_finished(const struct frame_check *check, const struct frame *
     pipeline->tie = MIN(pipeline->tie, frame->tie);
     pipeline->queue_unseen += frame->queue_unseen;
     pipeline->without_age += !frame->has_age;
+    pipeline->endings[frame->ending]++;
+    pipeline->usual_sleep_ns = frame->usual_sleep_ns;
     pipeline->late += check->is_late;
     pipeline->over_deadline += check->over_deadline;
 }

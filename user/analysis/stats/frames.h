@@ -54,6 +54,8 @@ struct pipeline {
     bool drops_unknown;    /* for `top`: it is too early to know them */
     uint64_t queue_unseen; /* finished frames whose wait in a queue is a guess */
     uint64_t without_age;  /* finished frames whose latency starts only when the program got them */
+    uint64_t endings[FRAME_ENDING_COUNT]; /* of the finished frames */
+    uint64_t usual_sleep_ns;              /* a loop's, which its frames leave out */
 
     struct histogram latency; /* its count is that of the finished frames */
     uint64_t skipped, abandoned, late, over_deadline;

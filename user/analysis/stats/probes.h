@@ -16,6 +16,7 @@ struct probed_function {
 struct probed_functions {
     ARRAY(struct probed_function *) list;
     struct probed_function *by_name;
+    bool has_probes; /* of --probe; the rest are library calls and marks */
 };
 
 /* Copies `name`. */
