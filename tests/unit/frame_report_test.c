@@ -272,6 +272,31 @@ static void an_unseen_queue_gets_no_latency(void **state)
     assert_null(strstr(test.text, "takes 184 ms"));
 }
 
+static void a_frame_says_where_it_starts_and_what_it_leaves_out(void **state)
+{
+    (void)state;
+    begin(NULL);
+    test.like.source = FRAME_FROM_MARKS;
+    test.like.ending = ENDS_AT_LAST_CALL;
+    for (int id = 0; id < 30; id++)
+        SEND(id, FRAME_FINISHED, AGE(5), NET(8));
+    end(30);
+    assert_says("takes at least 13.0 ms from sensor to result");
+    assert_says("Your code after a frame's last call is left out");
+}
+
+static void a_loop_says_how_long_a_sleep_it_leaves_out(void **state)
+{
+    (void)state;
+    begin(NULL);
+    test.like.source = FRAME_FROM_LOOP;
+    test.like.usual_sleep_ns = 20 * MS;
+    for (int id = 0; id < 30; id++)
+        SEND(id, FRAME_FINISHED, NET(8));
+    end(30);
+    assert_says("a regular sleep of 20.0 ms. Add that if it is not the wait for input");
+}
+
 static void a_loop_behind_its_camera_gets_old_frames(void **state)
 {
     (void)state;
@@ -419,6 +444,8 @@ int main(void)
         TEST(a_full_queue_is_named_with_its_drops),
         TEST(a_guess_and_an_unknown_age_are_said),
         TEST(an_unseen_queue_gets_no_latency),
+        TEST(a_frame_says_where_it_starts_and_what_it_leaves_out),
+        TEST(a_loop_says_how_long_a_sleep_it_leaves_out),
         TEST(a_loop_behind_its_camera_gets_old_frames),
         TEST(a_slow_topic_and_a_slow_callback_differ),
         TEST(late_frames_in_a_row_are_one_incident),

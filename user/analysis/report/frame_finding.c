@@ -86,7 +86,18 @@ static const char *start_of(const struct pipeline *pipeline)
                                                            [FRAME_FROM_CAMERA] = "sensor",
                                                            [FRAME_FROM_MARKS] = "its begin mark"};
 
-    return pipeline->without_age > pipeline->latency.count / 2 ? NULL : starts[pipeline->source];
+    if (pipeline->without_age > pipeline->latency.count / 2)
+        return NULL;
+    /* Spans alone give a frame its id, but not its start. */
+    if (pipeline->source == FRAME_FROM_MARKS && pipeline->stages.count &&
+        pipeline->stages.items[0]->kind == KIND_CAMERA && median_of(pipeline->stages.items[0]))
+        return starts[FRAME_FROM_CAMERA];
+    return starts[pipeline->source];
+}
+
+static bool leaves_out_last_code(const struct pipeline *pipeline)
+{
+    return pipeline->endings[ENDS_AT_LAST_CALL] > pipeline->latency.count / 2;
 }
 
 static void add_latency(struct writer *writer)
@@ -98,7 +109,8 @@ static void add_latency(struct writer *writer)
     text_append(text, "A frame");
     if (writer->report->pipeline_count > 1)
         text_append(text, " of %s", pipeline->name);
-    text_append(text, " takes %s from ", format_time(writer->latency_ns).text);
+    text_append(text, " takes %s%s from ", leaves_out_last_code(pipeline) ? "at least " : "",
+                format_time(writer->latency_ns).text);
     if (start)
         text_append(text, "%s to result.", start);
     else
@@ -374,9 +386,15 @@ static void describe_loop(struct writer *writer)
         text_append(text, ", %s of that ", format_time(median_of(writer->finding.stage)).text);
         add_place(writer, writer->finding.stage);
     }
-    text_append(text, may_wait_for_input(pipeline)
-                          ? ". This may include the wait for input."
-                          : ". This leaves out its age, and the loop's regular sleep.");
+    if (may_wait_for_input(pipeline))
+        text_append(text, ". This may include the wait for input.");
+    else if (pipeline->usual_sleep_ns)
+        text_append(
+            text,
+            ". This leaves out its age, and a regular sleep of %s. Add that if it is not the wait for input.",
+            format_time(pipeline->usual_sleep_ns).text);
+    else
+        text_append(text, ". This leaves out its age.");
     free(summary);
 }
 
@@ -422,6 +440,22 @@ static void describe_unseen_queue(struct writer *writer, const struct pipeline_s
     add_advice(&writer->finding.advice, advice_on_wait(queue, true));
 }
 
+static void add_limits(struct writer *writer)
+{
+    const struct pipeline *pipeline = writer->pipeline;
+    char **advice = &writer->finding.advice;
+
+    if (leaves_out_last_code(pipeline))
+        text_append(&writer->finding.text, " Your code after a frame's last call is left out: without thread "
+                                           "states, it looks like the wait for input.");
+    if (pipeline->tie != TIE_ORDER)
+        return;
+    add_advice(advice, "Some stages were joined by their order, which is a guess.");
+    add_advice(advice, pipeline->source == FRAME_FROM_MARKS
+                           ? "Spans with the frame's id, on each thread that works on it, make it exact."
+                           : "Marks with a frame id (bputraced.h, bputraced.py) make it exact.");
+}
+
 static void describe_pipeline(struct writer *writer)
 {
     const struct pipeline_stage *queue = longest_queue(writer->pipeline);
@@ -439,9 +473,7 @@ static void describe_pipeline(struct writer *writer)
     add_age(writer);
     add_cause_and_advice(writer);
     add_unevenness(writer);
-    if (writer->pipeline->tie == TIE_ORDER)
-        add_advice(&writer->finding.advice, "Some stages were joined by their order, which is a guess. Marks "
-                                            "with a frame id (bputraced.h, bputraced.py) make it exact.");
+    add_limits(writer);
 }
 
 struct frame_finding frame_finding_make(const struct report *report, const struct pipeline *pipeline)
