@@ -448,6 +448,40 @@ static void two_programs_do_not_end_each_others_frames(void **state)
     assert_ms(script_latency(), 20);
 }
 
+static void a_frame_that_comes_during_a_sleep_need_not_end_it(void **state)
+{
+    (void)state;
+    for (int i = 1; i <= FRAMES; i++) {
+        double at = i * PERIOD;
+
+        capture(i, at - PERIOD + 1);
+        script_running(CAMERA, at - 0.1, at + 1);
+        if (i % 2)
+            continue;
+        script_task("model", WORKER, at + 15, at + 25, buffer_of(i));
+        script_running(WORKER, at + 14.9, at + 26);
+    }
+    script_run(0);
+    assert_ms(script_latency(), 85);
+    assert_ms(script_stage_ms(KIND_OTHER, "code after model"), 50);
+}
+
+static void a_marked_frame_whose_get_was_missed_is_the_cameras(void **state)
+{
+    (void)state;
+    for (int i = 1; i <= FRAMES; i++) {
+        double at = i * PERIOD;
+
+        script_stage(STAGE_FRAME_BEGIN, CAMERA, at - 15, at - 15, .has_key = true, .key = i);
+        if (i > 1)
+            capture(i, at - 14);
+        script_stage(STAGE_FRAME_END, CAMERA, at + 10, at + 10, .has_key = true, .key = i);
+    }
+    script_run(0);
+    assert_int_equal(script_result.finished, FRAMES);
+    assert_int_equal(script_result.pipelines, 1);
+}
+
 static void frames_that_never_end_are_given_up(void **state)
 {
     char name[32];
@@ -602,6 +636,8 @@ int main(void)
         cmocka_unit_test(spans_count_from_0_or_from_before_the_attach),
         cmocka_unit_test(a_task_between_two_marking_threads_joins_their_frame),
         cmocka_unit_test(two_programs_do_not_end_each_others_frames),
+        cmocka_unit_test(a_frame_that_comes_during_a_sleep_need_not_end_it),
+        cmocka_unit_test(a_marked_frame_whose_get_was_missed_is_the_cameras),
         cmocka_unit_test(frames_that_never_end_are_given_up),
         cmocka_unit_test(a_frame_goes_through_a_scaler_and_an_encoder),
         cmocka_unit_test(a_stamp_and_an_address_lead_through_three_nodes),

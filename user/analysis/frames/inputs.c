@@ -53,7 +53,8 @@ static struct frame_claim claim_marked(struct joiner *joiner, const struct frame
 {
     struct open_frame *frame = frame_find(joiner, thread->frame);
 
-    if (!frame || frame->source != FRAME_FROM_MARKS || frame->got_at || frame->marked_end || frame->has_task)
+    if (!frame || frame->source != FRAME_FROM_MARKS || frame->got_at || frame->marked_end ||
+        frame->has_task || frame->visit_count > 1)
         return (struct frame_claim){0};
 
     bool is_sure = stage->begin < thread->sure_until ||
@@ -97,13 +98,18 @@ struct frame_claim input_take_capture(struct joiner *joiner, struct frame_thread
     struct frame_claim claim = {stage->has_key ? frame_by_id(joiner, (uintptr_t)sensor, stage->key) : NULL,
                                 TIE_EXACT, .is_input = true};
 
+    thread->sensor = sensor->name;
     /* The same id from the same channel is a new frame: the sensor has restarted. */
     if (claim.frame && frame_has_piece(claim.frame, STAGE_CAPTURE, stage->stream))
         claim.frame = NULL;
-    if (claim.frame)
+    if (claim.frame) {
         claim.tie = claim.frame->capture_tie;
-    else if ((claim = claim_marked(joiner, thread, stage)).frame)
+    } else if ((claim = claim_marked(joiner, thread, stage)).frame) {
+        const struct frame_stream *marks = claim.frame->origin;
+
         start_at_camera(joiner, claim.frame, sensor, stage);
+        marks_note_input(joiner, thread->process, marks, sensor);
+    }
     if (claim.frame && claim.frame->serial == thread->frame)
         return claim;
 

@@ -21,11 +21,17 @@ static struct open_frame *find_unmarked(const struct joiner *joiner, const struc
     return frame && frame->source != FRAME_FROM_MARKS && !frame->has_task ? frame : NULL;
 }
 
-static void move_frames(struct joiner *joiner, const struct frame_stream *from, struct frame_stream *to)
+void marks_note_input(struct joiner *joiner, struct frame_process *process, const struct frame_stream *marks,
+                      struct frame_stream *input)
 {
+    bool is_first = !process->marks_captures;
+
+    process->marks_captures = true;
+    if (!is_first || marks->marked_alone > UNSEEN_GET_LIMIT)
+        return;
     array_for_each(frame, &joiner->frames) {
-        if ((*frame)->origin == from && (*frame)->has_begin_mark)
-            (*frame)->origin = to;
+        if ((*frame)->origin == marks && (*frame)->has_begin_mark)
+            (*frame)->origin = input;
     }
 }
 
@@ -39,14 +45,16 @@ static struct open_frame *name_frame(struct joiner *joiner, struct frame_thread 
     if (frame) {
         frame->capture_tie =
             frame->id == stage->key || stage->begin < thread->sure_until ? TIE_EXACT : TIE_ORDER;
-        if (!thread->process->marks_captures && marks->marked_alone <= UNSEEN_GET_LIMIT)
-            move_frames(joiner, marks, frame->origin);
-        thread->process->marks_captures = true;
+        marks_note_input(joiner, thread->process, marks, frame->origin);
     } else {
+        bool is_cameras = thread->sensor && stage->role == STAGE_FRAME_BEGIN;
+
         if (stage->begin >= thread->sure_until)
             input_leave_before_wait(joiner, thread, stage);
-        frame = frame_open(joiner, marks, FRAME_FROM_MARKS, stage->track.pid, stage->begin);
-        marks->marked_alone++;
+        frame = frame_open(joiner,
+                           is_cameras ? frame_stream_get(joiner, stage->track.pid, thread->sensor) : marks,
+                           FRAME_FROM_MARKS, stage->track.pid, stage->begin);
+        marks->marked_alone += !is_cameras;
     }
     frame->source = FRAME_FROM_MARKS;
     frame->id = stage->key;

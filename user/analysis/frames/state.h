@@ -135,6 +135,7 @@ struct frame_thread {
     uint64_t settled_end; /* the same, of those that have a frame */
     uint64_t callback_end;
     const char *taken_topic;
+    const char *sensor;   /* from which it last got a frame */
     bool sees_input;      /* we saw it get this frame, and will see it get the next */
     bool awaits_callback; /* it has just taken a message */
     bool names_results;   /* its results have an id, so its work can wait for that */
@@ -142,8 +143,10 @@ struct frame_thread {
     bool has_displayed;   /* in its latest call that has a frame */
     bool skips_mark_ids;  /* so they are not its own count of frames */
     uint64_t last_mark_id;
-    bool has_idled;      /* it has slept for a good part of its time, until a frame came */
-    piece_array pending; /* of this frame or of the next */
+    uint64_t passed_over_at; /* it last took a frame whose predecessor no thread had taken */
+    uint64_t work_sleep_ns;  /* the length of its last sleep that no frame ended */
+    bool has_idled;          /* it has slept for a good part of its time, until a frame came */
+    piece_array pending;     /* of this frame or of the next */
 
     ARRAY(struct span) sleeps;
     uint64_t awake_until; /* the end of its latest known state, or 0 */
@@ -287,6 +290,9 @@ void message_note_hop(struct open_frame *frame, enum stage_role role);
 bool message_is_not_taken(const struct open_frame *frame);
 
 /* marks.c */
+/* The marks' frames prove to come from `input`. So did the first few, whose gets we missed. */
+void marks_note_input(struct joiner *joiner, struct frame_process *process, const struct frame_stream *marks,
+                      struct frame_stream *input);
 struct frame_claim marks_begin_frame(struct joiner *joiner, struct frame_thread *thread,
                                      const struct action *action);
 struct frame_claim marks_end_frame(struct joiner *joiner, struct frame_thread *thread,

@@ -3,6 +3,10 @@
 
 #include <string.h>
 
+/* A thread that is woken may take this long to run. */
+#define WAKE_NS (2 * NS_PER_MS)
+#define CAMERAS_AT_ONCE 8
+
 int visit_before(const struct open_frame *frame, struct track track, uint64_t time)
 {
     int best = frame->visit_count ? 0 : NO_VISIT;
@@ -107,12 +111,44 @@ static uint64_t last_end_before(const struct frame_thread *thread, uint64_t time
     return end;
 }
 
+/*
+ * A frame may also come while the thread sleeps for another reason, as in a write. Then it passes over some
+ * frames, and it wakes while the thread that passes them on is asleep.
+ */
+static bool woke_by_itself(const struct joiner *joiner, struct frame_thread *thread,
+                           const struct visit *parent, struct span sleep)
+{
+    const struct frame_thread *waker = table_get(&joiner->threads, parent->track.pid, parent->track.thread);
+    struct span wakers;
+    size_t cursor = 0;
+
+    if (!waker || sleep.to >= thread->passed_over_at + NS_PER_S)
+        return false;
+    if (frame_thread_sleep(waker, (struct span){0, sleep.to}, &cursor, &wakers) && wakers.to == sleep.to &&
+        span_length(wakers) > WAKE_NS)
+        thread->work_sleep_ns = span_length(sleep);
+    /* Such a sleep can also end by chance just as a frame comes. */
+    return thread->work_sleep_ns && span_length(sleep) + WAKE_NS > thread->work_sleep_ns &&
+           span_length(sleep) < thread->work_sleep_ns + WAKE_NS;
+}
+
+static bool follows_untaken(const struct joiner *joiner, const struct open_frame *frame)
+{
+    for (uint64_t age = 1; age <= CAMERAS_AT_ONCE; age++) {
+        const struct open_frame *before = frame_find(joiner, elapsed(age, frame->serial));
+
+        if (before && before->origin == frame->origin)
+            return before->visit_count < 2;
+    }
+    return false;
+}
+
 struct turn {
     uint64_t from, to; /* when the thread left its last frame, and when it began to work on the next */
     bool is_unseen;    /* it may have worked in between, or slept */
 };
 
-static struct turn find_turn(const struct joiner *joiner, const struct frame_thread *thread,
+static struct turn find_turn(const struct joiner *joiner, struct frame_thread *thread,
                              const struct frame_claim *claim, const struct visit *parent,
                              const struct action *action)
 {
@@ -122,7 +158,7 @@ static struct turn find_turn(const struct joiner *joiner, const struct frame_thr
     /* The wait for the frame came before any call that was made for it. */
     before.last_end = thread->settled_end;
     struct span sleep = visit_waited_for(&before, parent, action->stage.begin);
-    if (sleep.to && !claim->queue_unseen)
+    if (sleep.to && !claim->queue_unseen && !woke_by_itself(joiner, thread, parent, sleep))
         return (struct turn){sleep.from, sleep.to, false};
     /* A thread turns to a waiting frame right after it has named or displayed a result. */
     if ((thread->frame ? thread->has_displayed : thread->names_results) &&
@@ -175,6 +211,8 @@ void visit_enter(struct joiner *joiner, struct frame_thread *thread, const struc
         int parent = parent_of(thread, claim, action->time);
         struct turn turn = {action->stage.begin, action->time, false};
 
+        if (parent != NO_VISIT && thread->visited_at && follows_untaken(joiner, frame))
+            thread->passed_over_at = action->time;
         if (parent != NO_VISIT && !claim->is_input)
             turn = find_turn(joiner, thread, claim, &frame->visits[parent], action);
         (turn.is_unseen ? visit_leave_unseen : visit_leave)(joiner, thread, MAX(turn.from, 1));
