@@ -22,11 +22,6 @@ start_three_nodes() {
     }
 }
 
-attach_to_nodes() {
-    app=$(IFS=, && echo "${nodes[*]}")
-    attach "$@"
-}
-
 run_nodes() {
     kill -USR1 "${nodes[@]}"
     for pid in "${nodes[@]}"; do
@@ -40,7 +35,8 @@ make_report() {
 }
 
 trace_nodes() {
-    attach_to_nodes
+    app=$(IFS=, && echo "${nodes[*]}")
+    attach
     run_nodes
     wait "$tracer"
     make_report

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # ROS 2, on the stand-in nodes of tests/sim/ros2.
+# shellcheck disable=SC2034,SC2154 # ros.bash and lib.bash share these variables
 
 load ros
 

@@ -100,9 +100,7 @@ void executor_explain_take(struct stage *take, uint64_t received, uint64_t watch
 {
     const struct past_callback *other = released_by(callbacks, take);
     uint32_t tid = other ? 0 : take->track.thread;
-    uint64_t arrival = received ? received
-                       : other  ? take->origin
-                                : MAX(watched_since, earliest_arrival(idle, take->origin));
+    uint64_t arrival = received ? received : other ? take->origin : earliest_arrival(idle, take->origin);
     struct span queued = {arrival, take->begin};
 
     take->queued_ns = span_length(queued);

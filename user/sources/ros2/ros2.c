@@ -83,7 +83,7 @@ static void take_note(struct decoder *decoder, const struct event *event)
 
     if (event->type == NOTE_ROS_CLOCKS)
         topics->clocks = (struct ros_clocks){true, event->value[0], event->value[1]};
-    else if (process)
+    else if (process && event_text(event))
         ((struct ros_process *)state_of(process, &ros2_source))->node = event_text(event);
 }
 

@@ -2,6 +2,8 @@
 
 #define OLDEST_WALL_NS (60 * NS_PER_S)
 #define OLDEST_RAW_NS (3 * NS_PER_S)
+/* A board that has no battery and no network starts in 1970. */
+#define SET_WALL_CLOCK_NS (900000000 * NS_PER_S)
 #define CLOCK_SLACK_NS (100 * NS_PER_MS)
 /* A stamp of another clock, as from a recording, is trusted after this many steps at about our clock's pace.
  */
@@ -15,7 +17,7 @@ static uint64_t read_stamp(uint64_t word)
     int32_t seconds = (int32_t)word;
     uint32_t nanoseconds = word >> 32;
 
-    return seconds > 0 && nanoseconds < NS_PER_S ? seconds * NS_PER_S + nanoseconds : 0;
+    return seconds >= 0 && nanoseconds < NS_PER_S ? seconds * NS_PER_S + nanoseconds : 0;
 }
 
 static bool is_recent(uint64_t time, uint64_t now, uint64_t oldest_ns)
@@ -28,15 +30,15 @@ static uint64_t time_on_our_clock(const struct stamp_place *place, const struct 
 {
     /* A width and a height, or a counter and a constant, look like the time since the boot for a while. */
     bool has_new_fraction = stamp % NS_PER_S != place->stamp % NS_PER_S;
-    bool may_be_raw =
+    bool is_no_accident =
         place->steady_steps == STEADY_STEPS ||
         (stamp % NS_PER_S > NS_PER_MS && (has_new_fraction || (stamp == place->stamp && place->was_trusted)));
 
     if (!clocks->are_known)
         return 0;
-    if (is_recent(stamp - clocks->wall, now, OLDEST_WALL_NS))
+    if ((is_no_accident || stamp > SET_WALL_CLOCK_NS) && is_recent(stamp - clocks->wall, now, OLDEST_WALL_NS))
         return stamp - clocks->wall;
-    return may_be_raw && is_recent(stamp - clocks->raw, now, OLDEST_RAW_NS) ? stamp - clocks->raw : 0;
+    return is_no_accident && is_recent(stamp - clocks->raw, now, OLDEST_RAW_NS) ? stamp - clocks->raw : 0;
 }
 
 /* Takes, and workers that finish out of order, bring older stamps again. */
