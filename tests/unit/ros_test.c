@@ -109,11 +109,11 @@ static void run_callback(uint32_t tid, uint64_t callback, int from, int to)
 
 static void take(int sent, int at, uint64_t sequence)
 {
-    uint64_t info[INFO_SIZE / 8] = {AT_MS(sent) + WALL_AHEAD, 0, sequence};
+    struct message_info info = {AT_MS(sent) + WALL_AHEAD, .sequence = sequence};
 
     EVENT(at, PID, EVENT_TAKE, "/a", 3, 0x1000);
     EVENT(at, PID, EVENT_TAKEN_MESSAGE | EVENT_RETURN, "", 0, 0);
-    EVENT(at, PID, EVENT_TAKE | EVENT_RETURN, info, sizeof(info), 0, true);
+    EVENT(at, PID, EVENT_TAKE | EVENT_RETURN, &info, sizeof(info), 0, true);
 }
 
 static void a_callback_on_another_thread_can_hold_up_a_take(void **state)

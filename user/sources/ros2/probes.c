@@ -24,7 +24,7 @@ static const struct library_row libraries[] = {
 /* A take fills in three arguments, and a row can save only two. */
 #define TAKE(name, lacking, ...) \
     {ROLE_RMW, name, AROUND_API_CALL, EVENT_TAKE, lacking, {.value = {ARG(1)}, .save = {ARG(3), ARG(4)}, NAME_OF_HANDLE}, \
-     .after = {.value = {RESULT, AT_SAVED(1)}, BYTES(INFO_SIZE, SAVED(2))}}, \
+     .after = {.value = {RESULT, AT_SAVED(1)}, BYTES(sizeof(struct message_info), SAVED(2))}}, \
     {ROLE_RMW, name, AROUND_API_CALL, EVENT_TAKEN_MESSAGE, .before = {.save = {ARG(2)}, .silent = true}, \
      .after = {.value = {RESULT, __VA_ARGS__}}}
 

@@ -48,11 +48,8 @@ struct executor_thread {
     struct ros_topic *topic; /* of the publish or take that it is in */
     struct stage stage;
     uint64_t subscription, words[2];
-    bool has_words, has_info;
-    union {
-        struct event info; /* the take's return */
-        char info_room[sizeof(struct event) + INFO_SIZE];
-    };
+    struct message_info info;
+    bool has_words, has_info, has_taken;
 
     struct open_callback next; /* that a take has announced, if it has a name */
     struct open_callback open[CALLBACK_DEPTH];
@@ -166,10 +163,9 @@ static void end_publish(struct live_process *process, struct executor_thread *ex
 }
 
 /* One of the message's wall-clock times on our clock; 0 if it is missing or cannot be true. */
-static uint64_t info_time(const struct ros_clocks *clocks, const struct event *info, size_t offset,
-                          uint64_t now)
+static uint64_t info_time(const struct ros_clocks *clocks, uint64_t wall, uint64_t now)
 {
-    uint64_t wall = event_word(info, offset), time = wall - clocks->wall;
+    uint64_t time = wall - clocks->wall;
 
     return wall && clocks->are_known && now + SOURCE_TIME_SLACK_NS - time < LONGEST_TRANSPORT_NS
                ? MIN(time, now)
@@ -182,15 +178,16 @@ static void end_take(struct live_process *process, struct executor_thread *execu
     const struct ros_process *ros = state_of(process, &ros2_source);
     struct stage *take = &executor->stage;
     uint64_t now = take->end = process->decoder->now;
-    uint64_t sent = info_time(&topics->clocks, &executor->info, INFO_SENT, now);
-    uint64_t received = info_time(&topics->clocks, &executor->info, INFO_RECEIVED, now);
+    uint64_t sent = info_time(&topics->clocks, executor->info.sent, now);
+    uint64_t received = info_time(&topics->clocks, executor->info.received, now);
 
     read_stamp(topics, executor, (__u64[]){executor->words[0], executor->words[1]}, now);
 
     const struct publication *publish = ros_topic_find_publish(executor->topic, sent, take->key);
     take->origin = publish ? clamp(sent, publish->begin, publish->end ?: now) : sent;
     take->sender = publish ? publish->pid : 0;
-    take->dropped = ros_topics_count_missed(topics, executor->subscription, &executor->info, publish);
+    take->dropped =
+        ros_topics_count_missed(topics, process->pid, executor->subscription, &executor->info, publish);
     if (take->origin)
         executor_explain_take(take, received >= sent ? received : 0, executor->watched_since, &executor->idle,
                               ros->callbacks);
@@ -206,8 +203,9 @@ static void take_return(struct live_process *process, struct executor_thread *ex
                         const struct event *event)
 {
     if (event->type == (EVENT_TAKE | EVENT_RETURN)) {
-        memcpy(executor->info_room, event, MIN(event_size(event), sizeof(executor->info_room)));
-        executor->info.data_size = MIN(event->data_size, INFO_SIZE);
+        executor->info = (struct message_info){0};
+        memcpy(&executor->info, event->data, MIN(event->data_size, sizeof(executor->info)));
+        executor->has_taken = (int32_t)event->value[0] == 0 && (uint8_t)event->value[1];
         executor->has_info = true;
     } else {
         memcpy(executor->words, event->value + 1, sizeof(executor->words));
@@ -215,7 +213,7 @@ static void take_return(struct live_process *process, struct executor_thread *ex
     }
     if (!executor->has_info || !executor->has_words)
         return;
-    if ((int32_t)executor->info.value[0] == 0 && (uint8_t)executor->info.value[1])
+    if (executor->has_taken)
         end_take(process, executor);
     executor->topic = NULL;
 }

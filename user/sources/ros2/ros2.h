@@ -17,13 +17,12 @@ enum ros2_event_type {
     NOTE_ROS_NODE = 158,   /* the node's name on the command line */
 };
 
-/* Of rmw_message_info_t. Foxy has a constant pointer at INFO_SEQUENCE. */
-enum {
-    INFO_SENT = 0,
-    INFO_RECEIVED = 8,
-    INFO_SEQUENCE = 16,
-    INFO_PUBLISHER = 40,
-    INFO_SIZE = 56,
+/* The start of rmw_message_info_t. The times are of the wall clock, in ns. */
+struct message_info {
+    uint64_t sent, received;
+    uint64_t sequence; /* Foxy has a constant pointer here */
+    uint64_t unused[2];
+    uint64_t publisher[2]; /* the start of its id, since Humble */
 };
 
 extern const struct probe_set ros2_probes;

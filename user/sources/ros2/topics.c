@@ -5,7 +5,6 @@
 
 #include "agent_rows.h"
 #include "model/stage.h"
-#include "sources/ros2/ros2.h"
 
 #define TOPIC_LIMIT 1024
 #define PUBLICATION_LIMIT 256
@@ -140,11 +139,11 @@ static uint64_t step_to(struct ros_topics *topics, uint64_t subscription, uint64
     return before && number - before < LARGEST_STEP ? number - before : 0;
 }
 
-uint64_t ros_topics_count_missed(struct ros_topics *topics, uint64_t subscription, const struct event *info,
-                                 const struct publication *publication)
+uint64_t ros_topics_count_missed(struct ros_topics *topics, uint32_t pid, uint64_t subscription,
+                                 const struct message_info *info, const struct publication *publication)
 {
-    uint64_t key = handle_key(info->pid, subscription), number = event_word(info, INFO_SEQUENCE);
-    uint64_t publisher = event_word(info, INFO_PUBLISHER) * 31 + event_word(info, INFO_PUBLISHER + 8);
+    uint64_t key = handle_key(pid, subscription), number = info->sequence;
+    uint64_t publisher = info->publisher[0] * 31 + info->publisher[1];
     uint64_t step = number && number <= UINT32_MAX ? step_to(topics, key, publisher, number) : 0;
     /* Foxy and Cyclone DDS have no sequence numbers, so we also number the publishes that we see. */
     bool follows_unpaired = swap_number(topics, key, UINT64_MAX, publication ? PAIRED : UNPAIRED) == UNPAIRED;

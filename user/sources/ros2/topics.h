@@ -4,7 +4,7 @@
 
 #include "lib/base/memory.h"
 #include "lib/base/table.h"
-#include "model/stream.h"
+#include "sources/ros2/ros2.h"
 #include "sources/ros2/stamps.h"
 
 struct publication {
@@ -40,8 +40,8 @@ void ros_topic_end_publish(struct ros_topic *topic, uint32_t tid, uint64_t now);
 const struct publication *ros_topic_find_publish(const struct ros_topic *topic, uint64_t sent,
                                                  uint64_t stamp);
 
-/* How many messages the subscription missed before this one. `info` is the take's return. */
-uint64_t ros_topics_count_missed(struct ros_topics *topics, uint64_t subscription, const struct event *info,
-                                 const struct publication *publication);
+/* How many messages the subscription missed before this one. */
+uint64_t ros_topics_count_missed(struct ros_topics *topics, uint32_t pid, uint64_t subscription,
+                                 const struct message_info *info, const struct publication *publication);
 /* After a gap in the events, a gap in the numbers tells nothing. */
 void ros_topics_forget_numbers(struct ros_topics *topics);
