@@ -63,9 +63,12 @@ reads_calls() {
         has_no_mixed_stack $mode.folded
         between 1 "$(share $mode.folded '_a \([a-z]*.py:[0-9]*\);.*;spin_a;|:56\);.*;spin_a;')" 60
     done
-    calls short 0.4
+    calls shared 0.3
+    has_no_mixed_stack shared.folded
+    between 25 "$(share shared.folded ';through_a ' ';shared ')" 75
+    calls short 0.3
     has_no_mixed_stack short.folded
-    between 60 "$(share short.folded ';short \(calls.py:3[2-5]\);' 'calls.py:81')" 100
+    between 60 "$(share short.folded ';short \(calls.py:3[2-5]\);' '<module> \(calls.py:99')" 100
 
     calls gil 0.5 --off-cpu
     between 50 "$(share gil.folded ';gil \(calls.py:77\);\[GIL held by infer\];\[waiting for the GIL\];$' ';gil \(')" 100

@@ -77,5 +77,23 @@ def gil():
         time.sleep(0.001)
 
 
+def call(function):
+    function(300)
+
+
+def through_a():
+    call(native.spin_a)
+
+
+def through_b():
+    call(native.spin_b)
+
+
+def shared():
+    """One line makes both native calls, as in NumPy's wrappers."""
+    through_a()
+    through_b()
+
+
 while time.monotonic() < end:
     globals()[sys.argv[1]]()

@@ -38,6 +38,7 @@ static void release_thread(struct builder *builder, struct sampled_thread *threa
         address_space_clear(&thread->process->space);
         free(thread->process);
     }
+    python_candidates_clear(&thread->python);
     free(thread);
 }
 

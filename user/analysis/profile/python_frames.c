@@ -1,7 +1,9 @@
 #include "analysis/profile/python_frames.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/memory.h"
 #include "lib/python/interpreter.h"
 #include "lib/python/stack.h"
 #include "lib/stacks/unwind.h"
@@ -10,9 +12,58 @@
 #define VARIABLE_MATCHES_NEEDED 8
 #define X19_TO_X29 0x3ff80000
 #define RBX_RBP_R12_TO_R15 0xf048
+#define SITE_LIMIT 4096
+/* A site is trusted after this many readings with the same callers, and four times as many after each change.
+ */
+#define STEADY_READINGS 8
+
+/*
+ * An instruction that a thread was seen at. A sample's registers show the instruction, but not its callers.
+ * NumPy's argsort and cumsum, for example, both make their native call on the same line of _wrapfunc.
+ */
+struct call_site {
+    const struct stack *stack; /* the latest */
+    uint64_t readings, needed;
+};
+
+static struct call_site *site_of(const struct python_candidates *candidates,
+                                 const struct python_record *record)
+{
+    return table_get(&candidates->sites, record->instruction, (uintptr_t)record->stack->frame);
+}
+
+static void count_at_site(struct python_candidates *candidates, const struct python_record *record)
+{
+    struct call_site *site = site_of(candidates, record);
+
+    if (!site) {
+        if (table_count(&candidates->sites) >= SITE_LIMIT)
+            python_candidates_clear(candidates);
+        site = allocate(sizeof(*site));
+        *site = (struct call_site){record->stack, 0, STEADY_READINGS};
+        table_put(&candidates->sites, record->instruction, (uintptr_t)record->stack->frame, site);
+    }
+    if (site->stack != record->stack)
+        *site = (struct call_site){record->stack, 0, MIN(4 * site->needed, UINT32_MAX)};
+    site->readings++;
+}
+
+static bool has_steady_callers(const struct python_candidates *candidates, const struct python_record *record)
+{
+    const struct call_site *site = record->stack ? site_of(candidates, record) : NULL;
+
+    return site && site->readings >= site->needed;
+}
+
+void python_candidates_clear(struct python_candidates *candidates)
+{
+    table_clear(&candidates->sites, free);
+}
 
 void python_candidates_add(struct python_candidates *candidates, const struct python_record *record)
 {
+    if (record->stack && record->instruction)
+        count_at_site(candidates, record);
     if (candidates->count < COUNT_OF(candidates->all))
         candidates->all[candidates->count++] = *record;
 }
@@ -93,34 +144,21 @@ static bool is_at(const struct evaluator_state *state, const struct python_recor
            (!record->frame || holds(state, record->frame, record->frame, &candidates->frames));
 }
 
-/* The candidate that was read in the same call as the sample was taken; NULL if none was, or if it is
- * unclear. */
-static const struct stack *find_same_call(const struct native_stack *native,
-                                          struct python_candidates *candidates)
+/* Whether the sample was taken in the call that the nearest reading shows. */
+static bool is_same_call(const struct native_stack *native, struct python_candidates *candidates)
 {
     const struct abi *abi = abi_of(native->source->sampling.machine);
     const struct python_record *all = candidates->all;
-    const struct stack *found = NULL;
     struct evaluator_state state = {.copy = &native->snapshot->copy,
                                     .preserved =
                                         abi->machine == EM_AARCH64 ? X19_TO_X29 : RBX_RBP_R12_TO_R15};
 
-    /* If the copy ends below the interpreter, we trust a thread that was in one call both before and after.
-     */
-    if (!unwind_find(abi, native->space, &native->snapshot->registers, state.copy, python_is_evaluator,
-                     &state.frame))
-        return is_truncated(native->stack) && candidates->count == 2 && all[0].instruction &&
-                       all[0].instruction == all[1].instruction && all[0].stack == all[1].stack
-                   ? all[0].stack
-                   : NULL;
-    for (size_t i = 0; i < candidates->count; i++) {
-        if (!is_at(&state, &all[i], candidates))
-            continue;
-        if (found && found != all[i].stack)
-            return NULL;
-        found = all[i].stack;
-    }
-    return found;
+    if (unwind_find(abi, native->space, &native->snapshot->registers, state.copy, python_is_evaluator,
+                    &state.frame))
+        return is_at(&state, all, candidates);
+    /* The copy ends below the interpreter. We trust a thread that was in one call both before and after. */
+    return is_truncated(native->stack) && candidates->count == 2 && all[0].instruction &&
+           all[0].instruction == all[1].instruction && all[0].stack == all[1].stack;
 }
 
 /* On Linux, CPython has no other condition variables: its locks are semaphores. */
@@ -137,9 +175,10 @@ static bool is_gil_wait(const struct stack *stack)
 static const struct stack *join(const struct native_stack *native, struct python_candidates *candidates,
                                 struct python_totals *totals)
 {
-    const struct stack *nearest = candidates->all[0].stack;
-    const struct stack *same_call = native->snapshot ? find_same_call(native, candidates) : nearest;
-    const struct stack *python = same_call ? same_call : nearest;
+    /* To take the farther reading when it fits the sample would give native calls more than their share. */
+    const struct stack *python = candidates->all[0].stack;
+    bool same_call = !native->snapshot ||
+                     (is_same_call(native, candidates) && has_steady_callers(candidates, candidates->all));
 
     if (!python && !python_has_evaluator(native->stack))
         return native->stack;

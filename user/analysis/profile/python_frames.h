@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/profile/record.h"
+#include "lib/base/table.h"
 
 /* Where a thread's samples have had one of the interpreter's pointers so far. */
 struct pointer_matches {
@@ -13,6 +14,7 @@ struct python_candidates {
     struct python_record all[2];
     size_t count;
     struct pointer_matches instructions, frames;
+    struct table sites; /* the callers that each instruction has had */
 };
 
 struct python_totals {
@@ -21,9 +23,9 @@ struct python_totals {
 };
 
 void python_candidates_add(struct python_candidates *candidates, const struct python_record *record);
+void python_candidates_clear(struct python_candidates *candidates);
 
-/* A native stack, and what it was made of. `snapshot` is NULL if the thread stood still while Python was
- * read. */
+/* A native stack, and what it was made of. `snapshot` is NULL for a thread that is off the CPU. */
 struct native_stack {
     const struct stack *stack;
     const struct profile_source *source;
