@@ -27,8 +27,9 @@
 /* After this long without a switch, we look whether a thread still exists. */
 #define SILENCE_NS (10 * NS_PER_S)
 #define OPEN_SUMS_LIMIT 512
-/* A thread that waits for the GIL wakes every 5 ms, and each of those sleeps should have a reading. */
-#define GIL_PERIOD_NS (NS_PER_S / 251)
+/* A thread that waits for the GIL wakes every 5 ms, and each of those sleeps should have a reading.
+ * This is also the rate of the findings' samples, so that the helper wakes once for both. */
+#define GIL_PERIOD_NS (NS_PER_S / 199)
 
 struct offcpu_period {
     uint64_t from, to;

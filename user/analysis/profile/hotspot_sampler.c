@@ -269,8 +269,11 @@ void hotspot_sampler_step(struct hotspot_sampler *self, struct stream *stream)
         return;
     if (!self->stepped_at)
         self->stepped_at = self->settled_at = self->sent_at = now;
+
+    /* A reading of Python's frames costs about as much as a sample. */
+    int gain = SAMPLES_A_SECOND - (self->is_on && sampler_reads_python(self->sampler) ? FREQUENCY : 0);
     self->allowance =
-        MIN(BURST_SAMPLES, self->allowance + (double)(now - self->stepped_at) * SAMPLES_A_SECOND / NS_PER_S);
+        MIN(BURST_SAMPLES, self->allowance + (double)(now - self->stepped_at) * gain / NS_PER_S);
     self->stepped_at = now;
     if (self->is_on) {
         poll_a_caller(self);

@@ -251,6 +251,6 @@ uint64_t python_sampler_prepare(struct python_sampler *sampler, uint64_t now)
     python_watch_collect();
     /* A sample has to wait for the reading that follows it. */
     sampler->taken_until =
-        now - (sampler->is_watching && sampler->source->sampling.period_ns ? period_of(sampler) * 3 / 2 : 0);
+        now - (sampler->is_watching && sampler->source->sampling.period_ns ? period_of(sampler) * 2 : 0);
     return sampler->taken_until;
 }

@@ -346,6 +346,11 @@ static void take(void *context, const struct perf_record *from)
     python_sampler_take(&sampler->python, &record, from->kind == PERF_SAMPLE ? &snapshot : NULL);
 }
 
+bool sampler_reads_python(const struct sampler *sampler)
+{
+    return sampler->python.is_watching;
+}
+
 void sampler_drain(struct sampler *sampler)
 {
     perf_events_merge(sampler->events, python_sampler_prepare(&sampler->python, monotonic_ns()), take,

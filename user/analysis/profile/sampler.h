@@ -39,3 +39,6 @@ struct sampler *sampler_open_light(const struct selection *selection, const stru
 int sampler_resume(struct sampler *sampler, record_handler *handle, void *context);
 /* As sampler_stop(). */
 void sampler_pause(struct sampler *sampler);
+
+/* Whether a helper process was reading Python frames for it at the last drain. */
+bool sampler_reads_python(const struct sampler *sampler);

@@ -15,8 +15,9 @@
 
 /* With many threads or deep stacks, we read less often rather than use more than a fifth of a CPU. */
 #define PAUSE_TIMES_WORK 4
-/* A thread that is alone never waits for the GIL. */
-#define LONE_THREAD_PERIOD_NS (100 * NS_PER_MS)
+/* Waking up is most of our cost. So once no thread has waited for the GIL for a while, we look less often. */
+#define QUIET_AFTER_NS (250 * NS_PER_MS)
+#define QUIET_PERIOD_NS (NS_PER_S / 23)
 /* If we got a CPU only when the program sleeps, we would never see it run. */
 #define NICE (-10)
 
@@ -24,6 +25,7 @@ struct polled_process {
     struct python_request request;
     struct python_process *process;
     uint64_t due;
+    uint64_t gil_wait_seen_at;
 };
 
 struct python_poller {
@@ -63,20 +65,33 @@ static void take_request(struct python_poller *poller, const struct python_reque
     table_put(&poller->processes, 0, request->watch, polled);
 }
 
+/*
+ * Processes with the same period share one wake-up. For a profile on the CPU, it comes at a scattered point
+ * of each period: at a fixed one, a loop that keeps step with us would always be read at the same line.
+ */
+static uint64_t next_due(const struct polled_process *polled, uint64_t now)
+{
+    enum python_detail detail = polled->request.detail;
+    bool is_quiet = detail == PYTHON_GIL_WAITS && elapsed(polled->gil_wait_seen_at, now) > QUIET_AFTER_NS;
+    uint64_t period = is_quiet ? QUIET_PERIOD_NS : polled->request.period_ns;
+    uint64_t start = (now / period + 1) * period;
+    unsigned seed = start / period * 2654435761U;
+
+    return start + (detail == PYTHON_RUNNING_STACKS ? rand_r(&seed) % period : 0);
+}
+
 static bool read_if_due(void *context, uint64_t group, uint64_t watch, void *value)
 {
     struct python_poller *poller = context;
     struct polled_process *polled = value;
-    uint64_t now = monotonic_ns(), period = polled->request.period_ns;
+    uint64_t now = monotonic_ns();
 
     (void)group;
     if (now >= polled->due) {
         poller->watch = watch;
-        if (python_process_read(polled->process, polled->request.detail, 0, send_reading, poller) < 2 &&
-            polled->request.detail == PYTHON_GIL_WAITS)
-            period = LONE_THREAD_PERIOD_NS;
-        /* Processes with the same period share one wake-up. */
-        polled->due = (now / period + 1) * period;
+        if (python_process_read(polled->process, polled->request.detail, 0, send_reading, poller))
+            polled->gil_wait_seen_at = now;
+        polled->due = next_due(polled, now);
     }
     poller->due = MIN(poller->due, polled->due);
     return false;
@@ -120,8 +135,7 @@ void python_poller_serve(int requests, int replies)
         used = own_cpu_ns();
         work = used - used_before;
 
-        /* One slow round is no reason to pause: it may have read the mappings, or a hypervisor took the CPU.
-         */
+        /* One slow round is no reason to pause: it may have read the list of mappings. */
         uint64_t pause = MAX(elapsed(monotonic_ns(), poller.due), MIN(work, work_before) * PAUSE_TIMES_WORK);
         if (ppoll(&(struct pollfd){0, POLLIN, 0}, 1, &(struct timespec){pause / NS_PER_S, pause % NS_PER_S},
                   NULL) <= 0)

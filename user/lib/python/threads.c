@@ -208,18 +208,22 @@ static bool read_thread(struct python_process *process, struct python_thread *th
     return true;
 }
 
-size_t python_process_read(struct python_process *process, enum python_detail detail, uint32_t chosen,
-                           python_reading_handler *handle, void *context)
+bool python_process_read(struct python_process *process, enum python_detail detail, uint32_t chosen,
+                         python_reading_handler *handle, void *context)
 {
     static union python_reading_buffer buffer;
+    bool saw_gil_wait = false;
 
     list_threads(process);
-    if (detail == PYTHON_GIL_WAITS && !python_number(&process->memory, process->gil, PYTHON_GIL_LOCKED, 4))
-        return process->count;
+    if (detail == PYTHON_GIL_WAITS &&
+        (process->count < 2 || !python_number(&process->memory, process->gil, PYTHON_GIL_LOCKED, 4)))
+        return false;
     for (size_t i = 0; i < process->count; i++) {
-        if ((!chosen || process->current[i]->id == chosen) &&
-            read_thread(process, process->current[i], detail, &buffer))
-            handle(context, &buffer.reading);
+        if ((chosen && process->current[i]->id != chosen) ||
+            !read_thread(process, process->current[i], detail, &buffer))
+            continue;
+        saw_gil_wait |= buffer.reading.state == PYTHON_WAITING_FOR_GIL;
+        handle(context, &buffer.reading);
     }
-    return process->count;
+    return saw_gil_wait;
 }

@@ -18,6 +18,6 @@ struct python_process *python_process_open(pid_t pid, const struct python_interp
 void python_process_close(struct python_process *process);
 
 typedef void python_reading_handler(void *context, const struct python_reading *reading);
-/* Reads all threads, or only `chosen` unless it is 0. Returns how many threads Python has. */
-size_t python_process_read(struct python_process *process, enum python_detail detail, uint32_t chosen,
-                           python_reading_handler *handle, void *context);
+/* Reads all threads, or only `chosen` unless it is 0. Returns whether one of them waited for the GIL. */
+bool python_process_read(struct python_process *process, enum python_detail detail, uint32_t chosen,
+                         python_reading_handler *handle, void *context);
