@@ -169,6 +169,14 @@ reads_calls() {
         holds 'length == 5'
     done
     [[ $(grep -o 'back end [a-z]*' app.log | paste -sd,) == 'back end ringbuf,back end agent' ]]
+
+    # A script's first line says that it is Python. Behind `env -i`, the agent would see nothing at all.
+    { echo "#!$DEBIAN" && cat app/app.py; } >app/run
+    chmod +x app/run
+    "$BPUTRACED" -o trace.json -- app/run
+    holds 'length == 5'
+    run "$BPUTRACED" -o trace.json -- env -i $DEBIAN app/app.py
+    [[ $output == *"back end ringbuf"* ]]
 }
 
 @test "flame and stat take --backend" {

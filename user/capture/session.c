@@ -199,13 +199,16 @@ static struct session *open_with(const struct capture_options *options, struct b
     return NULL;
 }
 
-/* Uprobes go live some time after a library is loaded. The agent learns of it at once. */
+/*
+ * Uprobes go live some time after a library is loaded. The agent learns of it at once.
+ * But a command such as sudo or `env -i` drops the agent, so the interpreter has to be the command itself.
+ */
 static bool would_miss_import(const struct session *session)
 {
     const struct capture_options *options = session->options;
 
     return options->backend == BACKEND_AUTO && session->backend->attach && !options->probes.count &&
-           !options->no_return_probes && options->command && is_python_command(options->command) &&
+           !options->no_return_probes && options->command && is_python_program(options->command[0]) &&
            !roles_runtime(session->preattached);
 }
 
@@ -216,15 +219,13 @@ struct session *session_open(const struct capture_options *options)
     getrlimit(RLIMIT_NOFILE, &descriptors);
 
     struct session *session = open_with(options, backend_open(options));
-    if (!session || !would_miss_import(session))
+    struct backend *agent = session && would_miss_import(session) ? agent_backend_open(options) : NULL;
+    if (!agent)
         return session;
+    agent->why = "uprobes could miss the first tasks after an import";
     session_close(session);
     /* The command must not inherit the limit that we have raised. */
     setrlimit(RLIMIT_NOFILE, &descriptors);
-
-    struct backend *agent = agent_backend_open(options);
-    if (agent)
-        agent->why = "uprobes could miss the first tasks after an import";
     return open_with(options, agent);
 }
 

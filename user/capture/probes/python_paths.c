@@ -11,6 +11,8 @@
 #include "lib/system/proc.h"
 
 #define SCRIPT_SIZE_LIMIT (256 << 10)
+#define SHEBANG_SIZE 256
+#define WORD_LIMIT 16
 #define STRING_LIMIT 64
 #define PACKAGE_LIMIT 2048
 
@@ -26,11 +28,30 @@ static bool is_interpreter(const char *word)
     return text_starts_with(name, "python") && !name[6 + strspn(name + 6, "0123456789.")];
 }
 
-bool is_python_command(char *const *command)
+/* The interpreter that a program's "#!" line names, to be freed; NULL if that is not Python. */
+static char *shebang_interpreter(const char *word)
 {
-    while (*command && !is_interpreter(*command) && !text_ends_with(*command, ".py"))
-        command++;
-    return *command;
+    char *program = find_program(word), line[SHEBANG_SIZE] = "", *rest = line + 2, *found = NULL;
+    int fd = program ? open_regular(program) : -1;
+
+    if (fd >= 0 && read(fd, line, sizeof(line) - 1) > 0 && text_starts_with(line, "#!")) {
+        line[strcspn(line, "\r\n")] = '\0';
+        while ((found = strsep(&rest, " \t")) && !is_interpreter(found))
+            continue;
+    }
+    if (fd >= 0)
+        close(fd);
+    free(program);
+    return found ? copy_text(found) : NULL;
+}
+
+bool is_python_program(const char *word)
+{
+    char *interpreter = shebang_interpreter(word);
+    bool is_python = interpreter || is_interpreter(word);
+
+    free(interpreter);
+    return is_python;
 }
 
 /* A package keeps its libraries at its top, or one folder down. */
@@ -104,18 +125,36 @@ static void visit_script(const struct path_search *search, const char *path)
     free(text);
 }
 
+/* False if the word is no Python script. */
+static bool try_script(const struct path_search *search, const char *word)
+{
+    char *interpreter = shebang_interpreter(word), *program = interpreter ? find_program(word) : NULL;
+    bool is_script = interpreter || text_ends_with(word, ".py");
+
+    if (interpreter)
+        visit_interpreter(search, interpreter);
+    if (is_script)
+        visit_script(search, program ? program : word);
+    free(program);
+    free(interpreter);
+    return is_script;
+}
+
 void python_paths_visit(char *const *command, python_path_visitor *visit, void *context)
 {
     struct path_search search = {visit, context};
+    bool has_interpreter = false, has_script = false;
 
-    if (!is_python_command(command))
-        return;
-    visit_settings(&search);
-    for (bool has_script = false; *command && !has_script; command++) {
-        has_script = text_ends_with(*command, ".py");
-        if (has_script)
-            visit_script(&search, *command);
-        else if (is_interpreter(*command))
-            visit_interpreter(&search, *command);
+    for (size_t i = 0; i < WORD_LIMIT && command[i] && !has_script; i++) {
+        if (is_interpreter(command[i])) {
+            has_interpreter = true;
+            visit_interpreter(&search, command[i]);
+        } else if (has_interpreter && strcmp(command[i], "-m") == 0) {
+            visit_packages(&search, ".", "");
+        } else {
+            has_script = try_script(&search, command[i]);
+        }
     }
+    if (has_interpreter || has_script)
+        visit_settings(&search);
 }
