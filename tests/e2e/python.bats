@@ -153,6 +153,13 @@ reads_calls() {
     jq -e '.findings[0].reasons | index("gil") | not' report.json
 }
 
+@test "a thread for each task: its function is named, and the GIL is not blamed" {
+    tasks thread_for_each_task --stacks
+    jq -e '.findings[0] | (.reasons | index("gil") | not) and (.text | contains("compute (tasks.py:"))' report.json
+    grep -q 'Thread-N (infer)' trace.json
+    run -1 grep 'Thread-[2-4][0-9]' trace.json
+}
+
 @test "the first task is seen after a late import, and in forked and spawned workers" {
     for backend in ringbuf agent; do
         for mode in fork spawn; do

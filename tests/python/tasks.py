@@ -82,6 +82,19 @@ def feeder():
     in_threads(feed, lambda: [forward(frames.get()) for _ in range(80)])
 
 
+def thread_for_each_task():
+    forward = load()
+
+    def infer():
+        forward(0)
+        compute(0.008)
+
+    for _ in range(50):
+        thread = threading.Thread(target=infer)
+        thread.start()
+        thread.join()
+
+
 def read_camera():
     time.sleep(0.01)
 

@@ -105,12 +105,25 @@ static uint64_t time_outside(const struct coverage *in_tasks, const struct stack
     return sample->off_cpu ? ns : ns * sample->weight_ns;
 }
 
+/* Short-lived threads share their sums, although Python gives each a name of its own. */
+static bool has_same_functions(const struct stack *one, const struct stack *other)
+{
+    for (; one != other; one = one->caller, other = other->caller) {
+        if (!one || !other)
+            return false;
+        if (one->frame != other->frame)
+            return one->frame->kind == STACK_FRAME_THREAD && other->frame->kind == STACK_FRAME_THREAD;
+    }
+    return true;
+}
+
 static struct place_sum *sum_for(struct summed_thread *thread, enum hotspot_state state, struct place place)
 {
     if (state == HOTSPOT_PREEMPTED)
         place = (struct place){.call = "", .system_call = "", .thread_name = place.thread_name};
     array_for_each(sum, &thread->places) {
-        if (sum->hotspot.state == state && sum->place.own == place.own && sum->place.call == place.call &&
+        if (sum->hotspot.state == state && sum->place.call == place.call &&
+            has_same_functions(sum->place.own, place.own) &&
             (state != HOTSPOT_ASLEEP || sum->place.system_call == place.system_call))
             return sum;
     }

@@ -14,6 +14,7 @@ enum owner {
     OWNER_NONE, /* it is no function, or has no name */
     OWNER_SYSTEM,
     OWNER_LIBRARY,
+    OWNER_PYTHON_LIBRARY,
     OWNER_PROGRAM,
 };
 
@@ -122,7 +123,7 @@ static enum owner owner_of(const struct stack_frame *frame, const struct profile
         frame->kind == STACK_FRAME_NOTE)
         return OWNER_NONE;
     if (frame->path)
-        return is_installed_python(frame->path) ? OWNER_LIBRARY : OWNER_PROGRAM;
+        return is_installed_python(frame->path) ? OWNER_PYTHON_LIBRARY : OWNER_PROGRAM;
     if (starts_with_any(frame->module, system_files) ||
         (starts_with_any(frame->name, system_functions) && !inlined_lambda(frame->name)))
         return OWNER_SYSTEM;

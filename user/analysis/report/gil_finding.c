@@ -39,9 +39,14 @@ static struct gil_sum sum_waits(const struct thread_set *waiters)
     return sum;
 }
 
-/* The mean for one task. */
+/*
+ * The mean for one task. A thread that starts another for each task waits for the GIL during that task, but
+ * loses nothing by it: it would wait for the task anyway.
+ */
 static double loop_wait_ns(const struct evidence *evidence, const struct gil_sum *sum)
 {
+    if (!evidence->loop.threads)
+        return 0;
     return MIN(sum->ns / MAX(evidence->model->counters.tasks, 1), evidence->loop.outside_ns);
 }
 

@@ -8,11 +8,14 @@
 
 #include "lib/base/path.h"
 #include "lib/base/table.h"
+#include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/python/frames.h"
 #include "lib/system/proc.h"
 
 #define THREAD_LIMIT 256
+#define NUMBERED_NAME "Thread-"
+#define LAST_SHOWN_NUMBER 16
 #define NAME_LIFE_NS (500 * NS_PER_MS)
 #define LISTING_PAUSE_NS (20 * NS_PER_MS)
 
@@ -155,6 +158,20 @@ static bool read_state(const struct python_process *process, const struct python
     return true;
 }
 
+/*
+ * Python numbers the threads that get no name, as in "Thread-41 (infer)". With a thread for each inference,
+ * each number would make stacks of its own without end, so the later ones share "Thread-N (infer)".
+ */
+static void merge_numbered_name(char *name)
+{
+    char *number = name + strlen(NUMBERED_NAME), *rest;
+
+    if (text_starts_with(name, NUMBERED_NAME) && strtoul(number, &rest, 10) > LAST_SHOWN_NUMBER) {
+        *number = 'N';
+        memmove(number + 1, rest, strlen(rest) + 1);
+    }
+}
+
 /* A thread that has only just started has no name yet, so we soon ask again. */
 static void copy_name(struct python_process *process, struct python_thread *thread, char *to)
 {
@@ -164,6 +181,7 @@ static void copy_name(struct python_process *process, struct python_thread *thre
         now - thread->named_at >= (thread->name[0] ? NAME_LIFE_NS : LISTING_PAUSE_NS)) {
         thread->named_at = now;
         python_read_thread_name(&process->memory, thread->state, thread->name);
+        merge_numbered_name(thread->name);
     }
     memcpy(to, thread->name, sizeof(thread->name));
 }
