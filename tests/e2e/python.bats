@@ -42,7 +42,7 @@ tasks() {
 
 # A function whose name ends in _a never calls one that ends in _b, nor the other way round.
 has_no_mixed_stack() {
-    run -1 grep -E '_a[ ;].*_b[ ;]|_b[ ;].*_a[ ;]|:56\).*spin_b|:57\).*spin_a|made_a \(b|made_b \(a' "$1"
+    run -1 grep -E '_a[ ;].*_b[ ;]|_b[ ;].*_a[ ;]|:58\).*spin_b|:59\).*spin_a|made_a \(b|made_b \(a' "$1"
 }
 
 # reads_version VERSION
@@ -61,18 +61,18 @@ reads_calls() {
     for mode in calls lines fresh; do
         calls $mode 0.5
         has_no_mixed_stack $mode.folded
-        between 1 "$(share $mode.folded '_a \([a-z]*.py:[0-9]*\);.*;spin_a;|:56\);.*;spin_a;')" 60
+        between 1 "$(share $mode.folded '_a \([a-z]*.py:[0-9]*\);.*;spin_a;|:58\);.*;spin_a;')" 60
     done
     calls shared 0.3
     has_no_mixed_stack shared.folded
     between 25 "$(share shared.folded ';through_a ' ';shared ')" 75
     calls short 0.3
     has_no_mixed_stack short.folded
-    between 60 "$(share short.folded ';short \(calls.py:3[2-5]\);' '<module> \(calls.py:99')" 100
+    between 60 "$(share short.folded ';short \(calls.py:3[2-5]\);' '<module> \(calls.py:101')" 100
 
     calls gil 0.5 --off-cpu
-    between 50 "$(share gil.folded ';gil \(calls.py:77\);\[GIL held by infer\];\[waiting for the GIL\];$' ';gil \(')" 100
-    grep -q '^python3;infer;.*;hold (calls.py:70);.*;rest;' gil.folded
+    between 50 "$(share gil.folded ';gil \(calls.py:79\);\[GIL held by infer\];\[waiting for the GIL\];$' ';gil \(')" 100
+    grep -q '^python3;infer;.*;hold (calls.py:72);.*;rest;' gil.folded
 }
 
 @test "Python 3.8" {

@@ -48,12 +48,14 @@ def calls():
     for microseconds in 50, 300, 1100, 6000:
         call_a(microseconds)
         call_b(microseconds)
+    for _ in range(300000):  # plain Python, during which the interpreter uses its registers in another way
+        pass
 
 
 def lines():
     """The same within one function."""
     for microseconds in 50, 300, 1100, 6000:
-        native.spin_a(microseconds)  # line 56
+        native.spin_a(microseconds)  # line 58
         native.spin_b(microseconds)
 
 

@@ -94,6 +94,7 @@ struct evaluator_state {
     struct found_frame frame;
     const struct stack_copy *copy;
     uint64_t preserved; /* the registers that a call preserves; the others are the callee's */
+    bool is_in_call;
 };
 
 static bool is_in_registers(const struct evaluator_state *state, uint64_t first, uint64_t last)
@@ -120,17 +121,17 @@ static bool is_in_variables(const struct evaluator_state *state, uint64_t first,
 }
 
 /*
- * Most builds keep such a pointer in a register, and then the stack has only old copies of it. So the stack
- * counts only for a thread whose registers have seldom had it.
+ * During a native call, most builds keep such a pointer in a register, and then the stack has only old copies
+ * of it. So the stack counts only for a thread whose registers have seldom had it during such calls.
  */
 static bool holds(const struct evaluator_state *state, uint64_t first, uint64_t last,
                   struct pointer_matches *matches)
 {
     if (is_in_registers(state, first, last)) {
-        matches->registers++;
+        matches->registers += state->is_in_call;
         return true;
     }
-    return is_in_variables(state, first, last) &&
+    return state->is_in_call && is_in_variables(state, first, last) &&
            ++matches->variables > VARIABLE_MATCHES_NEEDED * (matches->registers + 1);
 }
 
@@ -150,6 +151,7 @@ static bool is_same_call(const struct native_stack *native, struct python_candid
     const struct abi *abi = abi_of(native->source->sampling.machine);
     const struct python_record *all = candidates->all;
     struct evaluator_state state = {.copy = &native->snapshot->copy,
+                                    .is_in_call = python_is_in_native_call(native->stack),
                                     .preserved =
                                         abi->machine == EM_AARCH64 ? X19_TO_X29 : RBX_RBP_R12_TO_R15};
 

@@ -73,8 +73,18 @@ bool python_has_evaluator(const struct stack *stack)
     return innermost_evaluator(stack);
 }
 
-/* The depth above the first function that Python's innermost frame called, and that is not the interpreter's.
- */
+bool python_is_in_native_call(const struct stack *stack)
+{
+    const struct stack *evaluator = innermost_evaluator(stack);
+
+    for (; evaluator && stack != evaluator; stack = stack->caller) {
+        if (stack->frame->kind != STACK_FRAME_KERNEL && stack->frame->module != evaluator->frame->module)
+            return true;
+    }
+    return false;
+}
+
+/* How many outer frames to leave out: all up to the first one below `evaluator` that is in another file. */
 static size_t call_depth(const struct stack *native, const struct stack *evaluator)
 {
     size_t depth = native->depth;

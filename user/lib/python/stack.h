@@ -15,6 +15,8 @@ const struct stack *python_stack_from(const struct python_reading *reading);
 /* Whether this is the interpreter's function that runs Python code. */
 bool python_is_evaluator(const struct stack_frame *frame);
 bool python_has_evaluator(const struct stack *stack);
+/* Whether the innermost Python frame has called a function outside of the interpreter. */
+bool python_is_in_native_call(const struct stack *stack);
 
 /*
  * The names at the root of `native`, and then `python`. With `same_call`, the caller knows that both were in
