@@ -58,14 +58,17 @@ reads_version() {
 
 # reads_calls: with the interpreter that reads_version chose.
 reads_calls() {
-    for mode in calls lines fresh; do
+    for mode in calls lines; do
         calls $mode 0.5
         has_no_mixed_stack $mode.folded
         between 1 "$(share $mode.folded '_a \([a-z]*.py:[0-9]*\);.*;spin_a;|:58\);.*;spin_a;')" 60
     done
-    calls shared 0.3
-    has_no_mixed_stack shared.folded
-    between 25 "$(share shared.folded ';through_a ' ';shared ')" 75
+    # Here one address stands for both sides, so only the Python frames can be told apart.
+    for mode in fresh shared; do
+        calls $mode 0.3
+        has_no_mixed_stack $mode.folded
+        between 10 "$(share $mode.folded ';(made|through)_a ' ";$mode ")" 90
+    done
     calls short 0.3
     has_no_mixed_stack short.folded
     between 60 "$(share short.folded ';short \(calls.py:3[2-5]\);' '<module> \(calls.py:101')" 100

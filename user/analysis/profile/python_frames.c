@@ -20,6 +20,7 @@
 /*
  * An instruction that a thread was seen at. A sample's registers show the instruction, but not its callers.
  * NumPy's argsort and cumsum, for example, both make their native call on the same line of _wrapfunc.
+ * Nor does it tell new code from freed code that had the same address.
  */
 struct call_site {
     const struct stack *stack; /* the latest */
@@ -29,7 +30,7 @@ struct call_site {
 static struct call_site *site_of(const struct python_candidates *candidates,
                                  const struct python_record *record)
 {
-    return table_get(&candidates->sites, record->instruction, (uintptr_t)record->stack->frame);
+    return table_get(&candidates->sites, record->instruction, record->frame);
 }
 
 static void count_at_site(struct python_candidates *candidates, const struct python_record *record)
@@ -41,7 +42,7 @@ static void count_at_site(struct python_candidates *candidates, const struct pyt
             python_candidates_clear(candidates);
         site = allocate(sizeof(*site));
         *site = (struct call_site){record->stack, 0, STEADY_READINGS};
-        table_put(&candidates->sites, record->instruction, (uintptr_t)record->stack->frame, site);
+        table_put(&candidates->sites, record->instruction, record->frame, site);
     }
     if (site->stack != record->stack)
         *site = (struct call_site){record->stack, 0, MIN(4 * site->needed, UINT32_MAX)};
@@ -50,9 +51,9 @@ static void count_at_site(struct python_candidates *candidates, const struct pyt
 
 static bool has_steady_callers(const struct python_candidates *candidates, const struct python_record *record)
 {
-    const struct call_site *site = record->stack ? site_of(candidates, record) : NULL;
+    const struct call_site *site = site_of(candidates, record);
 
-    return site && site->readings >= site->needed;
+    return site && site->stack == record->stack && site->readings >= site->needed;
 }
 
 void python_candidates_clear(struct python_candidates *candidates)
