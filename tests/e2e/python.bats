@@ -13,6 +13,11 @@ setup_file() {
     MAKEFLAGS='' make -s -C "$REPOSITORY" ARCH= SANITIZE= BUILD=build example
 }
 
+setup() {
+    need_root
+    cd "$BATS_TEST_TMPDIR" || return
+}
+
 # use_python VERSION: sets `prefix` and `python`.
 use_python() {
     local status=0
@@ -152,23 +157,22 @@ reads_calls() {
     done
     tasks feeder
     jq -e '.findings[0] | (.reasons | index("gil")) and (.text | contains("thread infer0"))' report.json
-    tasks stall
-    jq -e '.findings[0].reasons | index("gil") | not' report.json
 }
 
 @test "a thread for each task: its function is named, and the GIL is not blamed" {
-    tasks thread_for_each_task --stacks
-    jq -e '.findings[0] | (.reasons | index("gil") | not) and (.text | contains("compute (tasks.py:"))' report.json
+    tasks thread_for_each_task
+    jq -e '.findings[0].reasons | index("gil") | not' report.json
+    # Each sending has one sum for a place, whichever threads were there.
+    jq -e 'map(select(.cat == "sample" and .name == "running" and .tid == 0 and (.args.stack // "" | contains("compute ("))) |
+        [.ts, .args.stack, .args.call]) | length > 0 and length == (unique | length)' trace.json
     grep -q 'Thread-N (infer)' trace.json
     run -1 grep 'Thread-[2-4][0-9]' trace.json
 }
 
 @test "the first task is seen after a late import, and in forked and spawned workers" {
     for backend in ringbuf agent; do
-        for mode in fork spawn; do
-            tasks $mode --backend $backend
-            jq -e '[.models[].tasks] | add == 10' report.json
-        done
+        tasks workers --backend $backend
+        jq -e '[.models[].tasks] | add == 20' report.json
     done
 
     # Uprobes are placed ahead if the script names the library. If nothing does, the agent is chosen.

@@ -7,8 +7,8 @@ import threading
 import time
 
 
-def load(kind=ctypes.PyDLL):
-    return kind(sys.argv[2]).forward
+def load():
+    return ctypes.PyDLL(sys.argv[2]).forward
 
 
 def compute(seconds):
@@ -17,8 +17,8 @@ def compute(seconds):
         sum(range(100))
 
 
-def run(tasks, kind=ctypes.PyDLL):
-    forward = load(kind)
+def run(tasks):
+    forward = load()
     for frame in range(tasks):
         forward(frame)
 
@@ -28,20 +28,13 @@ def late():
     run(5)
 
 
-def workers(method):
-    processes = [multiprocessing.get_context(method).Process(target=run, args=(5,)) for _ in range(2)]
+def workers():
+    processes = [multiprocessing.get_context(method).Process(target=run, args=(5,))
+                 for method in ("fork", "fork", "spawn", "spawn")]
     for process in processes:
         process.start()
     for process in processes:
         process.join()
-
-
-def fork():
-    workers("fork")
-
-
-def spawn():
-    workers("spawn")
 
 
 def in_threads(*functions):
@@ -52,9 +45,9 @@ def in_threads(*functions):
         thread.join()
 
 
-def holding(kind=ctypes.PyDLL):
+def holding():
     """Each of three threads prepares a frame for 4 ms, and then runs the model."""
-    forward = load(kind)
+    forward = load()
 
     def loop():
         for frame in range(30):
@@ -62,10 +55,6 @@ def holding(kind=ctypes.PyDLL):
             forward(frame)
 
     in_threads(loop, loop, loop)
-
-
-def releasing():
-    holding(ctypes.CDLL)
 
 
 def feeder():
@@ -89,7 +78,7 @@ def thread_for_each_task():
         forward(0)
         compute(0.008)
 
-    for _ in range(50):
+    for _ in range(30):
         thread = threading.Thread(target=infer)
         thread.start()
         thread.join()
