@@ -64,16 +64,32 @@ ends_with_whole_line() {
     code_is_untouched
 }
 
-@test "perfbuf clears a killed tracer's probes, and nobody else's" {
+@test "perfbuf leaves the code untouched as it exits, and the next capture can start at once" {
+    start_app dnn1
+    for _ in 1 2; do
+        BACKEND=perfbuf attach
+        run ! code_is_untouched
+        kill "$tracer"
+        wait "$tracer"
+        code_is_untouched
+    done
+}
+
+@test "perfbuf clears a killed tracer's events, and nobody else's" {
     mkdir tracing
     cat >script <<END
 mount -t tracefs none tracing
 echo "p:bputraced_\$\$_not_ours/kept $PWD/ucp/libbpu.so.2:0x1000" >>tracing/uprobe_events
 trap 'echo "-:bputraced_\$\$_not_ours/kept" >>tracing/uprobe_events' EXIT
-"$BPUTRACED" --backend perfbuf -o trace.json -- sh -c 'echo \$PPID >killed; kill -KILL \$PPID' ./ucp/app || true
-grep -q "bputraced_\$(cat killed)/" tracing/uprobe_events
+"$BPUTRACED" --backend perfbuf -o trace.json -- \
+    sh -c 'echo \$PPID >killed; cat tracing/uprobe_events >listed; kill -KILL \$PPID' ./ucp/app || true
+killed=\$(cat killed)
+grep -q "bputraced_\$killed/" listed
+timeout 60 sh -c "while grep -q bputraced_\$killed/ tracing/uprobe_events; do sleep 0.1; done"
+# As if its helper had been killed too.
+echo "p:bputraced_\$killed/probe_\${killed}_0_1 $PWD/ucp/libbpu.so.2:0x1000" >>tracing/uprobe_events
 "$BPUTRACED" --backend perfbuf -o trace.json -- true
-if grep "bputraced_\$(cat killed)/" tracing/uprobe_events; then exit 1; fi
+if grep "bputraced_\$killed/" tracing/uprobe_events; then exit 1; fi
 grep -q "bputraced_\$\$_not_ours/" tracing/uprobe_events
 END
     unshare --mount sh -ex script

@@ -76,10 +76,10 @@ both_are_true() {
     done
 }
 
-@test "arm64: a killed tracer's probes are cleared by the next, and nobody else's" {
+@test "arm64: a killed tracer's probes are cleared, and neither a live tracer's nor anybody else's" {
     for kernel in "${KERNELS[@]}"; do
         on "$kernel"
-        grep -q '^p:bputraced' probes-left
+        grep '^.:bputraced' probes-before-kill | cmp - probes-after-other
         [[ $(<probes-at-end) == p:others/theirs\ * && $(wc -l <probes-at-end) == 1 ]]
     done
 }

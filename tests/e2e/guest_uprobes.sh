@@ -12,6 +12,12 @@ await() {
     done
 }
 
+# An event's name is removed some time after its breakpoints.
+await_no_events() {
+    while grep -q bputraced "$probes"; do usleep 100000; done
+    while pidof bputraced-close >/dev/null; do usleep 100000; done
+}
+
 # attach NAME RUNTIME [OPTION]...: sets `app` and `tracer`. The app has loaded its models, and waits.
 attach() {
     local name="$1-$2" runtime="$2"
@@ -46,13 +52,19 @@ mount -t tmpfs none /sys/kernel/btf
 /t/bputraced doctor >doctor-hidden.txt
 trace_both hidden --backend ringbuf
 
+await_no_events
 echo 'p:others/theirs /t/ucp/libsimboard.so:0' >>"$probes"
 attach killed ucp --backend perfbuf
+cat "$probes" >probes-before-kill
+# A tracer in a container does not see the first one's pid, and must still leave its events alone.
+unshare -p -f --mount-proc /t/bputraced --backend perfbuf -o other.json -- true >other.log 2>&1
+grep "bputraced_$tracer/" "$probes" >probes-after-other
 kill -KILL "$tracer" "$app"
 wait "$tracer" "$app" || true
-cat "$probes" >probes-left
+await_no_events
 umount /sys/kernel/tracing /sys/kernel/debug
 trace_both perfbuf --backend perfbuf
 mount -t tracefs tracefs /sys/kernel/tracing
+await_no_events
 cat "$probes" >probes-at-end
 dmesg >kernel.log

@@ -206,23 +206,31 @@ struct scan {
     struct process *process;
     struct files *files;
     uint64_t latest;
+    bool of_runtime;
 };
 
 static void scan_mapping(void *context, const struct mapping *mapping)
 {
     struct scan *scan = context;
-    uint64_t attached_at = process_add_mapping(scan->process, scan->files, mapping, monotonic_ns());
 
+    if (has_runtime_file_name(mapping->path) != scan->of_runtime)
+        return;
+
+    uint64_t attached_at = process_add_mapping(scan->process, scan->files, mapping, monotonic_ns());
     scan->latest = MAX(scan->latest, attached_at);
 }
 
 uint64_t process_scan(struct process *process, struct files *files)
 {
-    struct scan scan = {process, files, 0};
+    struct scan scan = {process, files, 0, true};
 
     process->needs_scan = false;
-    if (has_descriptors(process, files))
-        proc_visit_code(process->pid, scan_mapping, &scan);
+    if (!has_descriptors(process, files))
+        return 0;
+    /* Tasks are lost until the runtime is probed, and the other files can take long to inspect. */
+    proc_visit_code(process->pid, scan_mapping, &scan);
+    scan.of_runtime = false;
+    proc_visit_code(process->pid, scan_mapping, &scan);
     return scan.latest;
 }
 

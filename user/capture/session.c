@@ -18,8 +18,12 @@
 #include "lib/base/units.h"
 #include "model/order.h"
 
-/* Between drains: while names must be looked up before a short program ends, while one runs, and else. */
+/*
+ * Between drains: while names must be looked up before a short program ends, while a capture watches for new
+ * programs, while one runs, and else.
+ */
 #define EAGER_PERIOD_NS (2 * NS_PER_MS)
+#define WATCH_PERIOD_NS (10 * NS_PER_MS)
 #define BUSY_PERIOD_NS (25 * NS_PER_MS)
 #define IDLE_PERIOD_NS (250 * NS_PER_MS)
 /* No long wait begins this soon after a process or a request, whose trace may still have to be written. */
@@ -42,6 +46,7 @@ struct session {
     struct board *board;
     struct perf_events *wakeup; /* or NULL */
     uint64_t long_wait_ns, active_at;
+    bool saves_wakeups;
     role_set preattached;
 
     struct stream from_backend, to_user;
@@ -310,7 +315,11 @@ bool session_start(struct session *session, struct stream *stream)
 
 static uint64_t drain_period(const struct session *session, uint64_t now)
 {
-    uint64_t period = IDLE_PERIOD_NS;
+    /* A new program's libraries get their uprobes only once we have read of them, and that does not wake us.
+     */
+    bool awaits_libraries =
+        session->backend->attach && targets_are_open_ended(&session->targets) && !session->saves_wakeups;
+    uint64_t period = awaits_libraries ? WATCH_PERIOD_NS : IDLE_PERIOD_NS;
 
     for_each_process(process, &session->targets) {
         bool eager = process->first_event_at
@@ -333,6 +342,7 @@ void session_allow_long_wait(struct session *session, uint64_t wait_ns)
     if (wait_ns && !session->long_wait_ns && !session->wakeup && targets_are_open_ended(&session->targets))
         session->wakeup = lifecycle_new_wakeup();
     session->long_wait_ns = wait_ns;
+    session->saves_wakeups = true;
 }
 
 /*

@@ -163,6 +163,13 @@ static void take_rename(struct targets *targets, struct process *process, const 
     note_process(targets, process, &(struct origin){.time = change->time, .name = change->name});
 }
 
+/* The runtime's libraries come first, since tasks are lost until they are probed. */
+static bool can_wait_for_scan(const struct targets *targets, const struct process *process,
+                              const struct mapping *mapping)
+{
+    return process->needs_scan && !targets->files.patterns.all.count && !has_probed_file_name(mapping->path);
+}
+
 static void take_mapping(struct targets *targets, struct process *process, const struct perf_record *change)
 {
     const char *path = change->mapping.path;
@@ -175,7 +182,7 @@ static void take_mapping(struct targets *targets, struct process *process, const
         if (process)
             process->needs_scan = true;
     }
-    if (process && process->chosen &&
+    if (process && process->chosen && !can_wait_for_scan(targets, process, &change->mapping) &&
         process_add_mapping(process, &targets->files, &change->mapping, change->time) > change->time)
         note_gap(targets, process);
 }

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "capture/uprobe/closer.h"
 #include "capture/uprobe/links.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
@@ -210,6 +211,7 @@ static void free_backend(struct backend *backend)
         buffer_close(self->buffer);
     if (self->programs)
         programs_free(self->programs);
+    closer_stop();
     free(self);
 }
 

@@ -9,7 +9,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "capture/uprobe/closer.h"
 #include "capture/uprobe/tracefs.h"
+#include "capture/uprobe/unshared.h"
 #include "lib/base/path.h"
 #include "lib/perf/events.h"
 #include "lib/system/proc.h"
@@ -17,6 +19,8 @@
 #define PMUS_FOLDER "/sys/bus/event_source/devices"
 #define PMU_FOLDER PMUS_FOLDER "/uprobe"
 #define CLOSING_THREADS 48
+/* Events that earlier tracers have left to their closers. Short captures in a loop must not pile them up. */
+#define BACKLOG_LIMIT 512
 
 /* Sites that share a program. */
 struct site_batch {
@@ -47,25 +51,56 @@ static int create_multi_link(const struct site_batch *batch)
     return fd < 0 ? -errno : fd;
 }
 
-static int keep_link(link_array *links, int fd, int tracefs_event)
+static int keep_link(link_array *links, int fd)
 {
-    if (fd >= 0 || tracefs_event)
-        *array_append(links) = (struct uprobe_link){fd, tracefs_event};
+    if (fd >= 0)
+        *array_append(links) = (struct uprobe_link){fd, 0, -1};
     return MIN(fd, 0);
+}
+
+/* Takes over `fd`, which may be an error. */
+static int set_program(int fd, int program)
+{
+    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, program) == 0)
+        return fd;
+
+    int error = -errno;
+    close(fd);
+    return error;
 }
 
 /* The program runs on every CPU, though the event is of one. */
 static int open_event(const struct site_batch *batch, const struct perf_event_attr *attr)
 {
     pid_t pid = batch->target.pid, thread = pid ? proc_live_thread(pid) : EVERY_THREAD;
-    int fd = thread ? perf_event_open(attr, thread, pid ? EVERY_CPU : 0) : -ESRCH;
 
-    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, batch->program) == 0)
-        return fd;
+    return thread ? perf_event_open(attr, thread, pid ? EVERY_CPU : 0) : -ESRCH;
+}
 
-    int error = -errno;
-    close(fd);
-    return error;
+/* With `enable_on_exec`, the kernel does not look for places to put breakpoints. */
+static int open_anchor(int id, int program)
+{
+    struct perf_event_attr attr = {
+        .type = PERF_TYPE_TRACEPOINT, .config = id, .disabled = true, .enable_on_exec = true};
+
+    return closer_pid() ? set_program(perf_event_open(&attr, closer_pid(), EVERY_CPU), program) : -1;
+}
+
+/* A program belongs to the tracefs event, so it runs for the hits of each perf event on that. */
+static int open_tracefs_event(link_array *links, const struct site_batch *batch, int event)
+{
+    int id = tracefs_event_id(event);
+    struct uprobe_link *link = array_append(links);
+
+    *link = (struct uprobe_link){-1, event, id < 0 ? -1 : unshared_add(open_anchor(id, batch->program))};
+    if (id < 0)
+        return id;
+    if (link->anchor >= 0)
+        closer_hold(event, link->anchor);
+    link->fd = open_event(batch, &(struct perf_event_attr){.type = PERF_TYPE_TRACEPOINT, .config = id});
+    if (link->anchor < 0)
+        link->fd = set_program(link->fd, batch->program);
+    return MIN(unshared_add(link->fd), 0);
 }
 
 static int attach_through_tracefs(link_array *links, const struct site_batch *batch)
@@ -75,12 +110,8 @@ static int attach_through_tracefs(link_array *links, const struct site_batch *ba
 
     for (size_t i = 0; i < batch->offsets.count && !error; i += each) {
         int event = tracefs_add_event(batch->target.file, batch->offsets.items + i, each, batch->on_return);
-        if (event < 0)
-            return event;
 
-        int id = tracefs_event_id(event);
-        struct perf_event_attr attr = {.type = PERF_TYPE_TRACEPOINT, .config = id};
-        error = keep_link(links, id < 0 ? id : open_event(batch, &attr), event);
+        error = event < 0 ? event : open_tracefs_event(links, batch, event);
     }
     return error;
 }
@@ -96,7 +127,7 @@ static int attach_through_pmu(link_array *links, const struct site_batch *batch)
                                        .uprobe_path = (uintptr_t)batch->path.text,
                                        .probe_offset = batch->offsets.items[i]};
 
-        error = keep_link(links, open_event(batch, &attr), 0);
+        error = keep_link(links, set_program(open_event(batch, &attr), batch->program));
     }
     return error;
 }
@@ -112,7 +143,7 @@ static int attach_batch(link_array *links, const struct site_batch *batch, enum 
     if (batch->program < 0)
         return batch->program;
     if (method == LINK_MULTI)
-        return keep_link(links, create_multi_link(batch), 0);
+        return keep_link(links, create_multi_link(batch));
     return method == LINK_TRACEFS ? attach_through_tracefs(links, batch) : attach_through_pmu(links, batch);
 }
 
@@ -121,7 +152,7 @@ int links_attach(link_array *links, struct programs *programs, enum link_method 
 {
     struct site_batch batch = {.target = target, .path = descriptor_path(target.file)};
     bool *done = allocate(sites->count + 1);
-    int error = 0;
+    int claim = method == LINK_TRACEFS ? tracefs_claim() : -1, error = 0;
 
     /* A multi link knows a process only by its main thread, which may have exited. */
     if (method == LINK_MULTI && target.pid && proc_live_thread(target.pid) != target.pid)
@@ -138,6 +169,8 @@ int links_attach(link_array *links, struct programs *programs, enum link_method 
         batch.program = programs_get(programs, &sites->items[last].recipe, method == LINK_MULTI);
         error = attach_batch(links, &batch, method);
     }
+    if (claim >= 0)
+        close(claim);
     free(batch.offsets.items);
     free(done);
     return error;
@@ -148,19 +181,24 @@ struct closing {
     size_t next;
 };
 
+static void close_link(const struct uprobe_link *link)
+{
+    unshared_close(link->fd);
+    unshared_close(link->anchor);
+}
+
 static void *close_some(void *context)
 {
     struct closing *closing = context;
 
     for (size_t i; (i = __atomic_fetch_add(&closing->next, 1, __ATOMIC_RELAXED)) < closing->links->count;) {
-        if (closing->links->items[i].fd >= 0)
-            close(closing->links->items[i].fd);
+        close_link(&closing->links->items[i]);
     }
     return NULL;
 }
 
 /* Each close waits for an RCU grace period, which threads can share. */
-void links_detach(link_array *links)
+static void close_in_threads(const link_array *links)
 {
     struct closing closing = {links, 0};
     pthread_t threads[CLOSING_THREADS];
@@ -172,8 +210,24 @@ void links_detach(link_array *links)
     close_some(&closing);
     while (started > 0)
         pthread_join(threads[--started], NULL);
+}
+
+void links_detach(link_array *links)
+{
+    int claim = links->count > 0 ? tracefs_claim() : -1;
+
+    if (closer_pid()) {
+        array_for_each(link, links)
+            close_link(link);
+    } else {
+        close_in_threads(links);
+    }
+    if (claim >= 0)
+        close(claim);
     array_for_each(link, links) {
-        if (link->tracefs_event)
+        if (link->anchor >= 0)
+            closer_release(link->tracefs_event);
+        else if (link->tracefs_event)
             tracefs_remove_event(link->tracefs_event);
     }
     free(links->items);
@@ -205,7 +259,11 @@ enum link_method links_choose_method(struct programs *programs, enum link_method
     if (first == LINK_MULTI && has_multi_links(programs))
         return LINK_MULTI;
     if (first <= LINK_TRACEFS && tracefs_is_usable()) {
-        tracefs_remove_stale_events();
+        size_t backlog = tracefs_remove_stale_events();
+
+        tracefs_begin();
+        if (backlog < BACKLOG_LIMIT)
+            closer_start();
         return LINK_TRACEFS;
     }
     return access(PMU_FOLDER, F_OK) == 0 ? LINK_PMU : LINK_NONE;

@@ -17,6 +17,7 @@ enum link_method {
 struct uprobe_link {
     int fd;
     int tracefs_event; /* or 0 */
+    int anchor;        /* see closer.h; or -1 */
 };
 
 typedef ARRAY(struct uprobe_link) link_array;
@@ -28,7 +29,7 @@ enum uprobe_support {
 };
 
 enum uprobe_support uprobe_support(void);
-/* The first from `first` on that we can use. */
+/* The first from `first` on that we can use. It may start the closer, which the caller stops. */
 enum link_method links_choose_method(struct programs *programs, enum link_method first);
 
 struct link_target {

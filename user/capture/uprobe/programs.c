@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "capture/uprobe/prune.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "perfbuf.skel.h"
@@ -42,6 +43,14 @@ static void find_pid_namespace(struct capture_state *state)
         state->pidns_device = status.st_dev;
         state->pidns_inode = status.st_ino;
     }
+}
+
+bool is_in_pid_namespace(void)
+{
+    struct capture_state state = {0};
+
+    find_pid_namespace(&state);
+    return state.pidns_inode != 0;
 }
 
 static int load_object(struct programs *programs, uint32_t ring_size, bool with_kernel_types)
@@ -124,6 +133,7 @@ static int load_copy(const struct programs *programs, const struct recipe *recip
 
     memcpy(code, bpf_program__insns(template), count * sizeof(*code));
     fill_holes(code, count, recipe);
+    count = prune_program(code, count);
     int fd = bpf_prog_load(BPF_PROG_TYPE_KPROBE, "bputraced", "Dual BSD/GPL", code, count, &options);
     free(code);
     return fd;

@@ -18,5 +18,8 @@ void programs_enable(struct programs *programs, bool on);
 /* How many events have been dropped so far; it wraps. */
 uint32_t programs_lost(const struct programs *programs);
 
+/* Whether we run in another pid namespace than the first, as in a container. */
+bool is_in_pid_namespace(void);
+
 /* Linux 6.6's, and not yet in the headers that we build with. */
 #define ATTACH_UPROBE_MULTI 48

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mount.h>
 #include <unistd.h>
 
@@ -21,6 +22,8 @@
 
 static int root = -1;
 static bool lacks_uprobes;
+static char prefix[80]; /* of our events: GROUP/EVENT, less the event's number */
+static int owner_lock = -1;
 
 /* The namespace ends with the thread, and the mount with its last descriptor. */
 static void *mount_in_own_namespace(void *folder)
@@ -122,16 +125,57 @@ static int send_command(char *command)
     return error;
 }
 
-/* GROUP/EVENT, less the event's number. Tracers in two containers can have one pid, but not one start time.
- */
-static const char *own_prefix(void)
+/* Each tracer has a byte of `uprobe_events`, whose position is in the names of its events. */
+static struct flock lock_of(uint32_t token)
 {
-    static char prefix[80];
+    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = token, .l_len = 1};
+}
 
-    if (!prefix[0])
-        snprintf(prefix, sizeof(prefix), GROUP_PREFIX "%d/probe_%d_%x", getpid(), getpid(),
-                 (uint32_t)monotonic_ns());
-    return prefix;
+/* Tracers in two containers can have one pid, but not one start time. */
+void tracefs_begin(void)
+{
+    uint32_t token = monotonic_ns();
+    struct flock lock = lock_of(token);
+
+    snprintf(prefix, sizeof(prefix), GROUP_PREFIX "%d/probe_%d_%x", getpid(), getpid(), token);
+    /* A killed process releases its files from the highest number down, so this outlasts its probes. */
+    owner_lock = open_events(root);
+    fcntl(owner_lock, F_OFD_SETLK, &lock);
+}
+
+void tracefs_end(void)
+{
+    if (owner_lock >= 0)
+        close(owner_lock);
+    owner_lock = -1;
+}
+
+void tracefs_keep_only_descriptors(int first)
+{
+    int folder = fcntl(root, F_DUPFD, first + 2);
+
+    owner_lock = dup2(owner_lock, first);
+    root = dup2(folder, first + 1);
+    closefrom(first + 2);
+}
+
+int tracefs_claim(void)
+{
+    int fd = root < 0 ? -1 : open_events(root);
+
+    if (fd >= 0)
+        flock(fd, LOCK_SH | LOCK_NB);
+    return fd;
+}
+
+bool tracefs_is_claimed(void)
+{
+    int fd = open_events(root);
+    bool is_claimed = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+
+    if (fd >= 0)
+        close(fd);
+    return is_claimed;
 }
 
 int tracefs_add_event(int file, const uint64_t *offsets, size_t count, bool on_return)
@@ -140,8 +184,8 @@ int tracefs_add_event(int file, const uint64_t *offsets, size_t count, bool on_r
     int number = ++events_made, error = 0;
 
     for (size_t i = 0; i < count && !error; i++)
-        error = send_command(format_text("%c:%s_%d %s:0x%" PRIx64 "\n", on_return ? 'r' : 'p', own_prefix(),
-                                         number, descriptor_path(file).text, offsets[i]));
+        error = send_command(format_text("%c:%s_%d %s:0x%" PRIx64 "\n", on_return ? 'r' : 'p', prefix, number,
+                                         descriptor_path(file).text, offsets[i]));
     if (error)
         tracefs_remove_event(number);
     return error ? error : number;
@@ -150,43 +194,69 @@ int tracefs_add_event(int file, const uint64_t *offsets, size_t count, bool on_r
 int tracefs_event_id(int number)
 {
     char text[32];
-    ssize_t length = read_small_file(text, sizeof(text), "%s/events/%s_%d/id", descriptor_path(root).text,
-                                     own_prefix(), number);
+    ssize_t length =
+        read_small_file(text, sizeof(text), "%s/events/%s_%d/id", descriptor_path(root).text, prefix, number);
 
     return length < 0 ? length : strtol(text, NULL, 10);
 }
 
 void tracefs_remove_event(int number)
 {
-    send_command(format_text("-:%s_%d\n", own_prefix(), number));
+    send_command(format_text("-:%s_%d\n", prefix, number));
 }
 
-/* A line is "p:GROUP/EVENT PATH:OFFSET". The kernel refuses to remove an event that is in use. */
-static bool is_stale(const char *line)
+/* A line is "p:GROUP/EVENT". Returns the pid and token in it, or 0 if the event is no tracer's. */
+static pid_t parse_owner(const char *line, uint32_t *token)
 {
     char *end, expected[40];
 
     if (!line[0] || !text_starts_with(line + 1, ":" GROUP_PREFIX))
-        return false;
+        return 0;
 
     long pid = strtol(line + strlen("p:" GROUP_PREFIX), &end, 10);
     snprintf(expected, sizeof(expected), "/probe_%ld_", pid);
-    return text_starts_with(end, expected) && (pid == getpid() || !proc_live_thread(pid));
+    if (!text_starts_with(end, expected))
+        return 0;
+    *token = strtoul(end + strlen(expected), NULL, 16);
+    return pid;
 }
 
-void tracefs_remove_stale_events(void)
+/* The pid cannot tell this of a closer, or of a tracer in another container. */
+static bool is_locked(int events, uint32_t token)
 {
+    struct flock lock = lock_of(token);
+
+    return fcntl(events, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+}
+
+size_t tracefs_remove_stale_events(void)
+{
+    int claim = tracefs_claim();
     FILE *events = open_for_reading("uprobe_events");
     ARRAY(char *) commands = {0};
-    char line[PATH_MAX + 256];
+    char line[PATH_MAX + 256], previous[128] = "";
+    size_t in_use = 0;
 
     while (events && fgets(line, sizeof(line), events)) {
-        if (is_stale(line))
-            *array_append(&commands) = format_text("-:%.*s\n", (int)strcspn(line + 2, " \n"), line + 2);
+        line[strcspn(line, " \n")] = '\0';
+
+        /* An event has a line for each of its probes. */
+        uint32_t token;
+        pid_t pid = strcmp(line, previous) == 0 ? 0 : parse_owner(line, &token);
+        bool has_ended = pid && (pid == getpid() || !proc_live_thread(pid));
+
+        if (has_ended && is_locked(claim, token))
+            in_use++;
+        else if (has_ended)
+            *array_append(&commands) = format_text("-:%s\n", line + 2);
+        snprintf(previous, sizeof(previous), "%.127s", line);
     }
     if (events)
         fclose(events);
     array_for_each(command, &commands)
         send_command(*command);
     free(commands.items);
+    if (claim >= 0)
+        close(claim);
+    return in_use;
 }

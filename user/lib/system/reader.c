@@ -14,6 +14,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
+#include "lib/system/message.h"
 #include "lib/system/proc.h"
 
 #define SILENCE_LIMIT_MS 2000
@@ -50,33 +51,21 @@ static FILE *direct_output;
 
 static bool send_message(struct reader_message header, const void *data, size_t size, int fd)
 {
-    char control[CMSG_SPACE(sizeof(fd))] __attribute__((aligned)) = {0};
     struct iovec parts[] = {{&header, sizeof(header)}, {(void *)data, size}};
-    struct msghdr message = {.msg_iov = parts, .msg_iovlen = COUNT_OF(parts)};
 
-    if (fd >= 0) {
-        message.msg_control = control;
-        message.msg_controllen = sizeof(control);
-        *CMSG_FIRSTHDR(&message) = (struct cmsghdr){CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS};
-        memcpy(CMSG_DATA(CMSG_FIRSTHDR(&message)), &fd, sizeof(fd));
-    }
-    return sendmsg(channel, &message, MSG_NOSIGNAL) >= 0;
+    return message_send(channel, parts, COUNT_OF(parts), fd);
 }
 
 /* Returns the size of the data; negative if the other process has gone. */
 static ssize_t receive_message(struct reader_message *header, void *data, size_t size, int *fd)
 {
-    char control[CMSG_SPACE(sizeof(*fd))] __attribute__((aligned));
     struct iovec parts[] = {{header, sizeof(*header)}, {data, size}};
-    struct msghdr message = {
-        .msg_iov = parts, .msg_iovlen = 2, .msg_control = control, .msg_controllen = sizeof(control)};
-    ssize_t got = recvmsg(channel, &message, MSG_CMSG_CLOEXEC);
+    ssize_t got = message_receive(channel, parts, COUNT_OF(parts), fd);
 
-    *fd = -1;
-    if (got > 0 && CMSG_FIRSTHDR(&message))
-        memcpy(fd, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof(*fd));
-    else if (got > 0 && (message.msg_flags & MSG_CTRUNC))
+    if (*fd == -EMFILE) {
         header->result = -EMFILE;
+        *fd = -1;
+    }
     return got - (ssize_t)sizeof(*header);
 }
 

@@ -1,0 +1,4 @@
+.PHONY: bench-attach
+bench-attach:
+	$(MAKE) ARCH=arm64 all sim
+	tests/bench/attach

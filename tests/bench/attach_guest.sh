@@ -1,0 +1,87 @@
+# shellcheck shell=dash
+# What tests/bench/attach runs in the guest. Times are in milliseconds, to the nearest 10.
+set -eu
+cd /tmp
+events=/sys/kernel/tracing/uprobe_events
+
+# Sets `lap` to the time since the last call.
+lap() {
+    local before="${now:-0}"
+    read -r now _ </proc/uptime
+    now=$((${now%.*} * 1000 + 1${now#*.}0 - 1000))
+    lap=$((now - before))
+}
+
+await() {
+    until grep -qs "$2" "$1"; do usleep 20000; done
+}
+
+await_no_events() {
+    while read -r _ <"$events"; do usleep 50000; done
+}
+
+# capture OPTION...: sets `tracer` and `start`.
+capture() {
+    rm -f tracer.log
+    lap
+    "$binary" -o trace.json "$@" >tracer.log 2>&1 &
+    tracer=$!
+    await tracer.log '^bputraced: \(tracing\|waiting\)'
+    lap
+    start=$lap
+}
+
+stop() {
+    lap
+    kill "$tracer"
+    wait "$tracer"
+    lap
+}
+
+# start_and_exit NAME COMMAND...: the second capture starts as soon as the first has exited.
+start_and_exit() {
+    local name="$1" app
+    shift
+    rm -f app.log
+    "$@" --wait >app.log &
+    app=$!
+    await app.log ready
+    capture --pid "$app"
+    printf '%-10s %-9s %6d %6d %6d' "${binary##*/}" "$name" "$(wc -l <"$events")" \
+        "$(cut -d ' ' -f 1 "$events" | sort -u | wc -l)" "$start"
+    stop
+    printf ' %6d' "$lap"
+    await_no_events
+    lap
+    printf ' %9d' "$lap"
+    capture --pid "$app"
+    stop
+    capture --pid "$app"
+    printf ' %11d\n' "$start"
+    stop
+    kill -KILL "$app"
+    await_no_events
+}
+
+# The runtime is in no usual folder, so it is probed only once the program has loaded it.
+miss_new_program() {
+    local tasks=300 period=10 seen
+    capture --all
+    usleep "$1"
+    /t/dnn1/app --model m=bpu:1ms,Softmax:100us --rate $((1000 / period)) --tasks $tasks >app.log
+    stop
+    seen=$(sed -n 's/.*"tasks":\([0-9]*\),"lost_events".*/\1/p' trace.json)
+    printf ' %d' $(((tasks - seen) * period))
+    await_no_events
+}
+
+echo "binary     program   probes events  start   exit  unlisted  next start"
+for binary in /t/tracers/*; do
+    start_and_exit app /t/dnn1/app
+    start_and_exit pipeline /t/dnn1/pipeline-x3 --board x3 --load media
+done
+for binary in /t/tracers/*; do
+    printf '%s misses of a new program:' "${binary##*/}"
+    for pause in 510000 590000 670000; do miss_new_program $pause; done
+    echo
+done
