@@ -95,11 +95,6 @@ static const char *start_of(const struct pipeline *pipeline)
     return starts[pipeline->source];
 }
 
-static bool leaves_out_last_code(const struct pipeline *pipeline)
-{
-    return pipeline->endings[ENDS_AT_LAST_CALL] > pipeline->latency.count / 2;
-}
-
 static void add_latency(struct writer *writer)
 {
     const struct pipeline *pipeline = writer->pipeline;
@@ -109,7 +104,8 @@ static void add_latency(struct writer *writer)
     text_append(text, "A frame");
     if (writer->report->pipeline_count > 1)
         text_append(text, " of %s", pipeline->name);
-    text_append(text, " takes %s%s from ", leaves_out_last_code(pipeline) ? "at least " : "",
+    text_append(text, " takes %s%s from ",
+                pipeline_mostly_ends(pipeline, ENDS_AT_LAST_CALL) ? "at least " : "",
                 format_time(writer->latency_ns).text);
     if (start)
         text_append(text, "%s to result.", start);
@@ -445,7 +441,7 @@ static void add_limits(struct writer *writer)
     const struct pipeline *pipeline = writer->pipeline;
     char **advice = &writer->finding.advice;
 
-    if (leaves_out_last_code(pipeline))
+    if (pipeline_mostly_ends(pipeline, ENDS_AT_LAST_CALL))
         text_append(&writer->finding.text, " Your code after a frame's last call is left out: without thread "
                                            "states, it looks like the wait for input.");
     if (pipeline->tie != TIE_ORDER)

@@ -112,8 +112,8 @@ static void print_stages(FILE *to, const struct pipeline *pipeline, bool all_sta
 /* A camera's own name is only a number, so this adds what the user knows it by. */
 static char *title_of(const struct report *report, const struct pipeline *pipeline)
 {
-    const struct pipeline_stage *first = pipeline->stages.count ? pipeline->stages.items[0] : NULL;
-    const char *thread = first ? report_thread_name(report, first->track.pid, first->track.thread) : NULL;
+    struct track first = pipeline->stages.count ? pipeline->stages.items[0]->track : (struct track){0};
+    const char *thread = first.thread ? report_thread_name(report, first.pid, first.thread) : NULL;
     char *title = copy_text(pipeline->name);
 
     if (thread && pipeline->source != FRAME_FROM_TOPIC)
@@ -134,7 +134,7 @@ static void print_ending(const struct report *report, FILE *to, const struct pip
 
     array_for_each(stage, &pipeline->stages)
         last = (*stage)->occurrences > pipeline->latency.count / 2 ? *stage : last;
-    if (!last || pipeline->endings[ENDS_AT_TURN] <= pipeline->latency.count / 2)
+    if (!last || !pipeline_mostly_ends(pipeline, ENDS_AT_TURN))
         return;
 
     char *text = copy_text("No end mark, display, encode or publish was seen, so a frame ends when ");

@@ -101,6 +101,11 @@ size_t pipelines_sort(struct pipelines *pipelines, const char *model);
 struct pipeline *pipelines_find(const struct pipelines *pipelines, const char *name);
 void pipelines_free(struct pipelines *pipelines);
 
+static inline bool pipeline_mostly_ends(const struct pipeline *pipeline, enum frame_ending ending)
+{
+    return pipeline->endings[ending] > pipeline->latency.count / 2;
+}
+
 static inline uint64_t pipeline_dropped(const struct pipeline *pipeline)
 {
     return pipeline->skipped + pipeline->abandoned;
