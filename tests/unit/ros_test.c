@@ -163,6 +163,17 @@ static void a_take_inside_a_timer_names_no_callback(void **state)
     assert_string_equal(last[STAGE_CALLBACK].name, "timer 2");
 }
 
+static void a_callback_whose_take_was_missed_is_no_timer(void **state)
+{
+    (void)state;
+    EVENT(1, PID, EVENT_TAKE | EVENT_RETURN, "", 0, 0, true);
+    run_callback(PID, 0x500, 2, 3);
+    assert_string_equal(last[STAGE_CALLBACK].name, "callback");
+    take(3, 4, 1);
+    run_callback(PID, 0x500, 5, 6);
+    assert_string_equal(last[STAGE_CALLBACK].name, "callback /a");
+}
+
 static void random_events_give_only_sane_stages(void **state)
 {
     unsigned short seed[3] = {1, 2, 3};
@@ -201,6 +212,7 @@ int main(void)
         DECODER_TEST(unseen_work_is_no_slow_transport),
         DECODER_TEST(sequence_numbers_count_missed_messages_but_not_lost_events),
         DECODER_TEST(a_take_inside_a_timer_names_no_callback),
+        DECODER_TEST(a_callback_whose_take_was_missed_is_no_timer),
         DECODER_TEST(random_events_give_only_sane_stages),
         cmocka_unit_test(a_node_matches_with_or_without_its_namespace),
     };

@@ -42,6 +42,7 @@ struct executor_thread {
     uint32_t gaps;
     uint64_t watched_since;
     bool has_waited;
+    bool sees_takes; /* so a callback that follows none is a timer's */
     uint64_t idle_since;
     struct idle_spans idle;
 
@@ -141,6 +142,7 @@ static void begin_message(struct live_process *process, struct executor_thread *
     executor->stage = (struct stage){STAGE_TAKE, topic->take_name,     {event->pid, event->tid}, now,
                                      now,        .stream = topic->name};
     executor->subscription = event->value[0];
+    executor->sees_takes = true;
     executor->has_words = executor->has_info = false;
     if (event->type != EVENT_PUBLISH)
         return;
@@ -241,7 +243,7 @@ static void start_callback(struct live_process *process, struct executor_thread 
     /* A take has no callback if its message has also come within the process. */
     if ((uint8_t)event->value[1])
         callback = (struct open_callback){.name = INTRA_PROCESS_CALLBACK};
-    else if (!callback.name && executor->watched_since == now)
+    else if (!callback.name && !executor->sees_takes)
         callback = (struct open_callback){.name = "callback"};
     else if (!callback.name || table_get(&ros->timers, 0, event->value[0]))
         callback = (struct open_callback){.name = timer_name(ros, event->value[0])};
@@ -271,7 +273,7 @@ static void end_callback(struct live_process *process, struct executor_thread *e
 
 static void take_wait(struct live_process *process, struct executor_thread *executor, uint32_t tid)
 {
-    executor->has_waited = true;
+    executor->has_waited = executor->sees_takes = true;
     end_unreported_callback(process, executor, tid);
     executor->idle_since = process->decoder->now;
 }
