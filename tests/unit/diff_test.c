@@ -231,6 +231,18 @@ static void a_queue_that_fills_is_not_within_the_noise(void **state)
     diff_input_free(&new);
 }
 
+static void the_cpu_time_of_two_runs_may_differ_more_than_their_latency(void **state)
+{
+    struct diff_row row = {"latency_us", .unit = UNIT_TIME, .old.value = 10 * MS, .new.value = 11 * MS};
+
+    (void)state;
+    assert_false(diff_is_within_noise(&row));
+    row.key = CPU_KEY;
+    assert_true(diff_is_within_noise(&row));
+    row.new.value = 13 * MS;
+    assert_false(diff_is_within_noise(&row));
+}
+
 static void a_limit_that_could_be_misread_is_refused(void **state)
 {
     static const char *const texts[] = {"p99",           "p99=",
@@ -259,6 +271,7 @@ int main(void)
         cmocka_unit_test(gates_hold_frames_to_values_and_changes),
         cmocka_unit_test(a_gate_that_is_not_measured_does_not_pass),
         cmocka_unit_test(a_new_stage_can_be_the_largest_change),
+        cmocka_unit_test(the_cpu_time_of_two_runs_may_differ_more_than_their_latency),
         cmocka_unit_test(a_queue_that_fills_is_not_within_the_noise),
         cmocka_unit_test(a_limit_that_could_be_misread_is_refused),
     };

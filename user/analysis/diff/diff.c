@@ -9,6 +9,8 @@
  * least values of the noise come from repeated runs; see docs/reference.md.
  */
 #define LEAST_NOISE_SHARE 0.01
+/* The same work takes more CPU time when other work has cooled the caches, or the clock has changed. */
+#define LEAST_CPU_NOISE_SHARE 0.2
 #define LEAST_NOISE_NS (50 * NS_PER_US)
 
 static const struct estimate unknown = {NAN, {NAN, NAN}};
@@ -316,7 +318,8 @@ double diff_change_percent(const struct diff_row *row)
 
 double diff_noise(const struct diff_row *row)
 {
-    double of_runs = hypot(LEAST_NOISE_SHARE * row->old.value, row->unit == UNIT_TIME ? LEAST_NOISE_NS : 0);
+    double share = strcmp(row->key, CPU_KEY) == 0 ? LEAST_CPU_NOISE_SHARE : LEAST_NOISE_SHARE;
+    double of_runs = hypot(share * row->old.value, row->unit == UNIT_TIME ? LEAST_NOISE_NS : 0);
     const struct estimate *lower = row->old.value <= row->new.value ? &row->old : &row->new;
     const struct estimate *higher = lower == &row->old ? &row->new : &row->old;
 
