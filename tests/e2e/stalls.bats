@@ -74,3 +74,23 @@ has_each_stall() {
     # On a loaded machine we may see no place, or a stall of the other thread too.
     run -1 grep -E 'incident: classifier .*cause: gap; thread loops was in futex[^(]*\([^)]*\); ' idle.log
 }
+
+@test "a camera's late frame has the cause frame, and its trace ends with whole frames" {
+    on_robot "${URGENT[@]}" "$BPUTRACED" --out-dir traces --after 200ms --socket off -- \
+        dnn1/pipeline --load loop --frames 100 --late 55:300ms >service.log 2>&1
+    cat service.log
+    local file
+    file=$(grep -m1 'postprocess' service.log | grep -o '[^ ]*$')
+    "$BPUTRACED" report --json "$file" | jq -e '.incidents | any(.cause == "frame" and (.where // "" | test("postprocess")))'
+    # Each task has the call that got its frame. The last call may lack its task.
+    jq -e '(map(select(.cat == "task").ts) | sort | .[-2]) as $task
+        | any(.cat == "stage" and (.name | test("getframe")) and .ts + .dur > $task)' "$file"
+}
+
+@test "each part of a continuous recording has the stages of its tasks, and no stage is in two" {
+    on_robot "${URGENT[@]}" "$BPUTRACED" --out-dir traces --continuous --rotate-time 700ms --socket off -- \
+        dnn1/pipeline --load loop --frames 60
+    jq -es 'def gets: map(select(.cat == "stage" and (.name | test("getframe"))).ts);
+        length > 2 and all((gets | length) - (map(select(.cat == "task")) | length) | fabs <= 1)
+        and (add | gets | length == (unique | length))' traces/*-part.json
+}

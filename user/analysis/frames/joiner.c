@@ -248,6 +248,18 @@ struct sink *joiner_new(struct sink *next)
     return &joiner->sink;
 }
 
+void joiner_show_held(struct sink *sink, struct sink *to)
+{
+    const struct joiner *joiner = CONTAINER_OF(sink, struct joiner, sink);
+
+    for (size_t i = joiner->first_held; i < joiner->held.count; i++) {
+        const struct held_action *held = joiner->held.items[i];
+
+        if (!held->is_passed_on)
+            annotation_send(to, held->kind, held->annotation, held->packed);
+    }
+}
+
 static void ignore(struct sink *sink, const struct item *item)
 {
     (void)sink, (void)item;

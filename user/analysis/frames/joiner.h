@@ -7,5 +7,7 @@
 #include "model/item.h"
 
 struct sink *joiner_new(struct sink *next);
+/* Sends copies of the stages that are yet to be passed on. */
+void joiner_show_held(struct sink *sink, struct sink *to);
 /* Takes NULL. */
 void joiner_free(struct sink *sink);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "analysis/frames/joiner.h"
 #include "analysis/profile/hotspot_sampler.h"
 #include "analysis/profile/phase_profile.h"
 #include "analysis/report/report.h"
@@ -143,6 +144,11 @@ static void show_live_tasks(void *loop, struct sink *sink)
     decoder_show_live_tasks(((struct run_loop *)loop)->decoder, sink);
 }
 
+static void show_held_stages(void *loop, struct sink *sink)
+{
+    joiner_show_held(((struct run_loop *)loop)->joiner, sink);
+}
+
 static char *reload_config(void *request, struct settings *settings)
 {
     return capture_request_reload(request, settings);
@@ -179,8 +185,9 @@ static bool open_sinks(struct capture *capture)
     if (capture->writer && !request->no_sampling && loop->capture.thread_states != THREAD_STATES_OFF)
         tee_add(&capture->sinks, hotspot_sampler_sink(capture->hotspots = hotspot_sampler_new()));
     if (is_recorder(request) || request->service.metrics) {
-        loop->service = service_new(&request->service,
-                                    &(struct service_hooks){{show_live_tasks, loop}, reload_config, request});
+        loop->service = service_new(
+            &request->service,
+            &(struct service_hooks){{show_live_tasks, loop, show_held_stages}, reload_config, request});
         if (!loop->service)
             return false;
         tee_add(&capture->sinks, service_sink(loop->service));

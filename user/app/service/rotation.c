@@ -1,5 +1,6 @@
 #include "app/service/rotation.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 #define FLUSH_EVERY_NS (500 * NS_PER_MS)
@@ -7,6 +8,9 @@
 #define ROOM_STEP (1 << 20)
 /* For the item in hand and the trace's end. */
 #define MARGIN (8 << 10)
+/* A file may pass its size by this much, for the stages that belong to its last tasks. */
+#define HELD_STAGES_SIZE (256 << 10)
+#define WRITTEN_EARLY_LIMIT 4096
 
 /* Several files must fit the budget and the disk, or each would be deleted for the next. */
 static uint64_t size_limit(const struct rotation *rotation)
@@ -23,10 +27,31 @@ static bool note_result(struct rotation *rotation, int error)
     return write_error_note(&rotation->disk->write_error, error, rotation->settings->out_dir) == 0;
 }
 
+static uint64_t key_of_stage(const struct item *item)
+{
+    return item->annotation->begin ^ item_end(item) << 32;
+}
+
+static void take_held_stage(struct sink *sink, const struct item *item)
+{
+    struct rotation *rotation = CONTAINER_OF(sink, struct rotation, held_sink);
+    uint32_t thread = item->annotation->track.thread;
+
+    if (output_size(rotation->output) > rotation->room + HELD_STAGES_SIZE ||
+        table_count(&rotation->written_early) >= WRITTEN_EARLY_LIMIT ||
+        table_get(&rotation->written_early, thread, key_of_stage(item)))
+        return;
+    table_put(&rotation->written_early, thread, key_of_stage(item), rotation);
+    rotation->partial.sink.take(&rotation->partial.sink, item);
+}
+
 void rotation_cut(struct rotation *rotation, const char *reason)
 {
     if (!rotation->output)
         return;
+    rotation->held_sink.take = take_held_stage;
+    if (reason && strcmp(reason, "disk") != 0 && rotation->live->show_stages)
+        rotation->live->show_stages(rotation->live->context, &rotation->held_sink);
     partial_trace_end(&rotation->partial, rotation->latest, reason);
     trace_writer_free(rotation->writer);
 
@@ -74,6 +99,9 @@ static void begin_file(struct rotation *rotation, uint64_t time)
 
 static void grow_or_cut(struct rotation *rotation)
 {
+    if (!rotation->output || output_size(rotation->output) + MARGIN < rotation->room)
+        return;
+
     uint64_t size = output_size(rotation->output);
     struct folder folder = {.fd = -1};
 
@@ -114,9 +142,13 @@ static bool is_worth_a_file(const struct item *item)
 
 void rotation_take(struct rotation *rotation, const struct item *item)
 {
-    /* A task's runs stay in its file. */
-    if (rotation->output && item->kind != ITEM_RUN &&
-        output_size(rotation->output) + MARGIN >= rotation->room)
+    bool is_stage = is_annotation(item->kind);
+
+    if (is_stage &&
+        table_remove(&rotation->written_early, item->annotation->track.thread, key_of_stage(item)))
+        return;
+    /* A task's runs stay in its file, and a stage stays with the later ones that a cut adds. */
+    if (item->kind != ITEM_RUN && !is_stage)
         grow_or_cut(rotation);
     if (!rotation->output && is_worth_a_file(item) && rotation->latest >= rotation->retry_at)
         begin_file(rotation, MAX(rotation->latest, rotation->preamble->now));
@@ -129,4 +161,12 @@ void rotation_take(struct rotation *rotation, const struct item *item)
         take_tick(rotation);
     else
         rotation->partial.sink.take(&rotation->partial.sink, item);
+    if (is_stage)
+        grow_or_cut(rotation);
+}
+
+void rotation_free(struct rotation *rotation)
+{
+    rotation_cut(rotation, NULL);
+    table_clear(&rotation->written_early, NULL);
 }

@@ -282,8 +282,10 @@ struct service *service_new(const struct settings *given, const struct service_h
     service->hooks = *hooks;
     service->disk.write_error.what = "traces";
     service->metrics_error.what = "metrics";
-    service->rotation = (struct rotation){
-        .settings = &service->settings, .preamble = &service->preamble, .disk = &service->disk};
+    service->rotation = (struct rotation){.settings = &service->settings,
+                                          .preamble = &service->preamble,
+                                          .disk = &service->disk,
+                                          .live = &service->hooks.live};
     service->watch = stall_watch_new();
     service->triggers = triggers_new(&service->settings, service->watch, take_alarm, service);
     service->clock_offset = wall_clock_of(0);
@@ -469,7 +471,7 @@ void service_free(struct service *service)
 {
     if (!service)
         return;
-    rotation_cut(&service->rotation, NULL);
+    rotation_free(&service->rotation);
     control_close(service->control);
     recorder_free(service->recorder);
     stall_watch_free(service->watch);

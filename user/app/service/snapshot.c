@@ -69,6 +69,8 @@ static void send_items(const struct snapshot *snapshot, struct span span, struct
         cutoff.until = UINT64_MAX;
     item_ring_replay(snapshot->ring, span.from, &cutoff.sink);
     partial->whole_from = UINT64_MAX;
+    if (snapshot->live && snapshot->live->show_stages)
+        snapshot->live->show_stages(snapshot->live->context, &cutoff.sink);
     if (snapshot->live)
         snapshot->live->show(snapshot->live->context, &cutoff.sink);
 }

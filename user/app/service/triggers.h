@@ -10,6 +10,11 @@
 struct live_tasks {
     void (*show)(void *context, struct sink *sink);
     void *context;
+    /*
+     * As joiner_show_held(); may be NULL. Without those stages, a trace would end in one long frame that
+     * has all the remaining tasks.
+     */
+    void (*show_stages)(void *context, struct sink *sink);
 };
 
 /* `settings` and `watch` must outlive them. */
