@@ -15,7 +15,7 @@ loop_has() {
     for backend in ringbuf agent; do
         mkdir "$1-$backend"
         cp -r dnn1 "$BATS_FILE_TMPDIR/loops" "$1-$backend"
-        start "$1-$backend.log" nice -n -15 "$BPUTRACED" --backend "$backend" -o "$1-$backend.json" -- "$1-$backend/loops" "$1"
+        start "$1-$backend.log" "${URGENT[@]}" "$BPUTRACED" --backend "$backend" -o "$1-$backend.json" -- "$1-$backend/loops" "$1"
         tracers+=("$pid")
     done
     for pid in "${tracers[@]}"; do wait "$pid"; done

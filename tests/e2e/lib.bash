@@ -140,3 +140,7 @@ holds() {
     jq -e "[.[] | select(.cat == \"task\")] | $1" "${2:-trace.json}" >/dev/null ||
         { echo "does not hold: $1" && return 1; }
 }
+
+# Runs a command ahead of other work. Where the kernel groups processes by session, nice alone is not enough.
+# shellcheck disable=SC2016,SC2034 # for that shell; the tests use it
+URGENT=(setsid -w sh -c '{ echo -15 >/proc/self/autogroup; } 2>/dev/null; exec nice -n -15 "$@"' sh)

@@ -2,10 +2,6 @@
 # shellcheck disable=SC2154 # service.bash sets these
 load service
 
-# A thread that gets no CPU gives no sample. Where the kernel groups processes by session, nice alone is not enough.
-# shellcheck disable=SC2016 # for that shell
-URGENT=(setsid -w sh -c '{ echo -15 >/proc/self/autogroup; } 2>/dev/null; exec nice -n -15 "$@"' sh)
-
 setup() {
     need_root
     enter_test_folder
