@@ -31,11 +31,12 @@ void release(Input &job)
     runtime().deallocate(job.chroma);
 }
 
-void work(const Node &node, Queue<Input> &jobs, const RmwHandle *publisher)
+void work(const Node &node, Channel<Input> &jobs, const RmwHandle *publisher)
 {
     static std::mutex publishing;
     pthread_setname_np(pthread_self(), "worker");
-    for (Input job{}; jobs.pop(job);) {
+    while (auto next = jobs.pop()) {
+        Input &job = *next;
         pipeline::Frame unused;
         hbSysMem output = runtime().allocate(4096);
         runtime().infer(job.luma, output, unused);
@@ -52,7 +53,7 @@ int main(int argc, char **argv)
 {
     Node node("dnn_node", argc, argv);
     const RmwHandle *publisher = node.advertise("/detections"), *log = node.advertise("/rosout");
-    Queue<Input> jobs;
+    Channel<Input> jobs;
     board().operators_sleep = true;
     bpu_open("");
     runtime().load(parse_model("yolov8n=bpu:8ms"));
@@ -61,7 +62,7 @@ int main(int argc, char **argv)
         sleep_for(node.time_option("--work", "2ms"));
         runtime().write(job.luma, 1);
         runtime().write(job.chroma, 1);
-        if (jobs.push(job, QUEUE_LIMIT))
+        if (!jobs.push_or_drop(job, QUEUE_LIMIT, false))
             return;
         node.note("drop", "/image", job.stamp, now());
         node.publish(log, Layout::Header, stamped(Layout::Header, on_clock(CLOCK_REALTIME, now())));

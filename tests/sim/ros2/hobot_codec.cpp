@@ -10,15 +10,15 @@ int main(int argc, char **argv)
     Node node("hobot_codec", argc, argv);
     const RmwHandle *publisher = node.advertise("/image");
     const Nanos work = node.time_option("--work", "1ms");
-    Queue<Nanos> stamps;
+    Channel<Nanos> stamps;
     node.subscribe("/hbmem_img", Layout::Loaned, [&](const RmwMessage &message) {
         sleep_for(work);
         stamps.push(stamp_of(Layout::Loaned, message));
     });
     std::thread output([&] {
-        for (Nanos stamp = 0; stamps.pop(stamp);) {
+        while (const auto next = stamps.pop()) {
             sleep_for(3 * MILLISECOND);
-            node.publish(publisher, Layout::Header, stamped(Layout::Header, stamp));
+            node.publish(publisher, Layout::Header, stamped(Layout::Header, *next));
         }
     });
     node.start();

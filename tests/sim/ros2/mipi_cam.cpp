@@ -14,12 +14,12 @@ int main(int argc, char **argv)
     const RmwHandle *publisher = node.advertise("/hbmem_img");
     const clockid_t clock = node.option("--stamps", "wall") == "raw" ? CLOCK_MONOTONIC_RAW : CLOCK_REALTIME;
     Sensor &sensor = video().sensors[0];
-    Queue<Nanos> stamps;
+    Channel<Nanos> stamps;
     sensor.open(8, 1920, 1080);
     std::thread publishing([&] {
-        for (Nanos stamp = 0; stamps.pop(stamp);) {
+        while (const auto next = stamps.pop()) {
             sleep_for(MILLISECOND);
-            node.publish(publisher, Layout::Loaned, stamped(Layout::Loaned, stamp));
+            node.publish(publisher, Layout::Loaned, stamped(Layout::Loaned, *next));
         }
     });
     node.start();

@@ -1,15 +1,14 @@
 // What rclcpp is to a node: publishers, subscriptions, timers and a single-threaded executor.
 #pragma once
 
-#include <condition_variable>
 #include <deque>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "../board/clock.h"
+#include "../board/threads.h"
 #include "rmw.h"
 
 namespace sim::ros2
@@ -67,46 +66,5 @@ private:
     std::deque<Timer> timers_;
     bool is_like_rclpy_;
     int truth_ = -1;
-};
-
-// From a callback to worker threads.
-template <typename Job> class Queue
-{
-public:
-    // False if `limit` jobs are waiting.
-    bool push(const Job &job, size_t limit = SIZE_MAX)
-    {
-        const std::lock_guard lock(mutex_);
-        if (jobs_.size() >= limit)
-            return false;
-        jobs_.push_back(job);
-        changed_.notify_one();
-        return true;
-    }
-
-    // False once it is closed and empty.
-    bool pop(Job &job)
-    {
-        std::unique_lock lock(mutex_);
-        changed_.wait(lock, [&] { return is_closed_ || !jobs_.empty(); });
-        if (jobs_.empty())
-            return false;
-        job = jobs_.front();
-        jobs_.pop_front();
-        return true;
-    }
-
-    void close()
-    {
-        const std::lock_guard lock(mutex_);
-        is_closed_ = true;
-        changed_.notify_all();
-    }
-
-private:
-    std::mutex mutex_;
-    std::condition_variable changed_;
-    std::deque<Job> jobs_;
-    bool is_closed_ = false;
 };
 } // namespace sim::ros2
