@@ -229,6 +229,17 @@ static void a_feeder_that_waits_for_a_camera_is_healthy(void **state)
     conclude(REASON_INPUT, "thread app (tid 9), which feeds it and sleeps for 100% of its time in feed");
 }
 
+/* As with asyncio's executor. The unknown feeder may be slow code of the program's own. */
+static void a_queue_with_no_known_feeder_does_not_blame_the_input(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 100; i++) {
+        sleep_with("pop;libc.so.6|pthread_cond_wait", 30 * MS, (struct placed_sample){0});
+        infer(10 * MS);
+    }
+    conclude(REASON_INPUT, "the thread that wakes it, which was not measured");
+}
+
 static void wait_beside_rival(uint64_t its_ns)
 {
     sees_wakeups = false;
@@ -304,6 +315,7 @@ int main(void)
         TEST(time_in_a_camera_stage_is_input),
         TEST(a_feeder_with_no_time_to_spare_is_the_limit),
         TEST(a_feeder_that_waits_for_a_camera_is_healthy),
+        TEST(a_queue_with_no_known_feeder_does_not_blame_the_input),
         TEST(polls_find_the_waits_that_look_like_sleep),
         TEST(a_process_that_ran_too_little_is_not_named),
         TEST(a_stripped_function_is_explained),

@@ -134,6 +134,8 @@ static void add_wait_for_input(struct finding *finding, const struct evidence *e
         add_feeder(finding, evidence);
     else if (loop->sleep == SLEEP_FOR_WORK)
         text_append(&finding->text, " The rate is set by what feeds them, which was not measured.");
+    else if (place && place->wait == WAIT_QUEUE)
+        text_append(&finding->text, " The rate is set by the thread that wakes it, which was not measured.");
     else
         text_append(&finding->text, " Only faster input raises the rate.");
     if (add_sleep(finding, loop, SLEEP_BLOCKED, "It is also blocked"))
