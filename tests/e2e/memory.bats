@@ -44,6 +44,16 @@ trace_pipeline() {
     jq -e '[.[] | select(.ph == "C" and .args.live_bytes != null)] | all(.args.live_bytes >= 0)' trace.json
 }
 
+@test "a library call that --probe also names counts once, and its two slices nest" {
+    for backend in ringbuf agent; do
+        "$BPUTRACED" --backend $backend -o trace.json --probe libhbucp:hbUCPMemFlush -- ./ucp/pipeline --load loop --frames 10
+        "$BPUTRACED" report --json trace.json >report.json
+        jq -e '.probes[] | select(.name == "hbUCPMemFlush") | .count == 20' report.json
+        jq -e '[("probe", "stage") as $cat | map(select(.cat == $cat and .name == "hbUCPMemFlush")) | sort_by(.ts)] |
+            transpose | length == 20 and all((.[0].ts < .[1].ts) == (.[0].ts + .[0].dur > .[1].ts + .[1].dur))' trace.json
+    done
+}
+
 @test "a failed allocation is an incident" {
     trace_pipeline dnn1 ringbuf --load loop --frames 20 --leak 4000000 --ion-limit 40000000
     grep 'could not allocate' tracer.log

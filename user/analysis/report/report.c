@@ -281,8 +281,8 @@ static bool is_function_call(const struct item *item)
 
 static void take_function_call(struct report *report, const struct annotation *call)
 {
-    probes_count(&report->probes, call->name, elapsed(call->begin, call->end));
-    report->probes.has_probes |= call->category == CATEGORY_PROBE;
+    probes_count(&report->probes, call->name, elapsed(call->begin, call->end),
+                 call->category == CATEGORY_PROBE);
 }
 
 static void take_instant(struct report *report, const struct annotation *instant)

@@ -25,9 +25,17 @@ static struct probed_function *function_named(struct probed_functions *functions
     return function;
 }
 
-void probes_count(struct probed_functions *functions, const char *name, uint64_t ns)
+void probes_count(struct probed_functions *functions, const char *name, uint64_t ns, bool is_probe)
 {
-    histogram_add(&function_named(functions, name)->time, ns);
+    struct probed_function *function = function_named(functions, name);
+
+    if (is_probe && !function->is_probed) {
+        histogram_free(&function->time);
+        function->time = (struct histogram){0};
+        function->is_probed = functions->has_probes = true;
+    }
+    if (is_probe == function->is_probed)
+        histogram_add(&function->time, ns);
 }
 
 static int compare_functions(const void *left, const void *right)

@@ -9,6 +9,7 @@
 struct probed_function {
     UT_hash_handle hh;
     struct histogram time;
+    bool is_probed;
     char name[];
 };
 
@@ -19,8 +20,8 @@ struct probed_functions {
     bool has_probes; /* of --probe; the rest are library calls and marks */
 };
 
-/* Copies `name`. */
-void probes_count(struct probed_functions *functions, const char *name, uint64_t ns);
+/* Copies `name`. If --probe names a library call that is always timed, only the probe's calls count. */
+void probes_count(struct probed_functions *functions, const char *name, uint64_t ns, bool is_probe);
 /* Most time first. */
 void probes_sort(struct probed_functions *functions);
 void probes_free(struct probed_functions *functions);

@@ -18,6 +18,19 @@ static void look_up(const struct lookup *lookup)
         lookup_send_function_name(lookup, lookup->event->value[0]);
 }
 
+/*
+ * A function can be both probed and a stage. Uprobes at one place fire in the same order at entry and return,
+ * so the two slices would cross, which trace viewers reject.
+ */
+static uint64_t begin_inside_stage(const struct live_thread *thread, const struct open_call *call)
+{
+    array_for_each(stage, &thread->calls) {
+        if (stage->is_stage && stage->entry_sp == call->entry_sp && stage->begin >= call->begin)
+            return MIN(stage->begin + 1, thread->seen_at);
+    }
+    return call->begin;
+}
+
 static void take_event(struct live_process *process, struct live_thread *thread, const struct event *event)
 {
     if (!(event->type & EVENT_RETURN)) {
@@ -29,7 +42,7 @@ static void take_event(struct live_process *process, struct live_thread *thread,
         struct annotation span = {.category = call.type == EVENT_PROBE ? CATEGORY_PROBE : CATEGORY_STAGE,
                                   .name = address_name(process, NOTE_ADDRESS_NAME, call.subject),
                                   .track = {process->pid, thread->tid},
-                                  .begin = call.begin,
+                                  .begin = begin_inside_stage(thread, &call),
                                   .end = process->decoder->now};
 
         /* After a loss, the return may be that of a later call. */
