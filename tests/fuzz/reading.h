@@ -22,7 +22,8 @@ static inline void read_into_everything(const uint8_t *data, size_t size)
     struct output *output = output_adopt(open("/dev/null", O_WRONLY | O_CLOEXEC), "nothing");
     struct report *report =
         report_new(&(struct report_options){.charts = true, .on_task = write_csv_row, .context = output});
-    struct sink *writer = trace_writer_new(output, size % 4 ? LAYOUT_LANES : LAYOUT_VENDOR);
+    struct sink *writer = trace_writer_new(output, size % 4 ? LAYOUT_LANES : LAYOUT_VENDOR,
+                                           size % 3 ? FORMAT_JSON : FORMAT_PFTRACE);
     FILE *text = fopen("/dev/null", "we");
     struct diff_input compared;
     struct comparison comparison;

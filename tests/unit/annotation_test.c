@@ -89,7 +89,7 @@ static void write_and_read(void (*send)(struct sink *), enum layout layout, stru
 {
     int fd = memfd_create("trace", MFD_CLOEXEC);
     struct output *output = output_adopt(dup(fd), NULL);
-    struct sink *writer = trace_writer_new(output, layout);
+    struct sink *writer = trace_writer_new(output, layout, FORMAT_JSON);
 
     sink_send(writer, ITEM_START, .start = &(struct capture_start){.time = 1});
     send(writer);

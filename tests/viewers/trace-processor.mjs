@@ -14,7 +14,7 @@ const varint = (n) => {
 const intField = (id, n) => Buffer.concat([varint(id * 8), varint(n)]);
 const bytesField = (id, b) => Buffer.concat([varint(id * 8 + 2), varint(b.length), b]);
 
-function readVarint(buf, at) {
+export function readVarint(buf, at) {
   let value = 0n;
   for (let shift = 0n; ; shift += 7n) {
     const byte = buf[at.pos++];

@@ -91,7 +91,8 @@ static bool open_files(struct capture *capture)
         if (!(capture->trace = output_open(capture->trace_name)))
             return false;
         output_watch_reader(capture->trace);
-        capture->writer = trace_writer_new(capture->trace, request->layout);
+        capture->writer =
+            trace_writer_new(capture->trace, request->layout, trace_format_of(capture->trace_name));
     }
     return !request->saved_events || (capture->events = output_open(request->saved_events));
 }
@@ -105,6 +106,8 @@ static bool flush_files(struct capture *capture)
 
     if (is_due)
         capture->flushed_at = now;
+    if (is_due && capture->writer)
+        trace_writer_flush(capture->writer);
     for (size_t i = 0; i < COUNT_OF(files); i++)
         failed |= files[i] && (is_due ? output_flush(files[i]) : output_error(files[i]));
     return !failed;

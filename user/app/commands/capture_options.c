@@ -60,7 +60,8 @@ static const struct option_spec user_option[] = {
 
 static const struct option_spec output_options[] = {
     {'o', "output", "FILE", FIELD(nonempty_value, output),
-     "the trace file. A name that ends in .gz is compressed, and - is standard output (default: "
+     "the trace file. A name that ends in .pftrace is Perfetto's protobuf, one that ends in .gz is "
+     "compressed, and - is standard output (default: "
      "bpu-DATE-TIME.json)"},
     {'d', "duration", "TIME", FIELD(duration_value, loop.duration_ns),
      "stop after this time, such as 10 (seconds), 500ms or 2m (default: at Ctrl-C, or when the program "

@@ -22,7 +22,8 @@ struct convert_options {
 
 static const struct option_spec options[] = {
     {'o', "output", "OUT", FIELD(text_value, output),
-     "the new trace. A name that ends in .gz is compressed, and - is standard output"},
+     "the new trace. A name that ends in .pftrace is Perfetto's protobuf, one that ends in .gz is "
+     "compressed, and - is standard output"},
     {0, "layout", "lanes|vendor", FIELD(layout_value, layout),
      "vendor gives each task its own row (default: lanes)"},
     {0},
@@ -57,7 +58,8 @@ static int convert(const char *path, const char *output_path, enum layout layout
     if (!output)
         return EXIT_FAILED;
 
-    struct conversion conversion = {.sink.take = take, .writer = trace_writer_new(output, layout)};
+    struct conversion conversion = {.sink.take = take,
+                                    .writer = trace_writer_new(output, layout, trace_format_of(output_path))};
     bool ok = read_file_with_frames(path, &conversion.sink, READ_EVERYTHING);
     trace_writer_free(conversion.writer);
     if (ok && conversion.captures > 1)

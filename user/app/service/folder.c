@@ -83,7 +83,8 @@ void folder_close(struct folder *folder)
     folder->fd = -1;
 }
 
-static struct trace_name next_name(struct folder *folder, const char *kind, uint64_t wall_clock_ns)
+static struct trace_name next_name(struct folder *folder, const char *kind, enum trace_format format,
+                                   uint64_t wall_clock_ns)
 {
     time_t seconds = wall_clock_ns / NS_PER_S;
     struct trace_name name;
@@ -91,7 +92,8 @@ static struct trace_name next_name(struct folder *folder, const char *kind, uint
     char date[24];
 
     strftime(date, sizeof(date), "%Y%m%dT%H%M%S", localtime_r(&seconds, &local));
-    snprintf(name.text, sizeof(name.text), "bpu-%06" PRIu64 "-%s-%s.json", ++folder->last_number, date, kind);
+    snprintf(name.text, sizeof(name.text), "bpu-%06" PRIu64 "-%s-%s.%s", ++folder->last_number, date, kind,
+             trace_format_names[format]);
     return name;
 }
 
@@ -100,13 +102,13 @@ static bool is_our_name(const char *name, struct trace_file *file)
     char number[16], day[9], time[7], kind[16];
     int length = 0;
 
-    if (sscanf(name, "bpu-%15[0-9]-%8[0-9]T%6[0-9]-%15[a-z].json%n", number, day, time, kind, &length) < 4 ||
-        !length || name[length])
+    if (sscanf(name, "bpu-%15[0-9]-%8[0-9]T%6[0-9]-%15[a-z].%n", number, day, time, kind, &length) < 4 ||
+        !length || strcmp(name + length, trace_format_names[trace_format_of(name)]) != 0)
         return false;
     *file = (struct trace_file){.number = strtoull(number, NULL, 10),
                                 .continuous = strcmp(kind, CONTINUOUS_KIND) == 0,
                                 .slow = strcmp(kind, trigger_names[TRIGGER_SLOW]) == 0};
-    memcpy(file->name.text, name, length);
+    memcpy(file->name.text, name, strlen(name));
     for (enum trigger trigger = 0; trigger < TRIGGER_COUNT; trigger++) {
         if (strcmp(kind, trigger_names[trigger]) == 0)
             return true;
@@ -286,13 +288,13 @@ static int create(struct folder *folder, const struct trace_name *name)
     return fd;
 }
 
-int folder_create_trace(struct folder *folder, const char *kind, uint64_t wall_clock_ns,
-                        struct trace_name *name)
+int folder_create_trace(struct folder *folder, const char *kind, enum trace_format format,
+                        uint64_t wall_clock_ns, struct trace_name *name)
 {
     int fd = -EEXIST;
 
     for (int i = 0; fd == -EEXIST && i < NAME_ATTEMPTS; i++) {
-        *name = next_name(folder, kind, wall_clock_ns);
+        *name = next_name(folder, kind, format, wall_clock_ns);
         fd = create(folder, name);
     }
     return fd;
@@ -308,7 +310,8 @@ int folder_create_draft(struct folder *folder, struct trace_name *name)
     return fd;
 }
 
-int folder_publish(struct folder *folder, const char *kind, uint64_t wall_clock_ns, struct trace_name *name)
+int folder_publish(struct folder *folder, const char *kind, enum trace_format format, uint64_t wall_clock_ns,
+                   struct trace_name *name)
 {
     struct trace_name draft = *name;
     struct stat status;
@@ -316,7 +319,7 @@ int folder_publish(struct folder *folder, const char *kind, uint64_t wall_clock_
 
     /* Not every file system has RENAME_NOREPLACE. A rename follows no link, so the race is harmless. */
     do
-        *name = next_name(folder, kind, wall_clock_ns);
+        *name = next_name(folder, kind, format, wall_clock_ns);
     while (fstatat(folder->fd, name->text, &status, AT_SYMLINK_NOFOLLOW) == 0 && ++attempts < NAME_ATTEMPTS);
     if (attempts < NAME_ATTEMPTS && renameat(folder->fd, draft.text, folder->fd, name->text) == 0)
         return 0;

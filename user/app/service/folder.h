@@ -54,8 +54,9 @@ int folder_make_room(struct folder *folder, const struct settings *settings, uin
 void folder_await_space(const struct folder *folder, uint64_t size);
 
 /* Each makes a file and returns its descriptor. A draft is hidden, and deleted later if we die meanwhile. */
-int folder_create_trace(struct folder *folder, const char *kind, uint64_t wall_clock_ns,
-                        struct trace_name *name);
+int folder_create_trace(struct folder *folder, const char *kind, enum trace_format format,
+                        uint64_t wall_clock_ns, struct trace_name *name);
 int folder_create_draft(struct folder *folder, struct trace_name *name);
 /* Renames a draft, and sets `name` to its new name. */
-int folder_publish(struct folder *folder, const char *kind, uint64_t wall_clock_ns, struct trace_name *name);
+int folder_publish(struct folder *folder, const char *kind, enum trace_format format, uint64_t wall_clock_ns,
+                   struct trace_name *name);

@@ -27,6 +27,15 @@ static bool note_result(struct rotation *rotation, int error)
     return write_error_note(&rotation->disk->write_error, error, rotation->settings->out_dir) == 0;
 }
 
+/* Whether the file and `more` bytes reach `limit`. What the writer holds back has no size until it is
+ * compressed. */
+static bool size_reaches(struct rotation *rotation, uint64_t more, uint64_t limit)
+{
+    if (output_size(rotation->output) + trace_writer_held_size(rotation->writer) + more >= limit)
+        trace_writer_flush(rotation->writer);
+    return output_size(rotation->output) + more >= limit;
+}
+
 static uint64_t key_of_stage(const struct item *item)
 {
     return item->annotation->begin ^ item_end(item) << 32;
@@ -37,7 +46,7 @@ static void take_held_stage(struct sink *sink, const struct item *item)
     struct rotation *rotation = CONTAINER_OF(sink, struct rotation, held_sink);
     uint32_t thread = item->annotation->track.thread;
 
-    if (output_size(rotation->output) > rotation->room + HELD_STAGES_SIZE ||
+    if (size_reaches(rotation, 0, rotation->room + HELD_STAGES_SIZE) ||
         table_count(&rotation->written_early) >= WRITTEN_EARLY_LIMIT ||
         table_get(&rotation->written_early, thread, key_of_stage(item)))
         return;
@@ -83,7 +92,8 @@ static void begin_file(struct rotation *rotation, uint64_t time)
     int result = reserve(rotation, &folder, 0);
 
     if (result == 0)
-        result = folder_create_trace(&folder, CONTINUOUS_KIND, wall_clock_of(time), &name);
+        result = folder_create_trace(&folder, CONTINUOUS_KIND, rotation->settings->format,
+                                     wall_clock_of(time), &name);
     folder_close(&folder);
     if (!note_result(rotation, MIN(result, 0)))
         return;
@@ -91,7 +101,8 @@ static void begin_file(struct rotation *rotation, uint64_t time)
     rotation->began = time;
     rotation->disk->growing_part = folder.last_number;
     rotation->output = output_adopt(rotation->fd, NULL);
-    rotation->writer = trace_writer_new(rotation->output, rotation->settings->layout);
+    rotation->writer =
+        trace_writer_new(rotation->output, rotation->settings->layout, rotation->settings->format);
     partial_trace_begin(&rotation->partial, rotation->preamble, time, rotation->writer);
     preamble_send_sensors(rotation->preamble, time, rotation->writer);
     output_flush(rotation->output);
@@ -99,7 +110,7 @@ static void begin_file(struct rotation *rotation, uint64_t time)
 
 static void grow_or_cut(struct rotation *rotation)
 {
-    if (!rotation->output || output_size(rotation->output) + MARGIN < rotation->room)
+    if (!rotation->output || !size_reaches(rotation, MARGIN, rotation->room))
         return;
 
     uint64_t size = output_size(rotation->output);
@@ -128,6 +139,7 @@ static void take_tick(struct rotation *rotation)
         rotation_cut(rotation, "rotation");
     } else if (rotation->latest - rotation->flushed >= FLUSH_EVERY_NS) {
         rotation->flushed = rotation->latest;
+        trace_writer_flush(rotation->writer);
         if (output_flush(rotation->output) != 0 || fstat(rotation->fd, &status) != 0 || status.st_nlink == 0)
             rotation_cut(rotation, "disk");
     }

@@ -50,6 +50,15 @@ static bool read_reserve(const char *text, void *field)
     return strcasecmp(text, "auto") == 0 || parse_size(text, field);
 }
 
+static bool read_format(const char *text, void *field)
+{
+    enum trace_format *format = field;
+
+    *format = strcmp(text, trace_format_names[FORMAT_PFTRACE]) == 0 ? FORMAT_PFTRACE : FORMAT_JSON;
+    return strcmp(text, trace_format_names[*format]) == 0;
+}
+
+static const struct value_type format_value = {"json or pftrace", .parse = read_format};
 const struct value_type limit_value = {"a time such as 50ms, a multiple over 1 such as 3x, or off",
                                        .parse = read_limit};
 static const struct value_type auto_limit_value = {
@@ -96,6 +105,8 @@ const struct option_spec setting_options[] = {
     {0, "least-delay", "TIME", FIELD(window_value, least_delay_ns),
      "with --slow Nx, a task that is less than this above its usual time gets no trace (default: 0s)"},
     {0, "memory", "SIZE", FIELD(memory_value, memory), "memory for the last seconds (default: 5M)"},
+    {0, "trace-format", "json|pftrace", FIELD(format_value, format),
+     "of the files in --out-dir. pftrace is Perfetto's protobuf, which is much smaller (default: json)"},
     {0, "continuous", NULL, FIELD(switch_value, continuous),
      "also record all the time, into files in --out-dir"},
     {0, "rotate-size", "SIZE", FIELD(file_size_value, rotate_size),

@@ -27,6 +27,7 @@ struct override {
 struct settings {
     const char *config, *out_dir, *metrics, *socket; /* each may be NULL */
     enum layout layout;
+    enum trace_format format;
 
     struct rules rules;
     ARRAY(struct override) overrides;

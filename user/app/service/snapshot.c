@@ -109,7 +109,7 @@ static int write_trace(const struct snapshot *snapshot, struct span span, int fi
         return -errno;
 
     struct output *output = output_adopt(fd, NULL);
-    struct sink *writer = trace_writer_new(output, snapshot->settings->layout);
+    struct sink *writer = trace_writer_new(output, snapshot->settings->layout, snapshot->settings->format);
     struct size_guard guard = {{take_guarded}, writer, output, fd, limit};
     struct partial_trace partial;
 
@@ -168,7 +168,8 @@ static int store(const struct snapshot *snapshot, struct folder *folder, struct 
     if (!error && fsync(fd) != 0)
         error = -errno;
     if (!error)
-        error = folder_publish(folder, trigger_names[alarm->trigger], wall_clock_of(alarm->due), name);
+        error = folder_publish(folder, trigger_names[alarm->trigger], snapshot->settings->format,
+                               wall_clock_of(alarm->due), name);
     if (error)
         unlinkat(folder->fd, name->text, 0);
     else

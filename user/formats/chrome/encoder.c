@@ -1,6 +1,8 @@
 /* Chrome's JSON trace format, with an event on each line. */
 #include "formats/layout/encoder.h"
 
+#include <stdlib.h>
+
 #include "lib/base/memory.h"
 #include "lib/base/put.h"
 #include "lib/base/text.h"
@@ -139,7 +141,7 @@ static void write_finish(struct encoder *encoder, const struct trace_event *even
     line_end(encoder, event, instant_begin(encoder, event), "}\n]\n");
 }
 
-static void write_track(struct encoder *encoder, struct track track, const char *name, bool is_numbered)
+static void write_track(struct encoder *encoder, struct track track, const char *name, enum row_kind kind)
 {
     static const struct event_style plain, sort_index = {.name = LITERAL("thread_sort_index")};
     struct field_value value = {ARG_NAME, ARGUMENT_TEXT, .text = name};
@@ -147,7 +149,7 @@ static void write_track(struct encoder *encoder, struct track track, const char 
                                 .values = &value, .value_count = 1};
 
     line_end(encoder, &event, line_begin(encoder, &event, "M", "", ""), "},\n");
-    if (!is_numbered)
+    if (kind == ROW_NAMED)
         return;
     /* Without this, chrome://tracing would put lane 10 before lane 2, and lanes among the threads. */
     value = (struct field_value){ARG_SORT_INDEX, ARGUMENT_INTEGER, {track.thread}};
@@ -185,12 +187,17 @@ static void write_flow(struct encoder *encoder, const struct trace_event *event,
     line_end(encoder, &arrival, put_unsigned(put(line, ",\"id\":"), id), "},\n");
 }
 
+static void free_encoder(struct encoder *encoder)
+{
+    free(chrome_of(encoder));
+}
+
 struct encoder *chrome_encoder_new(struct output *output)
 {
     struct chrome_encoder *chrome = allocate(sizeof(*chrome));
 
     chrome->encoder = (struct encoder){write_start,   write_finish,  write_track, write_slice,
-                                       write_instant, write_counter, write_flow};
+                                       write_instant, write_counter, write_flow,  .free = free_encoder};
     chrome->output = output;
     return &chrome->encoder;
 }

@@ -8,6 +8,8 @@
 #include <unistd.h>
 #include <unistr.h>
 
+#include "formats/perfetto/decoder.h"
+#include "formats/perfetto/schema.h"
 #include "formats/saved_events.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
@@ -82,9 +84,9 @@ static const char *foreign_binary_format(const char *bytes, size_t size)
             return formats[i].what;
     }
     if (is_perfetto_trace((const uint8_t *)bytes, size))
-        return "a Perfetto trace (protobuf), which bputraced does not read.\n"
-               "  Open it at ui.perfetto.dev. For a report, record a JSON trace:\n"
-               "    sudo bputraced -o trace.json -- PROGRAM";
+        return "a Perfetto trace (protobuf) of another tool, or one that has lost its start.\n"
+               "  Open it at ui.perfetto.dev. For a report, record a trace with bputraced:\n"
+               "    sudo bputraced -o trace.pftrace -- PROGRAM";
     return NULL;
 }
 
@@ -196,6 +198,39 @@ static void decode_chunk(struct input *input, size_t size)
     memset(input->end, 0, PADDING);
 }
 
+static bool read_for_decoder(void *input, void *to, size_t size)
+{
+    return read_bytes(input, to, size) == size;
+}
+
+_Static_assert(DECODED_LINE_LIMIT + PADDING <= CHUNK_SIZE, "a line may follow a full chunk");
+
+static void decode_perfetto(struct input *input)
+{
+    const char *full = input->end + CHUNK_SIZE;
+    enum decoded result = DECODED_LINE;
+
+    while (input->end < full && result == DECODED_LINE)
+        result = perfetto_decode(input->perfetto, &input->end);
+    memset(input->end, 0, PADDING);
+    input->ended = result != DECODED_LINE;
+    input->cut_short |= result == DECODED_CUT;
+    if (result == DECODED_DAMAGE && !input->failed)
+        say("%s is damaged: %s.\n  Copy it again, in binary mode. Join only whole files.",
+            PRINTABLE(input->name), perfetto_damage(input->perfetto));
+    input->failed |= result == DECODED_DAMAGE;
+}
+
+static bool open_perfetto(struct input *input)
+{
+    input->perfetto = perfetto_decoder_new(read_for_decoder, input);
+    decode_perfetto(input);
+    if (input->end > input->text || input->failed)
+        return !input->failed;
+    say("%s is cut short before its first event ends.", PRINTABLE(input->name));
+    return false;
+}
+
 void input_show_progress(struct input *input)
 {
     uint64_t now = monotonic_ns();
@@ -217,9 +252,14 @@ void input_refill(struct input *input, const char *keep)
     size_t kept = input->end - keep;
 
     input->end = (char *)memmove(input->text, keep, kept) + kept;
-    decode_chunk(input, read_bytes(input, input->end, CHUNK_SIZE));
+    if (input->perfetto)
+        decode_perfetto(input);
+    else
+        decode_chunk(input, read_bytes(input, input->end, CHUNK_SIZE));
     input_show_progress(input);
 }
+
+_Static_assert(sizeof(SAVED_MAGIC) <= sizeof(PFTRACE_MAGIC), "the shorter is read first");
 
 static bool read_first_chunk(struct input *input)
 {
@@ -231,6 +271,10 @@ static bool read_first_chunk(struct input *input)
             gzungetc(input->text[--size], input->file);
         return true;
     }
+    if (!input->ended)
+        size += read_bytes(input, input->text + size, PFTRACE_MAGIC_SIZE - size);
+    if (memcmp(input->text, PFTRACE_MAGIC, PFTRACE_MAGIC_SIZE) == 0)
+        return open_perfetto(input);
     if (!input->ended)
         size += read_bytes(input, input->text + size, CHUNK_SIZE - size);
 
@@ -279,5 +323,6 @@ void input_close(struct input *input)
     live_line_clear();
     if (input->file)
         gzclose(input->file);
+    perfetto_decoder_free(input->perfetto);
     free(input->text);
 }

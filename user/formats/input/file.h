@@ -1,4 +1,7 @@
-/* A file as plain UTF-8, without its gzip compression or colour escapes. UTF-16 needs a byte order mark. */
+/*
+ * A file as plain UTF-8, without its gzip compression or colour escapes. UTF-16 needs a byte order mark. Our
+ * Perfetto traces come as the lines of their JSON form.
+ */
 #pragma once
 
 #include <zlib.h>
@@ -14,11 +17,12 @@ struct input {
     char *text, *end; /* what is in memory; NULs follow, enough to read a word at a time */
     bool ended;
     bool failed;          /* and said so */
-    bool cut_short;       /* the gzip stream */
+    bool cut_short;       /* the gzip stream, or a Perfetto trace */
     bool is_saved_events; /* so `file` is still at its start, and there is no text */
 
-    uint16_t byte_order_mark; /* of UTF-16, as this machine reads it; else 0 */
-    char escape;              /* the last mark of a colour escape that goes on in the next chunk */
+    struct perfetto_decoder *perfetto; /* or NULL */
+    uint16_t byte_order_mark;          /* of UTF-16, as this machine reads it; else 0 */
+    char escape;                       /* the last mark of a colour escape that goes on in the next chunk */
     uint64_t size, next_progress;
 };
 

@@ -296,7 +296,8 @@ static void warn_of_damage(const struct scanner *scanner, const struct capture_r
     const char *name = scanner->input->name;
 
     if (scanner->cut || scanner->input->cut_short)
-        say("warning: %s is cut short; its last, incomplete line is left out.", PRINTABLE(name));
+        say("warning: %s is cut short; its last, incomplete %s is left out.", PRINTABLE(name),
+            scanner->input->perfetto ? "chunk of events" : "line");
     else if (reader->has_start && !reader->has_end)
         say("warning: %s has no capture_end: it is cut short, or still being written.", PRINTABLE(name));
     damage_warn(&scanner->damage, name);

@@ -41,21 +41,33 @@ struct trace_event {
     size_t argument_count;
 };
 
-/* One block from malloc(). Each event's text together must fit OUTPUT_PIECE_LIMIT when it is escaped. */
+/* Numbered rows are shown in the order of their `thread`. */
+enum row_kind {
+    ROW_NAMED,
+    ROW_NUMBERED,
+    ROW_OF_FRAMES, /* numbered too */
+};
+
+/* Each event's text together must fit OUTPUT_PIECE_LIMIT when it is escaped. */
 struct encoder {
     /* The first and the last instant of the file. */
     void (*start)(struct encoder *encoder, const struct trace_event *event);
     void (*finish)(struct encoder *encoder, const struct trace_event *event);
-    /* A `thread` of 0 names the process. Numbered tracks are shown in the order of their `thread`. */
-    void (*track)(struct encoder *encoder, struct track track, const char *name, bool is_numbered);
+    /* A `thread` of 0 names the process. */
+    void (*track)(struct encoder *encoder, struct track track, const char *name, enum row_kind kind);
     void (*slice)(struct encoder *encoder, const struct trace_event *event, uint64_t end);
     void (*instant)(struct encoder *encoder, const struct trace_event *event);
     void (*counter)(struct encoder *encoder, const struct trace_event *event, enum field unit,
                     int64_t thousandths);
     void (*flow)(struct encoder *encoder, const struct trace_event *event, struct track to, uint64_t end);
+    void (*free)(struct encoder *encoder);
+    /* Passes on the events that it holds back. NULL if it never does. */
+    void (*flush)(struct encoder *encoder);
+    size_t held_size; /* the most that those can take in the file */
 };
 
 struct encoder *chrome_encoder_new(struct output *output);
+struct encoder *perfetto_encoder_new(struct output *output);
 
 ALWAYS_INLINE size_t collect_values(struct field_value *values, const struct item_field *table, size_t count,
                                     const void *item)

@@ -54,7 +54,7 @@ static struct thread_row *thread_row(struct rows *rows, uint32_t pid, uint32_t t
 
 void rows_name(struct rows *rows, struct track row, const char *name)
 {
-    rows->encoder->track(rows->encoder, row, name, false);
+    rows->encoder->track(rows->encoder, row, name, ROW_NAMED);
     if (row.thread && row.thread < BPU_PID) {
         struct thread_row *thread = thread_row(rows, row.pid, row.thread);
 
@@ -62,12 +62,13 @@ void rows_name(struct rows *rows, struct track row, const char *name)
     }
 }
 
-static void name_numbered_row(struct rows *rows, struct track row, const char *kind, size_t number)
+static void name_numbered_row(struct rows *rows, struct track row, enum row_kind kind, const char *title,
+                              size_t number)
 {
     char name[48];
 
-    snprintf(name, sizeof(name), "%s %zu", kind, number);
-    rows->encoder->track(rows->encoder, row, name, true);
+    snprintf(name, sizeof(name), "%s %zu", title, number);
+    rows->encoder->track(rows->encoder, row, name, kind);
 }
 
 struct track rows_take_lane(struct rows *rows, uint32_t pid, enum lane_kind kind, uint32_t owner,
@@ -97,7 +98,9 @@ struct track rows_take_lane(struct rows *rows, uint32_t pid, enum lane_kind kind
         process->lanes[kind].count %= LANE_LIMIT;
         chosen = array_append(&process->lanes[kind]);
         chosen->tid = FIRST_LANE_TID + rows->lanes_made++ % (STATE_TID_OFFSET - FIRST_LANE_TID);
-        name_numbered_row(rows, (struct track){pid, chosen->tid}, name, process->lanes[kind].count);
+        name_numbered_row(rows, (struct track){pid, chosen->tid},
+                          kind == LANE_CATEGORY + CATEGORY_FRAME ? ROW_OF_FRAMES : ROW_NUMBERED, name,
+                          process->lanes[kind].count);
     }
     chosen->owner = owner;
     chosen->free_from = to;
@@ -130,7 +133,7 @@ struct track rows_core(struct rows *rows, int core)
     if (!rows->cores_named)
         rows_name(rows, (struct track){BPU_PID, 0}, "BPU");
     if (!(rows->cores_named & bit))
-        name_numbered_row(rows, row, "core", core);
+        name_numbered_row(rows, row, ROW_NUMBERED, "core", core);
     rows->cores_named |= bit;
     return row;
 }

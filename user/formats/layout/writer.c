@@ -8,7 +8,10 @@
 #include "lib/base/memory.h"
 #include "lib/base/names.h"
 #include "lib/base/put.h"
+#include "lib/base/text.h"
 #include "lib/base/units.h"
+
+const char *const trace_format_names[] = {[FORMAT_JSON] = "json", [FORMAT_PFTRACE] = "pftrace"};
 
 const char *const call_names[] = {
     [CALL_SUBMIT] = "TaskSubmit",
@@ -36,6 +39,12 @@ bool parse_layout(const char *text, enum layout *layout)
 {
     *layout = strcmp(text, "vendor") == 0 ? LAYOUT_VENDOR : LAYOUT_LANES;
     return *layout == LAYOUT_VENDOR || strcmp(text, "lanes") == 0;
+}
+
+enum trace_format trace_format_of(const char *path)
+{
+    return text_ends_with(path, ".pftrace") || text_ends_with(path, ".pftrace.gz") ? FORMAT_PFTRACE
+                                                                                   : FORMAT_JSON;
 }
 
 static const char *cut_to_length(const char *text)
@@ -256,14 +265,28 @@ static void take(struct sink *sink, const struct item *item)
     }
 }
 
-struct sink *trace_writer_new(struct output *output, enum layout layout)
+struct sink *trace_writer_new(struct output *output, enum layout layout, enum trace_format format)
 {
     struct trace_writer *writer = allocate(sizeof(*writer));
 
     writer->sink.take = take;
-    writer->encoder = writer->rows.encoder = chrome_encoder_new(output);
+    writer->encoder = writer->rows.encoder =
+        format == FORMAT_PFTRACE ? perfetto_encoder_new(output) : chrome_encoder_new(output);
     writer->layout = layout;
     return &writer->sink;
+}
+
+void trace_writer_flush(struct sink *sink)
+{
+    struct encoder *encoder = CONTAINER_OF(sink, struct trace_writer, sink)->encoder;
+
+    if (encoder->flush)
+        encoder->flush(encoder);
+}
+
+size_t trace_writer_held_size(const struct sink *sink)
+{
+    return CONTAINER_OF(sink, struct trace_writer, sink)->encoder->held_size;
 }
 
 void trace_writer_free(struct sink *sink)
@@ -271,6 +294,6 @@ void trace_writer_free(struct sink *sink)
     struct trace_writer *writer = CONTAINER_OF(sink, struct trace_writer, sink);
 
     rows_free(&writer->rows);
-    free(writer->encoder);
+    writer->encoder->free(writer->encoder);
     free(writer);
 }

@@ -24,11 +24,25 @@ enum layout {
     LAYOUT_VENDOR
 };
 
+enum trace_format {
+    FORMAT_JSON,
+    FORMAT_PFTRACE,
+    FORMAT_COUNT
+};
+
+/* Also the endings of the files' names. */
+extern const char *const trace_format_names[FORMAT_COUNT];
 extern const char *const call_names[CALL_KIND_COUNT];
 extern const char *const thread_state_names[THREAD_STATE_COUNT];
 
 bool parse_layout(const char *text, enum layout *layout);
+/* By the ending of a file's name, before any .gz. */
+enum trace_format trace_format_of(const char *path);
 
 /* The caller closes `output`, after ITEM_END. */
-struct sink *trace_writer_new(struct output *output, enum layout layout);
+struct sink *trace_writer_new(struct output *output, enum layout layout, enum trace_format format);
+/* A writer may hold events back, to compress them. This passes them to the output. */
+void trace_writer_flush(struct sink *sink);
+/* The most that this would add to the output. */
+size_t trace_writer_held_size(const struct sink *sink);
 void trace_writer_free(struct sink *sink);

@@ -1,0 +1,298 @@
+#include "formats/perfetto/chunk.h"
+
+#include <stdlib.h>
+#include <zlib.h>
+
+#include "lib/base/text.h"
+
+#define SEQUENCE 1
+/* The most that a packet takes beside the fields that its entry has stored. */
+#define PACKET_OVERHEAD 64
+#define HEADER_ROOM 256
+#define FULL_SIZE (CHUNK_SIZE_LIMIT - 3 * OUTPUT_PIECE_LIMIT)
+#define STORED_LIMIT (CHUNK_SIZE_LIMIT / 4)
+#define RADIX_BITS 11
+#define BEGIN_SLOT_BITS 12
+
+struct entry {
+    uint64_t time, uuid;
+    uint64_t end;    /* of a slice */
+    uint32_t offset; /* of its fields; so it also tells the order in which the entries came */
+    uint16_t size;
+    uint8_t kind;
+    bool is_moved;
+};
+
+struct chunk {
+    struct output *output;
+    z_stream zlib;
+    uint64_t number;
+    size_t count, fields_size, packets_size;
+    struct entry entries[CHUNK_EVENT_LIMIT], spare[CHUNK_EVENT_LIMIT];
+    /* Recent slices, by a hash of their track and begin. */
+    struct recent_slice {
+        uint64_t uuid, begin, end, chunk;
+    } recent[1 << BEGIN_SLOT_BITS];
+    uint8_t fields[CHUNK_SIZE_LIMIT];
+    uint8_t packets[CHUNK_SIZE_LIMIT];
+};
+
+uint8_t *put_text_field(uint8_t *to, unsigned field, const char *text)
+{
+    uint8_t *contents = to = begin_message(to, field);
+
+    for (size_t length; *text; text += MAX(length, 1)) {
+        length = (uint8_t)*text < 0x80 ? 1 : utf8_length(text);
+        to = length ? mempcpy(to, text, length) : mempcpy(to, "\xef\xbf\xbd", 3);
+    }
+    return end_message(contents, to);
+}
+
+uint8_t *chunk_reserve(struct chunk *chunk)
+{
+    return chunk->fields + chunk->fields_size;
+}
+
+static uint8_t *begin_packet(struct chunk *chunk)
+{
+    return begin_message(chunk->packets + chunk->packets_size, TRACE_PACKET);
+}
+
+static void end_packet(struct chunk *chunk, uint8_t *packet, uint8_t *end)
+{
+    chunk->packets_size =
+        end_message(packet, put_number_field(end, PACKET_SEQUENCE, SEQUENCE)) - chunk->packets;
+}
+
+void chunk_add_packet(struct chunk *chunk, const uint8_t *end)
+{
+    uint8_t *packet = begin_packet(chunk), *fields = chunk_reserve(chunk);
+
+    end_packet(chunk, packet, mempcpy(packet, fields, end - fields));
+}
+
+void chunk_add_event(struct chunk *chunk, const uint8_t *end, enum entry_kind kind, uint64_t uuid,
+                     uint64_t time)
+{
+    size_t size = end - chunk_reserve(chunk);
+
+    chunk->entries[chunk->count++] = (struct entry){time, uuid, time, chunk->fields_size, size, kind, false};
+    chunk->fields_size += size;
+}
+
+static struct recent_slice *recent_slot(struct chunk *chunk, uint64_t uuid, uint64_t begin)
+{
+    return &chunk->recent[(uuid * 31 + begin) * 0x9e3779b97f4a7c15 >> (64 - BEGIN_SLOT_BITS)];
+}
+
+/* The end of the slice of an earlier chunk that begins just there; 0 if there is none, or it is empty. */
+static uint64_t written_end(struct chunk *chunk, uint64_t uuid, uint64_t begin)
+{
+    const struct recent_slice *slice = recent_slot(chunk, uuid, begin);
+
+    return slice->begin == begin && slice->uuid == uuid && slice->chunk != chunk->number ? slice->end : 0;
+}
+
+/*
+ * Perfetto takes events of equal time in the order of the file. A slice that begins with its child, or ends
+ * where the next begins, must come before that one. If it is too late for that, it comes 1 ns earlier.
+ */
+void chunk_add_slice(struct chunk *chunk, const uint8_t *end, uint64_t uuid, uint64_t from, uint64_t to)
+{
+    struct entry *begin = &chunk->entries[chunk->count];
+
+    chunk_add_event(chunk, end, ENTRY_BEGIN, uuid, from);
+    if (to <= from)
+        return;
+
+    uint64_t child_end = written_end(chunk, uuid, from);
+    bool ends_early = written_end(chunk, uuid, to);
+
+    begin->is_moved = child_end && child_end < to && from > 0;
+    begin->time -= begin->is_moved;
+    begin->end = to - ends_early;
+    if (!child_end)
+        *recent_slot(chunk, uuid, from) = (struct recent_slice){uuid, from, to, chunk->number};
+    /* An empty slice has one entry, or its end would be sorted before its begin. */
+    if (begin->end == begin->time)
+        begin->end++;
+    chunk->entries[chunk->count++] = (struct entry){
+        begin->end, uuid, begin->end, begin->offset, 0, ENTRY_END, .is_moved = begin->end != to};
+}
+
+size_t chunk_size(const struct chunk *chunk)
+{
+    size_t size = chunk->packets_size + chunk->fields_size + chunk->count * PACKET_OVERHEAD;
+
+    return size ? size + HEADER_ROOM : 0;
+}
+
+bool chunk_is_full(const struct chunk *chunk)
+{
+    return chunk->count + 2 > CHUNK_EVENT_LIMIT || chunk_size(chunk) > FULL_SIZE ||
+           chunk->packets_size + chunk->fields_size > STORED_LIMIT;
+}
+
+static int compare_ties(const void *first, const void *second)
+{
+    const struct entry *one = first, *other = second;
+    int order = MAX(one->kind, ENTRY_POINT) - MAX(other->kind, ENTRY_POINT);
+
+    if (order || one->end == other->end)
+        return order ?: (int)one->offset - (int)other->offset;
+    return one->end > other->end ? -1 : 1;
+}
+
+static void sort_ties(struct entry *entries, size_t count)
+{
+    for (size_t from = 0, to; from < count; from = to) {
+        bool is_sorted = true;
+
+        for (to = from + 1; to < count && entries[to].time == entries[from].time; to++)
+            is_sorted &= compare_ties(&entries[to - 1], &entries[to]) <= 0;
+        if (!is_sorted)
+            qsort(entries + from, to - from, sizeof(*entries), compare_ties);
+    }
+}
+
+/* A radix sort, several times as fast as qsort() here. Returns the array that has the result. */
+static struct entry *sort_entries(struct entry *from, struct entry *to, size_t count)
+{
+    uint64_t first = UINT64_MAX, last = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        first = MIN(first, from[i].time);
+        last = MAX(last, from[i].time);
+    }
+    for (unsigned shift = 0; shift < 64 && elapsed(first, last) >> shift; shift += RADIX_BITS) {
+        uint16_t places[(1 << RADIX_BITS) + 1] = {0};
+        struct entry *sorted = to;
+
+        for (size_t i = 0; i < count; i++)
+            places[((from[i].time - first) >> shift) % (1 << RADIX_BITS) + 1]++;
+        for (size_t digit = 1; digit < COUNT_OF(places); digit++)
+            places[digit] += places[digit - 1];
+        for (size_t i = 0; i < count; i++)
+            sorted[places[((from[i].time - first) >> shift) % (1 << RADIX_BITS)]++] = from[i];
+        to = from;
+        from = sorted;
+    }
+    sort_ties(from, count);
+    return from;
+}
+
+/* Each time is the step from the one before. This sets that clock to 0, as a chunk may go back in time. */
+static void add_clocks(struct chunk *chunk)
+{
+    uint8_t *clocks = begin_message(chunk_reserve(chunk), PACKET_CLOCKS), *to = clocks;
+
+    for (int is_delta = 0; is_delta <= 1; is_delta++) {
+        uint8_t *clock = begin_message(to, CLOCKS_CLOCK);
+
+        to = put_number_field(clock, CLOCK_ID, is_delta ? DELTA_CLOCK : MONOTONIC_CLOCK);
+        to = put_number_field(to, CLOCK_TIME, 0);
+        to = end_message(clock, put_number_field(to, CLOCK_IS_INCREMENTAL, is_delta));
+    }
+    chunk_add_packet(chunk, end_message(clocks, put_number_field(to, CLOCKS_PRIMARY, MONOTONIC_CLOCK)));
+}
+
+static uint8_t *put_own_argument(uint8_t *to, const char *key, uint64_t number)
+{
+    uint8_t *argument = begin_message(to, TRACK_EVENT_ARGUMENT);
+
+    return end_message(argument,
+                       put_number_field(put_text_field(argument, DEBUG_KEY, key), DEBUG_INTEGER, number));
+}
+
+/* What differs from one event to the next of its kind comes last, so that the rest is one long match. */
+static void add_entry(struct chunk *chunk, const struct entry *entry, uint64_t step, size_t crossed)
+{
+    uint8_t *packet = begin_packet(chunk);
+    uint8_t *event = begin_message(put_number_field(packet, PACKET_SEQUENCE, SEQUENCE), PACKET_EVENT);
+    uint8_t *to = put_number_field(event, TRACK_EVENT_TRACK, entry->uuid);
+
+    if (entry->kind == ENTRY_BEGIN || entry->kind == ENTRY_END)
+        to = put_number_field(to, TRACK_EVENT_TYPE, entry->kind == ENTRY_END ? TYPE_END : TYPE_BEGIN);
+    if (entry->is_moved)
+        to = put_own_argument(to, KEY_MOVED, 1);
+    if (crossed)
+        to = put_own_argument(to, KEY_CROSSES, crossed);
+    to = end_message(event, mempcpy(to, chunk->fields + entry->offset, entry->size));
+    chunk->packets_size = end_message(packet, put_number_field(to, PACKET_TIME, step)) - chunk->packets;
+}
+
+/* Removes the slice that ends here from those that are open. Returns how many on its track began later. */
+static size_t close_slice(struct entry *open, size_t count, const struct entry *end)
+{
+    size_t crossed = 0, place = count - 1;
+
+    for (; place > 0 && (open[place].uuid != end->uuid || open[place].end != end->time); place--)
+        crossed += open[place].uuid == end->uuid;
+    memmove(open + place, open + place + 1, (count - place - 1) * sizeof(*open));
+    return crossed;
+}
+
+static void add_entries(struct chunk *chunk)
+{
+    const struct entry *sorted = sort_entries(chunk->entries, chunk->spare, chunk->count);
+    struct entry *open = sorted == chunk->spare ? chunk->entries : chunk->spare;
+    size_t open_count = 0;
+    uint64_t time = 0;
+
+    for (const struct entry *entry = sorted; entry < sorted + chunk->count; time = entry++->time) {
+        add_entry(chunk, entry, entry->time - time,
+                  entry->kind == ENTRY_END ? close_slice(open, open_count--, entry) : 0);
+        if (entry->kind == ENTRY_BEGIN && entry->end == entry->time)
+            add_entry(chunk, &(struct entry){.uuid = entry->uuid, .kind = ENTRY_END}, 0, 0);
+        else if (entry->kind == ENTRY_BEGIN)
+            open[open_count++] = *entry;
+    }
+}
+
+void chunk_write(struct chunk *chunk)
+{
+    if (!chunk_size(chunk))
+        return;
+    add_clocks(chunk);
+    add_entries(chunk);
+
+    /* The entries' fields are no longer needed. */
+    uint8_t *packet = begin_message(chunk->fields, TRACE_PACKET),
+            *packed = begin_message(packet, PACKET_COMPRESSED);
+    z_stream *zlib = &chunk->zlib;
+
+    deflateReset(zlib);
+    zlib->next_in = chunk->packets;
+    zlib->avail_in = chunk->packets_size;
+    zlib->next_out = packed;
+    zlib->avail_out = sizeof(chunk->fields) - HEADER_ROOM;
+    deflate(zlib, Z_FINISH);
+    output_write(chunk->output, chunk->fields,
+                 end_message(packet, end_message(packed, zlib->next_out)) - chunk->fields);
+    /* So that the next chunk does not fill the output's buffer halfway through. */
+    output_flush(chunk->output);
+    chunk->count = chunk->fields_size = chunk->packets_size = 0;
+    chunk->number++;
+}
+
+static void *allocate_for_zlib(void *context, unsigned count, unsigned size)
+{
+    (void)context;
+    return reallocate(NULL, count, size);
+}
+
+struct chunk *chunk_new(struct output *output)
+{
+    struct chunk *chunk = allocate(sizeof(*chunk));
+
+    chunk->output = output;
+    chunk->zlib.zalloc = allocate_for_zlib;
+    deflateInit(&chunk->zlib, Z_BEST_SPEED);
+    return chunk;
+}
+
+void chunk_free(struct chunk *chunk)
+{
+    deflateEnd(&chunk->zlib);
+    free(chunk);
+}
