@@ -26,7 +26,7 @@ struct entry {
 struct chunk {
     struct output *output;
     z_stream zlib;
-    uint64_t number;
+    uint64_t number, written_until;
     size_t count, fields_size, packets_size;
     struct entry entries[CHUNK_EVENT_LIMIT], spare[CHUNK_EVENT_LIMIT];
     /* Recent slices, by a hash of their track and begin. */
@@ -88,8 +88,10 @@ static struct recent_slice *recent_slot(struct chunk *chunk, uint64_t uuid, uint
 /* The end of the slice of an earlier chunk that begins just there; 0 if there is none, or it is empty. */
 static uint64_t written_end(struct chunk *chunk, uint64_t uuid, uint64_t begin)
 {
-    const struct recent_slice *slice = recent_slot(chunk, uuid, begin);
+    if (begin > chunk->written_until)
+        return 0;
 
+    const struct recent_slice *slice = recent_slot(chunk, uuid, begin);
     return slice->begin == begin && slice->uuid == uuid && slice->chunk != chunk->number ? slice->end : 0;
 }
 
@@ -247,6 +249,7 @@ static void add_entries(struct chunk *chunk)
         else if (entry->kind == ENTRY_BEGIN)
             open[open_count++] = *entry;
     }
+    chunk->written_until = MAX(chunk->written_until, time);
 }
 
 void chunk_write(struct chunk *chunk)
@@ -262,6 +265,8 @@ void chunk_write(struct chunk *chunk)
     z_stream *zlib = &chunk->zlib;
 
     deflateReset(zlib);
+    /* Our matches are long and near. This compresses as well as zlib's default, in less time. */
+    deflateTune(zlib, 32, 32, 258, 32);
     zlib->next_in = chunk->packets;
     zlib->avail_in = chunk->packets_size;
     zlib->next_out = packed;
@@ -287,7 +292,7 @@ struct chunk *chunk_new(struct output *output)
 
     chunk->output = output;
     chunk->zlib.zalloc = allocate_for_zlib;
-    deflateInit(&chunk->zlib, Z_BEST_SPEED);
+    deflateInit(&chunk->zlib, Z_DEFAULT_COMPRESSION);
     return chunk;
 }
 
