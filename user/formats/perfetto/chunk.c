@@ -20,7 +20,7 @@ struct entry {
     uint32_t offset; /* of its fields; so it also tells the order in which the entries came */
     uint16_t size;
     uint8_t kind;
-    bool is_moved;
+    bool is_moved : 1, is_end_moved : 1;
 };
 
 struct chunk {
@@ -76,7 +76,7 @@ void chunk_add_event(struct chunk *chunk, const uint8_t *end, enum entry_kind ki
 {
     size_t size = end - chunk_reserve(chunk);
 
-    chunk->entries[chunk->count++] = (struct entry){time, uuid, time, chunk->fields_size, size, kind, false};
+    chunk->entries[chunk->count++] = (struct entry){time, uuid, time, chunk->fields_size, size, .kind = kind};
     chunk->fields_size += size;
 }
 
@@ -108,18 +108,16 @@ void chunk_add_slice(struct chunk *chunk, const uint8_t *end, uint64_t uuid, uin
         return;
 
     uint64_t child_end = written_end(chunk, uuid, from);
-    bool ends_early = written_end(chunk, uuid, to);
 
     begin->is_moved = child_end && child_end < to && from > 0;
+    begin->is_end_moved = written_end(chunk, uuid, to) != 0;
     begin->time -= begin->is_moved;
-    begin->end = to - ends_early;
+    begin->end = to - begin->is_end_moved;
     if (!child_end)
         *recent_slot(chunk, uuid, from) = (struct recent_slice){uuid, from, to, chunk->number};
-    /* An empty slice has one entry, or its end would be sorted before its begin. */
-    if (begin->end == begin->time)
-        begin->end++;
-    chunk->entries[chunk->count++] = (struct entry){
-        begin->end, uuid, begin->end, begin->offset, 0, ENTRY_END, .is_moved = begin->end != to};
+    if (begin->end > begin->time)
+        chunk->entries[chunk->count++] =
+            (struct entry){begin->end, uuid, begin->end, begin->offset, .kind = ENTRY_END};
 }
 
 size_t chunk_size(const struct chunk *chunk)
@@ -223,15 +221,18 @@ static void add_entry(struct chunk *chunk, const struct entry *entry, uint64_t s
     chunk->packets_size = end_message(packet, put_number_field(to, PACKET_TIME, step)) - chunk->packets;
 }
 
-/* Removes the slice that ends here from those that are open. Returns how many on its track began later. */
-static size_t close_slice(struct entry *open, size_t count, const struct entry *end)
+/* Slices that end together are closed from the inside out, whichever of them `end` came from. */
+static void close_slice(struct chunk *chunk, struct entry *open, size_t count, const struct entry *end,
+                        uint64_t step)
 {
     size_t crossed = 0, place = count - 1;
 
     for (; place > 0 && (open[place].uuid != end->uuid || open[place].end != end->time); place--)
         crossed += open[place].uuid == end->uuid;
+    add_entry(chunk,
+              &(struct entry){.uuid = end->uuid, .kind = ENTRY_END, .is_moved = open[place].is_end_moved},
+              step, crossed);
     memmove(open + place, open + place + 1, (count - place - 1) * sizeof(*open));
-    return crossed;
 }
 
 static void add_entries(struct chunk *chunk)
@@ -242,12 +243,15 @@ static void add_entries(struct chunk *chunk)
     uint64_t time = 0;
 
     for (const struct entry *entry = sorted; entry < sorted + chunk->count; time = entry++->time) {
-        add_entry(chunk, entry, entry->time - time,
-                  entry->kind == ENTRY_END ? close_slice(open, open_count--, entry) : 0);
-        if (entry->kind == ENTRY_BEGIN && entry->end == entry->time)
-            add_entry(chunk, &(struct entry){.uuid = entry->uuid, .kind = ENTRY_END}, 0, 0);
-        else if (entry->kind == ENTRY_BEGIN)
+        if (entry->kind == ENTRY_END)
+            close_slice(chunk, open, open_count--, entry, entry->time - time);
+        else
+            add_entry(chunk, entry, entry->time - time, 0);
+        if (entry->kind == ENTRY_BEGIN)
             open[open_count++] = *entry;
+        /* An empty slice has no entry for its end, which would be sorted before its begin. */
+        if (entry->kind == ENTRY_BEGIN && entry->end == entry->time)
+            close_slice(chunk, open, open_count--, entry, 0);
     }
     chunk->written_until = MAX(chunk->written_until, time);
 }
