@@ -66,6 +66,10 @@ await main('screenshot TRACE OUT.png [--from-ms A --to-ms B] [--size WxH]', 2,
         window.globals.hideSidebar = true;
       });
       await page.addStyleTag({content: '.topbar, .handle {display: none !important} :root {--topbar-height: 0px}'});
+      // Perfetto's own group, with its clocks and our first and last instant.
+      const misc = page.locator('.track-group-panel', {hasText: 'Misc Global Tracks'});
+      await settle(page);
+      if (await misc.count()) await misc.locator('.shell').click();
       if (range) await page.evaluate(zoom, range);
       fs.writeFileSync(png, await settle(page));
     }, {width, height, origin});

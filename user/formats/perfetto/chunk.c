@@ -209,7 +209,7 @@ static void add_entry(struct chunk *chunk, const struct entry *entry, uint64_t s
 {
     uint8_t *packet = begin_packet(chunk);
     uint8_t *event = begin_message(put_number_field(packet, PACKET_SEQUENCE, SEQUENCE), PACKET_EVENT);
-    uint8_t *to = put_number_field(event, TRACK_EVENT_TRACK, entry->uuid);
+    uint8_t *to = event;
 
     if (entry->kind == ENTRY_BEGIN || entry->kind == ENTRY_END)
         to = put_number_field(to, TRACK_EVENT_TYPE, entry->kind == ENTRY_END ? TYPE_END : TYPE_BEGIN);
@@ -217,7 +217,8 @@ static void add_entry(struct chunk *chunk, const struct entry *entry, uint64_t s
         to = put_own_argument(to, KEY_MOVED, 1);
     if (crossed)
         to = put_own_argument(to, KEY_CROSSES, crossed);
-    to = end_message(event, mempcpy(to, chunk->fields + entry->offset, entry->size));
+    to = mempcpy(to, chunk->fields + entry->offset, entry->size);
+    to = end_message(event, put_number_field(to, TRACK_EVENT_TRACK, entry->uuid));
     chunk->packets_size = end_message(packet, put_number_field(to, PACKET_TIME, step)) - chunk->packets;
 }
 
@@ -269,8 +270,8 @@ void chunk_write(struct chunk *chunk)
     z_stream *zlib = &chunk->zlib;
 
     deflateReset(zlib);
-    /* Our matches are long and near. This compresses as well as zlib's default, in less time. */
-    deflateTune(zlib, 32, 32, 258, 32);
+    /* Our matches are long and near. So look further for a longer one, among fewer candidates. */
+    deflateTune(zlib, 32, 128, 258, 96);
     zlib->next_in = chunk->packets;
     zlib->avail_in = chunk->packets_size;
     zlib->next_out = packed;

@@ -39,6 +39,7 @@ struct perfetto_decoder {
     size_t open_count, texts_size, counter_text_size;
     struct open_slice open[CHUNK_EVENT_LIMIT];
     struct protobuf_message interned[INTERNED_LIMIT];
+    struct track rows[SHORT_UUID_LIMIT];
     struct counter_track {
         uint64_t uuid;
         char *line; /* from the pid up to the value */
@@ -116,10 +117,15 @@ static void add_text(struct perfetto_decoder *decoder, const char *before, struc
     decoder->to = put_json_text(put(decoder->to, before), text);
 }
 
+static struct track row_of(const struct perfetto_decoder *decoder, uint64_t uuid)
+{
+    return uuid < SHORT_UUID_LIMIT ? decoder->rows[uuid] : uuid_row(uuid);
+}
+
 static void add_row(struct perfetto_decoder *decoder, uint64_t uuid)
 {
-    decoder->to = put_unsigned(put(decoder->to, ",\"pid\":"), uuid_row(uuid).pid);
-    decoder->to = put_unsigned(put(decoder->to, ",\"tid\":"), uuid_row(uuid).thread);
+    decoder->to = put_unsigned(put(decoder->to, ",\"pid\":"), row_of(decoder, uuid).pid);
+    decoder->to = put_unsigned(put(decoder->to, ",\"tid\":"), row_of(decoder, uuid).thread);
 }
 
 static void add_time(struct perfetto_decoder *decoder, const char *before, uint64_t ns)
@@ -163,7 +169,7 @@ static uint64_t take_own_argument(struct perfetto_decoder *decoder, struct proto
     struct protobuf_field field;
     struct parsed argument;
 
-    while (protobuf_read(&rest, &field) && (field.id == TRACK_EVENT_TRACK || field.id == TRACK_EVENT_TYPE))
+    while (protobuf_read(&rest, &field) && field.id == TRACK_EVENT_TYPE)
         *event = rest;
     if (rest.next == event->next || field.id != TRACK_EVENT_ARGUMENT)
         return 0;
@@ -291,7 +297,7 @@ static void take_counter_track(struct perfetto_decoder *decoder, const struct pa
         fail(decoder, "it has too many counters");
 }
 
-/* Of the rows only the names of processes and threads are needed. */
+/* A row that is no thread has its tid as its rank. Only the names of processes and threads are needed. */
 static void take_track(struct perfetto_decoder *decoder, struct protobuf_message bytes)
 {
     struct parsed track, owner;
@@ -302,14 +308,20 @@ static void take_track(struct perfetto_decoder *decoder, struct protobuf_message
         return;
     }
 
+    uint64_t uuid = number_of(&track, TRACK_UUID);
     bool is_thread = has(&track, TRACK_THREAD);
     unsigned name = is_thread ? OWNER_THREAD_NAME : OWNER_PROCESS_NAME;
     parse(decoder, bytes_of(&track, is_thread ? TRACK_THREAD : TRACK_PROCESS), &owner);
+    if (uuid < SHORT_UUID_LIMIT && is_thread)
+        decoder->rows[uuid] = (struct track){number_of(&owner, OWNER_PID), number_of(&owner, OWNER_TID)};
+    else if (uuid < SHORT_UUID_LIMIT)
+        decoder->rows[uuid] = (struct track){row_of(decoder, number_of(&track, TRACK_PARENT)).pid,
+                                             number_of(&track, TRACK_RANK)};
     if (!has(&owner, name))
         return;
     add(decoder,
         is_thread ? "{\"ph\":\"M\",\"name\":\"thread_name\"" : "{\"ph\":\"M\",\"name\":\"process_name\"");
-    add_row(decoder, number_of(&track, TRACK_UUID));
+    add_row(decoder, uuid);
     add_text(decoder, ",\"args\":{\"name\":", bytes_of(&owner, name));
     add(decoder, "}}\n");
 }

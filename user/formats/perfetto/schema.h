@@ -63,7 +63,13 @@ enum interned_kind { INTERNED_CATEGORY = 1, INTERNED_NAME = 2, INTERNED_KEY = 3,
 enum { INTERNED_ID = 1, INTERNED_VALUE = 2 };
 /* clang-format on */
 
-/* A row's uuid holds its pid and tid, so neither side needs a table of rows. Counters have small uuids. */
+/*
+ * A row's uuid holds its pid and tid, so neither side needs a table of all rows. But each event has a uuid,
+ * so the first rows of threads, lanes and cores get one of a single byte. Counters come after those.
+ */
+#define SHORT_UUID_LIMIT 112
+#define WHOLE_PROCESS UINT32_MAX /* in place of a tid */
+
 static inline uint64_t row_uuid(struct track row)
 {
     return ((uint64_t)row.pid + 1) << 32 | row.thread;

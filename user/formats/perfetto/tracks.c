@@ -7,10 +7,26 @@
 
 #define DESCRIBED_LIMIT 4096
 #define FRAMES_UUID 1
-#define FIRST_COUNTER_UUID 2
-#define WHOLE_PROCESS UINT32_MAX /* in place of a tid */
+#define SHORT_UUID_PROBES 8
 #define COUNTER_RANK INT32_MAX
 #define PROCESS_NAME_SIZE 32
+
+/* A short uuid is never given back, so a row has the same one each time. */
+static uint64_t uuid_of(struct tracks *tracks, struct track row, bool may_claim)
+{
+    uint64_t uuid = row_uuid(row);
+
+    for (unsigned i = 0; i < SHORT_UUID_PROBES && row.thread && row.thread != WHOLE_PROCESS; i++) {
+        unsigned place =
+            FRAMES_UUID + 1 + (row.pid * 17 + row.thread + i) % (SHORT_UUID_LIMIT - FRAMES_UUID - 1);
+
+        if (!tracks->rows[place] && may_claim)
+            tracks->rows[place] = uuid;
+        if (tracks->rows[place] == uuid)
+            return place;
+    }
+    return uuid;
+}
 
 /* Notes that the track is being described. Returns the room for its name. */
 static char *remember(struct tracks *tracks, uint64_t uuid)
@@ -36,7 +52,7 @@ static uint8_t *begin_track(struct tracks *tracks, uint8_t **track, uint64_t uui
 static void describe_owner(struct tracks *tracks, struct track row, const char *name)
 {
     bool is_process = row.thread == WHOLE_PROCESS;
-    uint8_t *track, *to = begin_track(tracks, &track, row_uuid(row));
+    uint8_t *track, *to = begin_track(tracks, &track, uuid_of(tracks, row, true));
     uint8_t *owner = begin_message(to, is_process ? TRACK_PROCESS : TRACK_THREAD);
 
     to = put_number_field(owner, OWNER_PID, row.pid);
@@ -55,7 +71,7 @@ static uint64_t owner_uuid(struct tracks *tracks, struct track row)
 {
     if (!table_get(&tracks->described, 0, row_uuid(row)))
         describe_owner(tracks, row, NULL);
-    return row_uuid(row);
+    return uuid_of(tracks, row, false);
 }
 
 static uint64_t process_uuid(struct tracks *tracks, uint32_t pid)
@@ -71,7 +87,9 @@ static void describe_child(struct tracks *tracks, uint64_t uuid, uint64_t parent
 
     if (parent)
         to = put_number_field(to, TRACK_PARENT, parent);
-    to = put_number_field(to, TRACK_RANK, unit ? COUNTER_RANK : uuid & INT32_MAX);
+    to = put_number_field(to, TRACK_RANK,
+                          unit ? COUNTER_RANK
+                               : (uint32_t)(uuid < SHORT_UUID_LIMIT ? tracks->rows[uuid] : uuid));
     if (unit) {
         uint8_t *counter = begin_message(to, TRACK_COUNTER);
 
@@ -102,7 +120,8 @@ void tracks_name(struct tracks *tracks, struct track row, const char *name, enum
     else if (row.thread < BPU_PID)
         describe_owner(tracks, row.thread ? row : owner, name);
     else
-        describe_child(tracks, row_uuid(row), owner_uuid(tracks, owner), name, NULL);
+        describe_child(tracks, uuid_of(tracks, row, row.thread <= INT32_MAX), owner_uuid(tracks, owner), name,
+                       NULL);
 }
 
 uint64_t tracks_row(struct tracks *tracks, struct track row)
@@ -113,7 +132,7 @@ uint64_t tracks_row(struct tracks *tracks, struct track row)
     /* Rows that are no threads were named before their first use. PFTRACE_MAGIC names the row without a pid.
      */
     if (*latest == uuid || row.thread >= BPU_PID || (!row.pid && !row.thread))
-        return uuid;
+        return uuid_of(tracks, row, false);
     *latest = uuid;
     if (row.thread)
         return owner_uuid(tracks, row);
@@ -130,7 +149,7 @@ uint64_t tracks_counter(struct tracks *tracks, uint32_t pid, const char *name, c
         if (tracks->counters_made % COUNTER_LIMIT == 0)
             table_clear(&tracks->counters, free);
         table_put(&tracks->counters, pid, hash, uuid = allocate(sizeof(*uuid)));
-        *uuid = FIRST_COUNTER_UUID + tracks->counters_made++;
+        *uuid = SHORT_UUID_LIMIT + tracks->counters_made++;
         describe_child(tracks, *uuid, process_uuid(tracks, pid), name, unit);
     }
     return *uuid;

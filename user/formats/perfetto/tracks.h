@@ -11,7 +11,8 @@ struct tracks {
     struct table described; /* by uuid; a process has its name, and others only mark their place */
     struct table counters;  /* their uuids, by pid and a hash of the name */
     uint64_t counters_made;
-    uint64_t latest[64]; /* of the described, to spare most events the table */
+    uint64_t rows[SHORT_UUID_LIMIT]; /* the long uuid of each short one, which is a hash of it; or 0 */
+    uint64_t latest[64];             /* of the described, to spare most events the table */
 };
 
 void tracks_name(struct tracks *tracks, struct track row, const char *name, enum row_kind kind);
