@@ -58,8 +58,9 @@ is_whole() {
 
 # refused TEXT FILE
 refused() {
-    run -1 "$BPUTRACED" report "$2"
-    [[ $output == *"$1"* ]]
+    local status=0
+    "$BPUTRACED" report "$2" 2>report.log || status=$?
+    ((status == 1)) && grep -F "$1" report.log
 }
 
 has_tasks() {

@@ -271,7 +271,7 @@ void chunk_write(struct chunk *chunk)
 
     deflateReset(zlib);
     /* Our matches are long and near. So look further for a longer one, among fewer candidates. */
-    deflateTune(zlib, 32, 128, 258, 96);
+    deflateTune(zlib, 32, 32, 258, 32);
     zlib->next_in = chunk->packets;
     zlib->avail_in = chunk->packets_size;
     zlib->next_out = packed;
