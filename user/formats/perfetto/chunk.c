@@ -277,10 +277,12 @@ void chunk_write(struct chunk *chunk)
     zlib->next_out = packed;
     zlib->avail_out = sizeof(chunk->fields) - HEADER_ROOM;
     deflate(zlib, Z_FINISH);
-    output_write(chunk->output, chunk->fields,
-                 end_message(packet, end_message(packed, zlib->next_out)) - chunk->fields);
-    /* So that the next chunk does not fill the output's buffer halfway through. */
-    output_flush(chunk->output);
+
+    size_t size = end_message(packet, end_message(packed, zlib->next_out)) - chunk->fields;
+    /* Otherwise the output's buffer could fill halfway through, and a kill would leave half a chunk. */
+    if (size > OUTPUT_PIECE_LIMIT)
+        output_flush(chunk->output);
+    output_write(chunk->output, chunk->fields, size);
     chunk->count = chunk->fields_size = chunk->packets_size = 0;
     chunk->number++;
 }

@@ -6,7 +6,7 @@
 #include "formats/perfetto/tracks.h"
 #include "lib/base/put.h"
 
-#define KEY_TEXT(field, key) [field] = key,
+#define KEY_TEXT(field, key) [field] = (key),
 
 static const char *const keys[FIELD_COUNT] = {ARGUMENT_KEYS(KEY_TEXT)};
 
