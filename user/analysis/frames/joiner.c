@@ -215,7 +215,7 @@ static void take(struct sink *sink, const struct item *item)
     struct joiner *joiner = CONTAINER_OF(sink, struct joiner, sink);
 
     if (item->kind == ITEM_START)
-        joiner->now = joiner->joined = joiner->swept_at = 0;
+        joiner->now = joiner->joined = joiner->swept_at = joiner->last_round = 0;
     else if (item->kind == ITEM_END)
         finish(joiner, 0);
     else if (item->kind == ITEM_EXIT && table_get(&joiner->processes, 0, item->exit->pid))
