@@ -293,6 +293,15 @@ static void a_callback_is_not_the_runtimes_own_thread(void **state)
     assert_false(place_of("main;libdnn.so|wait;libc.so.6|poll").is_runtime_thread);
 }
 
+static void a_shipped_copy_of_the_vendors_library_is_not_the_program(void **state)
+{
+    struct place place = place_of("main;drop;libhbucp.so|hbUCPFree;libhbmem.so.1|mem_free;libc.so.6|munmap");
+
+    (void)state;
+    assert_string_equal(place.own->frame->name, "drop");
+    assert_string_equal(place.call, "hbUCPFree");
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, begin, end)
 
 static void the_lock_inside_a_condition_wait_is_part_of_that_wait(void **state)
@@ -307,6 +316,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_lock_inside_a_condition_wait_is_part_of_that_wait),
+        TEST(a_shipped_copy_of_the_vendors_library_is_not_the_program),
         TEST(the_own_function_is_named_and_not_only_memcpy),
         TEST(a_lambda_that_was_inlined_into_its_thread_is_named),
         TEST(the_lines_of_a_python_function_count_together),

@@ -28,7 +28,8 @@ static const char *const driver_files[] = {"libcnn_intf", "libbpu.", NULL};
 static const char *const camera_files[] = {"libvio.",    "libvpf.",  "libhbmedia.",
                                            "libspcdev.", "libv4l2.", NULL};
 static const char *const camera_functions[] = {"cv::VideoCapture::", NULL};
-static const char *const library_files[] = {"libopencv", "libpython", "python3", NULL};
+static const char *const library_files[] = {"libopencv", "libpython", "python3", "libhbmem.",
+                                            "libhbtl",   "libhlog",   NULL};
 static const char *const library_folders[] = {"/usr/lib",  "/lib",       "/usr/hobot/",
                                               "/opt/ros/", "/opt/tros/", NULL};
 
