@@ -30,6 +30,20 @@ static void a_paced_round_leaves_out_the_wait_for_input(void **state)
     assert_int_equal(script_result.middle.usual_sleep_ns, 10 * NS_PER_MS);
 }
 
+static void a_fast_loop_keeps_its_calls_while_it_is_learned(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 110; i++) {
+        script_task("model", WORKER, 5 * i, 5 * i + 2, 0);
+        for (int call = 0; call < 4; call++)
+            script_stage(STAGE_WORK, WORKER, 5 * i + 2.5 + call / 2.0, 5 * i + 2.75 + call / 2.0,
+                         .name = "call");
+    }
+    script_run(0);
+    assert_int_equal(script_result.finished, 110);
+    assert_ms(script_stage_ms(KIND_CALL, "call"), 1);
+}
+
 static void tiles_of_one_model_are_one_round(void **state)
 {
     (void)state;
@@ -382,6 +396,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_paced_round_leaves_out_the_wait_for_input),
+        cmocka_unit_test(a_fast_loop_keeps_its_calls_while_it_is_learned),
         cmocka_unit_test(tiles_of_one_model_are_one_round),
         cmocka_unit_test(a_loop_without_states_says_what_it_cannot_tell),
         cmocka_unit_test(a_thread_for_each_task_is_one_loop),

@@ -225,9 +225,12 @@ static void add_step(struct joiner *joiner, struct frame_thread *thread, const s
         return;
     *array_append(&rounds->steps) = step;
     rounds->task_count += action->kind == KIND_TASK;
+
+    bool is_long_enough = action->kind == KIND_TASK &&
+                          elapsed(rounds->steps.items[0].piece.begin, step.piece.end) >= LEARNING_NS;
+    bool would_lose_calls = rounds->steps.count >= LEARNING_LIMIT - LEARNING_TASKS;
     if (rounds->steps.count == LEARNING_LIMIT ||
-        (action->kind == KIND_TASK && rounds->task_count >= LEARNING_TASKS &&
-         elapsed(rounds->steps.items[0].piece.begin, step.piece.end) >= LEARNING_NS))
+        (rounds->task_count >= LEARNING_TASKS && (is_long_enough || would_lose_calls)))
         learn_and_catch_up(joiner, thread);
 }
 
