@@ -46,7 +46,7 @@ enum event_type {
     NOTE_LOSS = 131,         /* events, processes that could not be traced */
     NOTE_PROCESS = 132,      /* is chosen, was seen from its start, the parent that forked it; its name */
     NOTE_EXIT = 133,         /* goes on as another program, when it began to exit */
-    NOTE_GAP = 134,          /* some of the process's probes were missing until now */
+    NOTE_GAP = 134,          /* probes of the process were missing until now; 1 if none was on a return */
     NOTE_ADDRESS_NAME = 136, /* a probed address or a vtable; its function or class */
     NOTE_SENSOR = 137,       /* thousandths; the sensor's name */
     NOTE_SWITCHES = 138,     /* the process's context switches are watched from now on; 0: no longer */

@@ -236,6 +236,21 @@ static void lost_events_and_the_attach_invent_no_drops(void **state)
     assert_int_equal(get_node(1, 0, 908, 2).dropped, 1);
 }
 
+static void late_probes_cost_a_get_only_if_some_are_on_returns(void **state)
+{
+    struct raw raw = node_frame(56, 1, 0);
+
+    (void)state;
+    for (size_t none_on_a_return = 0; none_on_a_return < 2; none_on_a_return++) {
+        begin(true);
+        EVENT(EVENT_NODE_GET, INNER_SP, NULL, 0, 0, 1, 0);
+        NOTE(NOTE_GAP, none_on_a_return);
+        test.now += PERIOD_NS;
+        EVENT(EVENT_NODE_GET | EVENT_RETURN, INNER_SP, &raw, sizeof(raw), 0);
+        assert_int_equal(test.count, none_on_a_return);
+    }
+}
+
 static void channels_share_a_sensor_and_cameras_do_not(void **state)
 {
     (void)state;
@@ -356,6 +371,7 @@ int main(void)
         cmocka_unit_test(a_long_stall_drops_its_frames),
         cmocka_unit_test(ids_that_stay_0_are_no_keys),
         cmocka_unit_test(lost_events_and_the_attach_invent_no_drops),
+        cmocka_unit_test(late_probes_cost_a_get_only_if_some_are_on_returns),
         cmocka_unit_test(channels_share_a_sensor_and_cameras_do_not),
         cmocka_unit_test(a_get_after_a_send_is_the_scalers),
         cmocka_unit_test(a_codecs_pts_is_a_key_only_while_it_changes),

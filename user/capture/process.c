@@ -41,6 +41,8 @@ static void keep(struct process *process, struct probed_mapping mapping)
     *array_append(&process->mappings) = mapping;
     mapping.file->users++;
     process->roles |= mapping.file->library->roles;
+    array_for_each(site, &mapping.file->library->sites)
+        process->may_miss_returns |= !site->is_entry && mapping.file->attached_at > process->since;
     if (roles_are_essential(mapping.file->library->roles))
         process->attached_at = MAX(process->attached_at, mapping.file->attached_at);
 }

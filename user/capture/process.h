@@ -22,10 +22,11 @@ struct process {
     uint64_t runtime_found_at, thread_exited_at, first_event_at; /* each 0 until then */
     bool is_new;                                                 /* we saw it start */
     bool tried_to_enter, entered, said_missing;
-    bool is_unreached;    /* the probes on a file of its runtime are not in its code */
-    bool misses_matches;  /* likewise the probes of --probe */
-    uint64_t attached_at; /* when the last probe on its runtime went live */
-    uint64_t alive_at;    /* it had not begun to exit */
+    bool is_unreached;     /* the probes on a file of its runtime are not in its code */
+    bool misses_matches;   /* likewise the probes of --probe */
+    uint64_t attached_at;  /* when the last probe on its runtime went live */
+    bool may_miss_returns; /* a probe on a return went live after `since` */
+    uint64_t alive_at;     /* it had not begun to exit */
 
     struct table looked_up; /* addresses, by the kind of note */
     void *lookup_states[SOURCE_LIMIT];

@@ -137,7 +137,8 @@ static void note_attaching(struct targets *targets, const struct process *proces
 static void note_gap(struct targets *targets, struct process *process)
 {
     note_attaching(targets, process);
-    stream_note(targets->notes, NULL, .type = NOTE_GAP, .time = monotonic_ns(), .pid = process->pid);
+    stream_note(targets->notes, NULL, .type = NOTE_GAP, .time = monotonic_ns(), .pid = process->pid,
+                .value = {!process->may_miss_returns});
 }
 
 static void take_fork(struct targets *targets, const struct perf_record *change)

@@ -181,14 +181,19 @@ static bool note_gap_in_thread(void *context, uint64_t group, uint64_t tid, void
     return false;
 }
 
+static void tell_sources_of_gap(struct live_process *process)
+{
+    process->watched_since = MAX(process->decoder->now, process->attached_at);
+    call_sources(note_gap, process);
+}
+
 static bool note_gap(void *context, uint64_t group, uint64_t pid, void *value)
 {
     struct live_process *process = value;
 
     (void)context, (void)group, (void)pid;
     table_sweep(&process->threads, note_gap_in_thread, NULL);
-    process->watched_since = MAX(process->decoder->now, process->attached_at);
-    call_sources(note_gap, process);
+    tell_sources_of_gap(process);
     return false;
 }
 
@@ -279,6 +284,8 @@ static void take_process_note(struct decoder *decoder, const struct event *event
         process->attached_at = MAX(process->attached_at, event->value[0]);
     if (event->type == NOTE_ADDRESS_NAME)
         address_name_set(process, NOTE_ADDRESS_NAME, event->value[0], event_text(event));
+    else if (event->type == NOTE_GAP && event->value[0])
+        tell_sources_of_gap(process);
     else
         note_gap(NULL, 0, event->pid, process);
 }
