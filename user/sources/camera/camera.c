@@ -25,12 +25,12 @@ static const struct call_type {
     [EVENT_CODEC_PUT] = {"hb_mm_mc_queue_input_buffer", STAGE_PUT, DEVICE_CODEC},
     [EVENT_CODEC_GET] = {"hb_mm_mc_dequeue_output_buffer", STAGE_GET, DEVICE_CODEC},
     [EVENT_V4L2_GET] = {"VIDIOC_DQBUF", STAGE_GET, DEVICE_V4L2},
-    [EVENT_DISPLAY] = {"display", STAGE_DISPLAY},
-    [EVENT_BLIT] = {"Nano2D", STAGE_WORK},
-    [EVENT_OPENCV_READ] = {"cv::VideoCapture::read", STAGE_CAPTURE},
-    [EVENT_OPENCV_WORK] = {"OpenCV", STAGE_WORK},
-    [EVENT_OPENCV_SHOW] = {"cv::imshow", STAGE_DISPLAY},
-    [EVENT_OPENCV_ENCODE] = {"OpenCV's encoder", STAGE_ENCODE},
+    [EVENT_DISPLAY] = {"display", STAGE_DISPLAY, DEVICE_NONE},
+    [EVENT_BLIT] = {"Nano2D", STAGE_WORK, DEVICE_NONE},
+    [EVENT_OPENCV_READ] = {"cv::VideoCapture::read", STAGE_CAPTURE, DEVICE_NONE},
+    [EVENT_OPENCV_WORK] = {"OpenCV", STAGE_WORK, DEVICE_NONE},
+    [EVENT_OPENCV_SHOW] = {"cv::imshow", STAGE_DISPLAY, DEVICE_NONE},
+    [EVENT_OPENCV_ENCODE] = {"OpenCV's encoder", STAGE_ENCODE, DEVICE_NONE},
 };
 
 /* What an open call's entry said. */
