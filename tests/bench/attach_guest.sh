@@ -3,6 +3,7 @@
 set -eu
 cd /tmp
 events=/sys/kernel/tracing/uprobe_events
+exit_limit=1000 miss_limit=100 status=0
 
 # Sets `lap` to the time since the last call.
 lap() {
@@ -51,6 +52,7 @@ start_and_exit() {
         "$(cut -d ' ' -f 1 "$events" | sort -u | wc -l)" "$start"
     stop
     printf ' %6d' "$lap"
+    [ "$lap" -le $exit_limit ] || status=1
     await_no_events
     lap
     printf ' %9d' "$lap"
@@ -65,23 +67,29 @@ start_and_exit() {
 
 # The runtime is in no usual folder, so it is probed only once the program has loaded it.
 miss_new_program() {
-    local tasks=300 period=10 seen
+    local tasks=100 period=10 seen
     capture --all
     usleep "$1"
     /t/dnn1/app --model m=bpu:1ms,Softmax:100us --rate $((1000 / period)) --tasks $tasks >app.log
     stop
     seen=$(sed -n 's/.*"tasks":\([0-9]*\),"lost_events".*/\1/p' trace.json)
     printf ' %d' $(((tasks - seen) * period))
+    [ $(((tasks - seen) * period)) -le $miss_limit ] || status=1
     await_no_events
 }
 
-echo "binary     program   probes events  start   exit  unlisted  next start"
-for binary in /t/tracers/*; do
-    start_and_exit app /t/dnn1/app
-    start_and_exit pipeline /t/dnn1/pipeline-x3 --board x3 --load media
-done
-for binary in /t/tracers/*; do
-    printf '%s misses of a new program:' "${binary##*/}"
-    for pause in 510000 590000 670000; do miss_new_program $pause; done
-    echo
-done
+if [ "$(cat /t/part)" = exit ]; then
+    echo "binary     program   probes events  start   exit  unlisted  next start"
+    for binary in /t/tracers/*; do
+        start_and_exit app /t/dnn1/app
+        start_and_exit pipeline /t/dnn1/pipeline-x3 --board x3 --load media
+    done
+else
+    for binary in /t/tracers/*; do
+        printf '%s misses of a new program:' "${binary##*/}"
+        for pause in 303000 386000 469000; do miss_new_program $pause; done
+        echo
+    done
+fi
+[ "$status" = 0 ] || echo "MISSED: the limits are $exit_limit ms to exit, and $miss_limit ms of a new program"
+exit "$status"
