@@ -348,7 +348,7 @@ bool plan_row(const struct disasm *disasm, const struct probe_row *row, const st
     if (row->place == BEFORE_CALLS_TO || row->place == AROUND_CALLS_TO)
         return plan_calls(disasm, row, options, sites);
     for (const struct elf_function *function = functions;
-         function < functions + count && done.count < SITE_LIMIT; function++) {
+         function && function < functions + count && done.count < SITE_LIMIT; function++) {
         /* A name with a dot is a piece that the compiler split off, such as Forward.cold. */
         if (!symbol_matches(row->symbol, function->name) || strchr(function->name, '.') ||
             addresses_contain(&done, function->address))
