@@ -140,8 +140,11 @@ static void add_functions(struct elf_file *file, uint32_t type, bool old_version
 static void add_noted_functions(struct elf_file *file)
 {
     const Elf64_Phdr *segments = elf64_getphdr(file->elf);
-    size_t count = segments ? elf64_getehdr(file->elf)->e_phnum : 0, room = NOTES_SIZE_LIMIT;
+    size_t count, room = NOTES_SIZE_LIMIT;
 
+    /* The header's own count may say that the real one is elsewhere, and that may be smaller. */
+    if (!segments || elf_getphdrnum(file->elf, &count) != 0)
+        return;
     for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
         if (segment->p_type != PT_NOTE || segment->p_filesz > room || segment->p_offset % 4)
             continue;
