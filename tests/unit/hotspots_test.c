@@ -312,11 +312,25 @@ static void the_lock_inside_a_condition_wait_is_part_of_that_wait(void **state)
                      WAIT_BLOCKING);
 }
 
+static void a_join_in_python_is_no_wait_for_input(void **state)
+{
+    const struct stack *own = stack_push(NULL, stack_frame_of_python("main", "/home/a.py", 3));
+    const struct stack_frame *wait = stack_frame_of(STACK_FRAME_USER, "sem_wait", "libc.so.6");
+    const struct stack *join =
+        stack_push(own, stack_frame_of_python("join", "/usr/lib/python3/threading.py", 9));
+    const struct stack *get = stack_push(own, stack_frame_of_python("get", "/usr/lib/python3/queue.py", 9));
+
+    (void)state;
+    assert_int_equal(place_of_stack(stack_push(join, wait), &source).wait, WAIT_BLOCKING);
+    assert_int_equal(place_of_stack(stack_push(get, wait), &source).wait, WAIT_QUEUE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_lock_inside_a_condition_wait_is_part_of_that_wait),
         TEST(a_shipped_copy_of_the_vendors_library_is_not_the_program),
+        cmocka_unit_test(a_join_in_python_is_no_wait_for_input),
         TEST(the_own_function_is_named_and_not_only_memcpy),
         TEST(a_lambda_that_was_inlined_into_its_thread_is_named),
         TEST(the_lines_of_a_python_function_count_together),

@@ -188,6 +188,12 @@ static bool is_runtime_thread(const struct stack *stack, const struct profile_so
     return starts_in_runtime;
 }
 
+static bool waits_for_python_thread(const struct stack_frame *frame)
+{
+    return frame->path && strcmp(basename(frame->path), "threading.py") == 0 &&
+           (strcmp(frame->function, "join") == 0 || strcmp(frame->function, "start") == 0);
+}
+
 struct place place_of_stack(const struct stack *stack, const struct profile_source *source)
 {
     struct place place = {.call = "",
@@ -208,6 +214,9 @@ struct place place_of_stack(const struct stack *stack, const struct profile_sour
             callee = "a wait for the GIL";
             place.wait = WAIT_BLOCKING;
         }
+        /* Python waits for a thread's start or end on a semaphore, as it does for a queue. */
+        if (best < OWNER_PROGRAM && waits_for_python_thread(frame))
+            place.wait = WAIT_BLOCKING;
         if (owner == OWNER_SYSTEM && !place.own)
             find_system_call(&place, frame);
         if (owner > best) {
