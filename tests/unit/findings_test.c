@@ -148,7 +148,7 @@ static void no_more_is_promised_than_the_camera_gives(void **state)
 {
     (void)state;
     run_behind_camera(40 * MS);
-    assert_says("it could reach 25.0/s. Its input comes no faster than that.");
+    assert_says("With no time between tasks, it could reach 25.0/s. Its input comes no faster than that.");
 }
 
 static void a_camera_of_unknown_rate_is_a_condition(void **state)
@@ -187,6 +187,7 @@ static void without_wakeups_it_is_only_off_the_cpu(void **state)
     repeat((struct turn){.asleep_ns = 30 * MS, .bpu_ns = 10 * MS, .no_wakeups = true});
     conclude("exit");
     assert_reasons(1, (enum reason[]){REASON_NOT_MEASURED});
+    assert_says("A wait between tasks sets its rate");
     assert_says("100% off the CPU. This kernel does not tell");
     assert_string_equal(finding.next, "sudo bputraced flame --off-cpu -- app -v");
 }

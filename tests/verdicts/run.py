@@ -51,7 +51,7 @@ SCENARIOS = [
     Scenario("two-models", "dnn1", "core_busy", "seg"),
     Scenario("shared-core", "dnn1", "core_busy", "seg"),
     Scenario("two-limits", "dnn1", "core_busy+own_code",
-             other_fixes={"Without that time": "two-limits-no-code"}),
+             other_fixes={"With no time between tasks": "two-limits-no-code"}),
     Scenario("starved", "ucp", "starved", "seg", has_fix=False),
     Scenario("backlog", "dnn1", "backlog", has_fix=False),
     Scenario("throttled", "dnn1", "throttled",

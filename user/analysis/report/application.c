@@ -220,7 +220,8 @@ static void explain_unknown_states(struct finding *finding, const struct evidenc
                 evidence->loop.threads || !evidence->model->thread
                     ? "Thread states are not known for that time"
                     : "Its calling threads are short-lived, and the one that starts them was not measured");
-    add_reach(finding, "Without that time", rate_on_free_time(evidence, evidence->loop.outside_ns), is_main);
+    add_reach(finding, "With no time between tasks", rate_on_free_time(evidence, evidence->loop.outside_ns),
+              is_main);
     suggest_flame(finding, evidence, "", true);
 }
 
@@ -253,7 +254,11 @@ void explain_application(struct finding *finding, const struct evidence *evidenc
     } else if (!loop->has_states) {
         explain_unknown_states(finding, evidence, is_main);
     } else if (loop->asleep_ns > loop->running_ns + loop->waiting_ns) {
-        add_culprit(finding, evidence, "A wait between tasks limits it", is_main);
+        /* If the wait may be for input, nothing may be wrong. */
+        add_culprit(finding, evidence,
+                    loop->sleep == SLEEP_UNKNOWN ? "A wait between tasks sets its rate"
+                                                 : "A wait between tasks limits it",
+                    is_main);
         add_time_outside(finding, evidence);
         explain_sleep(finding, loop);
         add_awake_reasons(finding, evidence, false);
@@ -269,7 +274,7 @@ void explain_application(struct finding *finding, const struct evidence *evidenc
         if (loop->asleep_ns >= REASON_SHARE * loop->outside_ns)
             explain_sleep(finding, loop);
         add_reach(
-            finding, is_cpu ? "With a CPU to itself" : "Without that time",
+            finding, is_cpu ? "With a CPU to itself" : "With no time between tasks",
             rate_on_free_time(evidence, is_cpu ? loop->waiting_ns + evidence->cpu_wait_ns : loop->outside_ns),
             is_main);
         if (is_cpu && !finding->next)

@@ -326,7 +326,7 @@ static bool add_cause_in_topic(struct writer *writer, const struct pipeline_stag
     char **text = &writer->finding.text;
 
     array_for_each(found, &findings) {
-        if (!cause && found->topic == topic && found->subscriber->pid == wait->track.pid)
+        if (!cause && topic && found->topic == topic && found->subscriber->pid == wait->track.pid)
             cause = found;
     }
     if (cause && cause->blocker) {
