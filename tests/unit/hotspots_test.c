@@ -264,14 +264,23 @@ static void polls_find_the_waits_that_look_like_sleep(void **state)
 {
     (void)state;
     wait_beside_rival(3 * NS_PER_S);
-    assert_non_null(
-        strstr(finding.text, "did not see who had the CPU in those waits, but backup (pid 55) was busy."));
+    assert_non_null(strstr(finding.text, "Busy at the time: backup (pid 55)."));
 }
 
 static void a_process_that_ran_too_little_is_not_named(void **state)
 {
     (void)state;
     wait_beside_rival(NS_PER_S / 2);
+    assert_null(strstr(finding.text, "backup"));
+}
+
+static void its_own_threads_together_explain_the_waits(void **state)
+{
+    (void)state;
+    for (uint32_t thread = 20; thread < 25; thread++)
+        add_sample(thread, "plan", 700 * MS, (struct placed_sample){0});
+    wait_beside_rival(4 * NS_PER_S);
+    assert_non_null(strstr(finding.text, "the program's own threads, such as thread app (tid 2"));
     assert_null(strstr(finding.text, "backup"));
 }
 
@@ -342,6 +351,7 @@ int main(void)
         TEST(a_queue_with_no_known_feeder_does_not_blame_the_input),
         TEST(polls_find_the_waits_that_look_like_sleep),
         TEST(a_process_that_ran_too_little_is_not_named),
+        TEST(its_own_threads_together_explain_the_waits),
         TEST(a_stripped_function_is_explained),
         TEST(a_callback_is_not_the_runtimes_own_thread),
     };

@@ -15,6 +15,7 @@
 #define SHOWN_CALLERS 2
 /* Whoever ran for less than this share of a wait for a CPU does not explain it. */
 #define LEAST_RIVAL_SHARE 0.5
+#define OWN_RIVALS_SHARE 0.7
 
 /* A part of a hotspot's stack. */
 struct function_name {
@@ -127,8 +128,10 @@ static void add_callers(char **text, const char *start, const struct function_na
     size_t shown = 0;
 
     while (index-- > 0 && shown < limit && !text_starts_with(names[index].text, "main;") &&
-           !text_starts_with(names[index].text, "<module>"))
-        add_name(text, shown++ ? " in " : start, names[index]);
+           !text_starts_with(names[index].text, "<module>")) {
+        if (!is_same_function(names[index], names[index + 1]))
+            add_name(text, shown++ ? " in " : start, names[index]);
+    }
 }
 
 void add_hottest_function(char **text, const struct thread_set *set, double running_ns, const char *of_what)
@@ -251,40 +254,43 @@ static struct rival busiest_process(const struct hotspots *hotspots, uint32_t pi
     return busiest;
 }
 
-static const struct hotspot *busiest_sibling(const struct thread_set *set, uint32_t pid)
+/* The program's threads outside the set. `first` is the busiest place of those that are listed. */
+static struct rival other_threads(const struct thread_set *set, uint32_t pid)
 {
-    const struct hotspot *sibling = NULL;
+    struct rival others = {0};
 
     array_for_each(entry, &set->report->hotspots.list) {
         const struct hotspot *each = *entry;
 
-        if (each->state == HOTSPOT_RUNNING && each->track.pid == pid && each->track.thread &&
-            (!sibling || each->ns > sibling->ns) && !thread_set_has(set, each->track))
-            sibling = each;
+        if (each->state != HOTSPOT_RUNNING || each->track.pid != pid || thread_set_has(set, each->track))
+            continue;
+        others.ns += each->ns;
+        if (each->track.thread && (!others.first || each->ns > others.first->ns))
+            others.first = each;
     }
-    return sibling;
+    return others;
 }
 
 void add_cpu_rival(char **text, const struct thread_set *set, uint32_t pid, double waited_ns)
 {
-    const struct hotspot *sibling = busiest_sibling(set, pid);
-    struct rival rival = busiest_process(&set->report->hotspots, pid);
-    bool names_rival = rival.first && rival.ns >= LEAST_RIVAL_SHARE * waited_ns;
-    bool names_sibling =
-        sibling && sibling->ns >= MAX(LEAST_RUNNING_NS, thread_set_total(set, HOTSPOT_PREEMPTED) / 2);
+    struct rival own = other_threads(set, pid), rival = busiest_process(&set->report->hotspots, pid);
+    bool names_own = own.first && own.ns >= MAX(LEAST_RUNNING_NS, LEAST_RIVAL_SHARE * waited_ns);
+    /* If the program's own threads can explain the waits, another process may just have used another CPU. */
+    bool names_rival = rival.first && rival.ns >= LEAST_RIVAL_SHARE * waited_ns &&
+                       !(names_own && own.ns >= OWN_RIVALS_SHARE * waited_ns);
 
-    if (!names_rival && !names_sibling)
+    if (!names_rival && !names_own)
         return;
-    text_append(text, " We did not see who had the CPU in those waits, but ");
-    if (names_sibling) {
-        text_append(text, "its own ");
-        add_other_thread(text, set->report, sibling->track);
+    text_append(text, " We did not see who had the CPU in those waits. Busy at the time: ");
+    if (names_own) {
+        text_append(text, "the program's own threads, such as ");
+        add_other_thread(text, set->report, own.first->track);
     }
-    if (names_sibling && names_rival)
-        text_append(text, " and ");
+    if (names_own && names_rival)
+        text_append(text, ", and ");
     if (names_rival && rival.count == 1)
         text_append(text, "%s (pid %u)", rival.first->stack, (uint32_t)rival.first->other);
     else if (names_rival)
         text_append(text, "processes named %s", rival.first->stack);
-    text_append(text, " %s busy.", names_rival && (names_sibling || rival.count > 1) ? "were" : "was");
+    text_append(text, ".");
 }
