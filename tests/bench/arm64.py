@@ -19,7 +19,7 @@ from agent import CALLS, UFTRACE
 from uprobes import bpftrace_script
 
 HERE = Path(__file__).resolve().parent
-SHORT, LONG = 1000, 3000
+SHORT, LONG = 600, 1800
 FRAME_NS = 33_333_333
 FRAME_GOAL_PERCENT = 1
 BPFTRACE_EVENTS = {"dnn1": 12, "ucp": 15}
@@ -45,18 +45,24 @@ def task_runs(runtime: str, tracer: str, command: list[str]) -> list[str]:
             for tasks in (SHORT, LONG)]
 
 
+def bpftrace_runs(tree: Path, runtime: str) -> list[str]:
+    script = bpftrace_script(tree / runtime, runtime, "aarch64-linux-gnu-objdump").replace(str(tree), "/t")
+    # Its output is buffered, which is cheaper, so it must say in another way that it is ready.
+    script = script.replace('printf("live\\n")', 'system("echo live >/tmp/live")')
+    (tree / f"{runtime}.bt").write_text(script)
+    return [f"start_bpftrace {runtime}.bt", *task_runs(runtime, "bpftrace", []),
+            f"stop_bpftrace {BPFTRACE_EVENTS[runtime] * (SHORT + LONG)}"]
+
+
 def plan_runs(tree: Path) -> dict[str, list[str]]:
     """The guest's commands for each measurement."""
-    ours = {f"{backend}/{options}": our_command(backend, options) for backend in BACKENDS for options in OPTIONS}
+    ours = {f"{name}/{options}": our_command(name, options) for name in BACKENDS for options in OPTIONS}
     runs = {}
-    for runtime, events in BPFTRACE_EVENTS.items():
-        script = bpftrace_script(tree / runtime, runtime, "aarch64-linux-gnu-objdump")
-        (tree / f"{runtime}.bt").write_text(script.replace(str(tree), "/t").replace('printf("live\\n")', 'system("echo live >/tmp/live")'))
+    for runtime in BPFTRACE_EVENTS:
         for name, command in {"none": [], "traps": [], **ours}.items():
             runs[f"{runtime}/{name}"] = task_runs(runtime, name, command)
-        runs[f"{runtime}/bpftrace"] = [f"start_bpftrace {runtime}.bt", *task_runs(runtime, "bpftrace", []),
-                                       f"stop_bpftrace {events * (SHORT + LONG)}"]
-    uftrace = [*UFTRACE, "-d", "/tmp/uftrace.data", "--no-event", "--depth=1", *(f"-F{name}" for name in CALLS)]
+        runs[f"{runtime}/bpftrace"] = bpftrace_runs(tree, runtime)
+    uftrace = [*UFTRACE, "-d", "/tmp/uftrace.data", "--no-event", "--depth=1", *(f"-F{n}" for n in CALLS)]
     runs["dnn1/uftrace"] = [*task_runs("dnn1", "uftrace", uftrace), f"check_uftrace {UFTRACE_CALLS * LONG}"]
     for name, command in {"none": [], **ours}.items():
         runs[f"frame/{name}"] = [shlex.join(["count_frames", f"frame/{name}", *command])]
@@ -74,7 +80,8 @@ def run_guest(build: Path, tree: Path, only: list[str], qemu_arguments: list[str
         (tree / "root").symlink_to(subprocess.check_output([HERE / "../vm/peers"], text=True).strip())
     lines = [(HERE / "arm64_guest.sh").read_text(), *(line for run in runs.values() for line in run)]
     (tree / "script").write_text("\n".join(lines) + "\n")
-    subprocess.run([HERE / "../vm/run", os.environ.get("KERNEL", "6.1"), tree, tree / "script", *qemu_arguments],
+    kernel = os.environ.get("KERNEL", "6.1")
+    subprocess.run([HERE / "../vm/run", kernel, tree, tree / "script", *qemu_arguments],
                    env={**os.environ, "ICOUNT": "1", "LIMIT_S": "3600", "MEMORY_MB": "2048"}, check=True)
 
 
@@ -112,7 +119,7 @@ def print_row(name: str, costs: dict[str, Cost]) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="build/arm64, as `make bench-arm64` fills it")
-    parser.add_argument("only", nargs="*", help="run only what has such a word in its name, as dnn1/none does")
+    parser.add_argument("only", nargs="*", help="run only the rows with such a word, as in dnn1/agent/off")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as tree:
         run_guest(options.build, Path(tree), options.only and [*options.only, "none"], [])

@@ -96,8 +96,8 @@ stop_bpftrace() {
 
 # check_uftrace CALLS
 check_uftrace() {
-    expect_about "$1" "$(uftrace report -d /tmp/uftrace.data -f call | awk '{ sum += $1 } END { print sum }')" \
-        "calls of uftrace"
+    uftrace report -d /tmp/uftrace.data -f call | tee /tmp/calls
+    expect_about "$1" "$(awk '{ sum += $1 } END { print sum }' /tmp/calls)" "calls of uftrace"
 }
 
 expect_about() {

@@ -61,7 +61,8 @@ class Service:
 
     def cpu_ns(self) -> int:
         """With its children. Asking the service itself would wake it."""
-        return sum(int(read(f"/proc/{pid}/schedstat").split()[0]) for pid in (self.process.pid, *self.children()))
+        pids = (self.process.pid, *self.children())
+        return sum(int(read(f"/proc/{pid}/schedstat").split()[0]) for pid in pids)
 
     def waits(self) -> int:
         return status_number(f"/proc/{self.process.pid}/status", "voluntary_ctxt_switches")
@@ -86,8 +87,9 @@ class MemoryWatch(threading.Thread):
     def run(self) -> None:
         while not self.stop.wait(MEMORY_PERIOD_S):
             children = self.service.children()
-            size_kb = status_number(f"/proc/{self.service.process.pid}/status", "VmRSS") + sum(
-                status_number(f"/proc/{pid}/smaps_rollup", "Private_Clean", "Private_Dirty") for pid in children)
+            size_kb = status_number(f"/proc/{self.service.process.pid}/status", "VmRSS")
+            for pid in children:
+                size_kb += status_number(f"/proc/{pid}/smaps_rollup", "Private_Clean", "Private_Dirty")
             self.peak_bytes = max(self.peak_bytes, size_kb << 10)
             self.writer_samples += any(map(is_writer, children))
 
