@@ -76,22 +76,34 @@ class Service:
 
 
 class MemoryWatch(threading.Thread):
-    """The service's resident memory, plus the pages that its children do not share with it."""
+    """The peak memory of the service and its children together. A page that they share counts once."""
 
     def __init__(self, service: Service) -> None:
         super().__init__(daemon=True)
-        self.service, self.peak_bytes, self.stop = service, 0, threading.Event()
+        self.service, self.stop = service, threading.Event()
+        self.peak_kb: dict[str, int] = {}
         self.writer_samples = 0
         self.start()
 
     def run(self) -> None:
+        own = f"/proc/{self.service.process.pid}"
         while not self.stop.wait(MEMORY_PERIOD_S):
-            children = self.service.children()
-            size_kb = status_number(f"/proc/{self.service.process.pid}/status", "VmRSS")
-            for pid in children:
-                size_kb += status_number(f"/proc/{pid}/smaps_rollup", "Private_Clean", "Private_Dirty")
-            self.peak_bytes = max(self.peak_bytes, size_kb << 10)
-            self.writer_samples += any(map(is_writer, children))
+            sizes = {"service": status_number(f"{own}/status", "RssFile", "RssShmem")
+                     + status_number(f"{own}/smaps_rollup", "Pss_Anon"), "writer": 0, "other children": 0}
+            for pid in self.service.children():
+                size = status_number(f"/proc/{pid}/smaps_rollup", "Pss_Anon")
+                sizes["writer" if is_writer(pid) else "other children"] += size + memory_files_kb(pid)
+            self.peak_kb = max(self.peak_kb, sizes, key=lambda parts: sum(parts.values()))
+            self.writer_samples += sizes["writer"] > 0
+
+
+def memory_files_kb(pid: int) -> int:
+    """A trace waits in such a file, which is no part of the resident memory."""
+    try:
+        return sum(path.stat().st_blocks // 2 for path in pathlib.Path(f"/proc/{pid}/fd").iterdir()
+                   if os.readlink(path).startswith("/memfd:trace"))
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
 
 
 def is_writer(pid: int) -> bool:
@@ -177,7 +189,7 @@ def soak(tasks: int, processes: int) -> bool:
     time.sleep(10)
     watch.stop.set()
     idle, wakeups = service.idle_cost(IDLE_SECONDS)
-    end, peak = service.status(), max(service.peak_bytes(), watch.peak_bytes)
+    end, peak = service.status(), max(service.peak_bytes(), sum(watch.peak_kb.values()) << 10)
     service.process.terminate()
 
     print(f"{end['tasks']:,} tasks, {processes:,} short-lived processes, {end['incidents']:,} incidents, "
@@ -186,6 +198,7 @@ def soak(tasks: int, processes: int) -> bool:
     rate = change(samples[0], samples[-1], "tasks")
     print(f"{rate:,.0f} tasks/s on average; {frames:,} frames; "
           f"{watch.writer_samples} samples of the memory saw a trace being written")
+    print("at the peak:", ", ".join(f"{part} {kb / 1024:.1f} MB" for part, kb in watch.peak_kb.items()))
     print(f"under that load: {cpu_percent(samples[0], samples[-1]):.1f}% of a core; "
           f"the memory reached back {samples[-1]['reach_s']:.1f} s")
     print(f"with no BPU program: {wakeups:.1f} wake-ups a second; any program that starts adds to them")
@@ -195,7 +208,7 @@ def soak(tasks: int, processes: int) -> bool:
         check("no trace writer seen", watch.writer_samples == 0, 0),
         check("events lost", end["lost_events"], 0),
         check("tasks missed", abs(tasks + processes * SHORT_LIVED_TASKS + 2 - end["tasks"]), 0),
-        check("peak memory with the trace writer, MB", peak / MB, 32),
+        check("peak memory with all children, MB", peak / MB, 32),
         check("growth of memory after warm-up, MB", growth(samples, "resident_bytes") / MB, 1),
         check("growth of descriptors after warm-up", growth(samples, "descriptors"), 2),
         check("traces on disk, MB", end["disk_bytes"] / MB, 256),

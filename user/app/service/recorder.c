@@ -294,6 +294,7 @@ struct recorder *recorder_new(const struct recorder_setup *setup)
 
     recorder->setup = *setup;
     recorder->ring = item_ring_new(setup->settings->memory);
+    stall_watch_set_ring(setup->watch, recorder->ring);
     recorder->open.number = 1;
     return recorder;
 }
@@ -307,6 +308,7 @@ void recorder_free(struct recorder *recorder)
 {
     if (!recorder)
         return;
+    stall_watch_set_ring(recorder->setup.watch, NULL);
     item_ring_free(recorder->ring);
     free(recorder);
 }

@@ -9,6 +9,7 @@
 #include "analysis/incidents/stalls.h"
 #include "analysis/report/report.h"
 #include "app/service/trace_preamble.h"
+#include "lib/base/log.h"
 
 /* An overlong trace is halved this many times at most. */
 #define SHORTENINGS 16
@@ -92,6 +93,9 @@ static void take_guarded(struct sink *sink, const struct item *item)
         int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
 
         if (null >= 0) {
+            /* The part that was written is of no use, and takes memory. */
+            if (ftruncate(guard->fd, 0) != 0)
+                say_debug("cannot empty the trace in memory: %m");
             dup2(null, guard->fd);
             close(null);
         }

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "app/service/item_ring.h"
 #include "app/service/rhythm.h"
 #include "app/service/stall_place.h"
 #include "lib/base/log.h"
@@ -54,6 +55,7 @@ struct stall_child {
 struct stall_watch {
     struct stream events;
     struct table threads;
+    struct item_ring *ring; /* or NULL */
     struct stall_child children[CHILD_LIMIT];
     struct stall_place places[PLACES_KEPT]; /* a ring */
     size_t place_count;
@@ -150,7 +152,7 @@ static void offer_to_oom_killer(void)
 }
 
 /* A read of the program can hang, and its symbols take memory. Neither may happen in the service itself. */
-static _Noreturn void be_the_child(const struct stall_target *target, int socket)
+static _Noreturn void be_the_child(struct item_ring *ring, const struct stall_target *target, int socket)
 {
     struct stall_place place;
 
@@ -159,6 +161,8 @@ static _Noreturn void be_the_child(const struct stall_target *target, int socket
     closefrom(socket + 1);
     say_mute(true);
     reader_work_directly();
+    if (ring)
+        item_ring_free(ring);
     if (stall_find_place(target, socket, &place))
         send(socket, &place, sizeof(place), MSG_NOSIGNAL);
     _exit(0);
@@ -179,7 +183,7 @@ static void start_child(struct stall_watch *watch, struct timed_thread *thread,
 
     pid_t pid = fork();
     if (pid == 0)
-        be_the_child(target, ends[1]);
+        be_the_child(watch->ring, target, ends[1]);
     close(ends[1]);
     if (pid < 0) {
         close(ends[0]);
@@ -330,6 +334,11 @@ struct stall_watch *stall_watch_new(void)
     watch->events.take = take_event;
     watch->now = monotonic_ns();
     return watch;
+}
+
+void stall_watch_set_ring(struct stall_watch *watch, struct item_ring *ring)
+{
+    watch->ring = ring;
 }
 
 void stall_watch_free(struct stall_watch *watch)

@@ -8,10 +8,16 @@
 #include "app/service/alarm.h"
 #include "model/stream.h"
 
+struct item_ring;
+struct item_ring;
 struct stall_watch;
 
 struct stall_watch *stall_watch_new(void);
 void stall_watch_free(struct stall_watch *watch);
+/* The children free their copy of it, or each would keep all the pages that we overwrite. Takes NULL. */
+void stall_watch_set_ring(struct stall_watch *watch, struct item_ring *ring);
+/* The children free their copy of it, or each would keep all the pages that we overwrite. Takes NULL. */
+void stall_watch_set_ring(struct stall_watch *watch, struct item_ring *ring);
 
 /* The items tell which threads run tasks or stages. Only those are watched, and the main thread. */
 void stall_watch_take(struct stall_watch *watch, const struct item *item);
