@@ -25,7 +25,7 @@ FRAME_GOAL_PERCENT = 1
 BPFTRACE_EVENTS = {"dnn1": 12, "ucp": 15}
 UFTRACE_CALLS = len(CALLS) - 1  # it does not see the virtual call of an operator
 BACKENDS = ("ringbuf", "perfbuf", "agent")
-OPTIONS = {"off": ["--thread-states", "off"], "default": []}
+OPTIONS: dict[str, list[str]] = {"off": ["--thread-states", "off"], "default": []}
 PEERS = {"traps": "bpftrace", "ringbuf": "bpftrace", "perfbuf": "bpftrace", "agent": "uftrace"}
 # Of the peer's cost: in the program, and in all.
 GOALS = {"dnn1/ringbuf": (0.5, 0.45), "dnn1/agent": (0.08, 0.25)}
@@ -58,13 +58,14 @@ def plan_runs(tree: Path) -> dict[str, list[str]]:
     """The guest's commands for each measurement."""
     ours = {f"{name}/{options}": our_command(name, options) for name in BACKENDS for options in OPTIONS}
     runs = {}
+    plain: list[str] = []
     for runtime in BPFTRACE_EVENTS:
-        for name, command in {"none": [], "traps": [], **ours}.items():
+        for name, command in {"none": plain, "traps": plain, **ours}.items():
             runs[f"{runtime}/{name}"] = task_runs(runtime, name, command)
         runs[f"{runtime}/bpftrace"] = bpftrace_runs(tree, runtime)
     uftrace = [*UFTRACE, "-d", "/tmp/uftrace.data", "--no-event", "--depth=1", *(f"-F{n}" for n in CALLS)]
     runs["dnn1/uftrace"] = [*task_runs("dnn1", "uftrace", uftrace), f"check_uftrace {UFTRACE_CALLS * LONG}"]
-    for name, command in {"none": [], **ours}.items():
+    for name, command in {"none": plain, **ours}.items():
         runs[f"frame/{name}"] = [shlex.join(["count_frames", f"frame/{name}", *command])]
     return runs
 

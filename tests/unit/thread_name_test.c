@@ -1,6 +1,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <string.h>
 
 #include <cmocka.h>
 
@@ -15,8 +16,13 @@ static void count_names(struct sink *sink, const struct item *item)
     names_sent += item->kind == ITEM_NAME && item->naming->thread;
 }
 
-#define HIT(stream, name) \
-    stream_note(stream, NULL, .type = EVENT_PROBE, .pid = 1, .tid = 2, .thread_name = name)
+static void hit(struct stream *stream, const char name[EVENT_NAME_SIZE])
+{
+    struct event event = {.type = EVENT_PROBE, .pid = 1, .tid = 2};
+
+    memcpy(event.thread_name, name, EVENT_NAME_SIZE);
+    stream->take(stream, &event);
+}
 
 static void bytes_after_the_name_are_no_new_name(void **state)
 {
@@ -26,10 +32,10 @@ static void bytes_after_the_name_are_no_new_name(void **state)
 
     (void)state;
     stream_note(stream, "app", .type = NOTE_PROCESS, .pid = 1, .value = {true});
-    HIT(stream, "worker\0old text");
-    HIT(stream, "worker\0others");
+    hit(stream, "worker\0old text");
+    hit(stream, "worker\0new text");
     assert_int_equal(names_sent, 1);
-    HIT(stream, "worker2");
+    hit(stream, "worker2\0and all");
     assert_int_equal(names_sent, 2);
     decoder_free(decoder);
 }

@@ -23,7 +23,7 @@ void *allocate(size_t size)
         return checked(calloc(1, size));
 
     void *memory = checked(malloc(MAX(size, 1)));
-    __asm__("" : "+r"(memory)); /* or the compiler makes it a calloc() again */
+    __asm__ volatile("" : : "r"(memory) : "memory"); /* or the compiler makes it a calloc() again */
     return memset(memory, 0, size);
 }
 
