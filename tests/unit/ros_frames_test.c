@@ -128,6 +128,35 @@ static void a_worker_with_a_copy_gets_its_frame_from_the_stamp(void **state)
     assert_ms(script_stage_ms(KIND_TASK, "model"), 10);
 }
 
+static size_t count_frames_of(const char *topic, uint32_t task_thread)
+{
+    for (int i = 1; i <= FRAMES; i++) {
+        double at = i * PERIOD;
+
+        publish(topic, CAMERA, at + 1, at);
+        receive(topic, NODE, at + 1, at + 3, at + 20, at);
+        if (task_thread == WORKER)
+            script_stage(STAGE_FLUSH, NODE, at + 4, at + 5, .name = "flush", .address = 4096 * i);
+        if (task_thread)
+            script_task("model", task_thread, at + 6, at + 15, 4096 * i);
+        publish("/result", task_thread ? task_thread : NODE, at + 16, at);
+    }
+    script_run(0);
+    return script_result.exact;
+}
+
+static void a_topic_that_leads_to_a_task_has_frames_whatever_its_name(void **state)
+{
+    (void)state;
+    assert_in_range(count_frames_of("/imu/window", NODE), FRAMES - 1, FRAMES);
+    assert_ms(script_latency(), 17);
+    assert_ms(script_stage_ms(KIND_WAIT, "topic /imu/window"), 1);
+    assert_in_range(count_frames_of("/visual_odom/left", WORKER), FRAMES - 1, FRAMES);
+    assert_ms(script_stage_ms(KIND_WAIT, "topic /visual_odom/left"), 1);
+    assert_int_equal(count_frames_of("/tflite_input", 0), FRAMES);
+    assert_int_equal(count_frames_of("/imu0", 0), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -136,6 +165,7 @@ int main(void)
         cmocka_unit_test(components_on_one_thread_pass_a_frame_on),
         cmocka_unit_test(a_callback_of_a_second_keeps_its_frame),
         cmocka_unit_test(a_worker_with_a_copy_gets_its_frame_from_the_stamp),
+        cmocka_unit_test(a_topic_that_leads_to_a_task_has_frames_whatever_its_name),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -51,6 +51,8 @@ static void join_held(struct joiner *joiner, struct held_action *held)
         pickups_take_wait(joiner, thread, action);
         return;
     }
+    if (thread)
+        message_note_callback_work(joiner, thread, action);
     if (action->stage.has_key && (action->stage.role == STAGE_PUBLISH || action->stage.role == STAGE_TAKE) &&
         !message_may_be_frame(joiner, &action->stage)) {
         /* Such a publish is about something else. A take still ends the thread's work on its frame. */

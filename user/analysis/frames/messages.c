@@ -1,6 +1,7 @@
 /* Which ROS 2 messages are frames. Many have a stamp, such as an IMU's, and their types are not known. */
 #include "analysis/frames/state.h"
 
+#include <ctype.h>
 #include <string.h>
 
 /* With no other sign of a picture, a faster topic starts no frame, or is no pipeline. */
@@ -17,19 +18,40 @@ static bool has_any(const char *name, const char *const *words)
     return *words;
 }
 
-static bool is_named_as_no_picture(const char *topic)
-{
-    static const char *const words[] = {"/imu", "_imu",  "odom",   "joint_state", "/tf",
-                                        "/gps", "/gyro", "/accel", "battery",     NULL};
-
-    return has_any(topic, words) && !strcasestr(basename(topic), "image");
-}
-
 static bool is_named_as_picture(const char *topic)
 {
     static const char *const words[] = {"image", "img", "video", "jpeg", "frame", "rgb", NULL};
 
     return has_any(topic, words);
+}
+
+/* Whole words, so that /tflite_input is not /tf. */
+static bool has_word(const char *name, const char *word)
+{
+    for (const char *at = name; (at = strcasestr(at, word)); at++) {
+        if ((at == name || !isalpha((uint8_t)at[-1])) && !isalpha((uint8_t)at[strlen(word)]))
+            return true;
+    }
+    return false;
+}
+
+static bool is_named_as_other_sensor(const char *topic)
+{
+    static const char *const words[] = {"imu", "odom", "odometry", "joint_states", "tf",
+                                        "gps", "gyro", "accel",    "battery"};
+    bool has_one = false;
+
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        has_one |= has_word(topic, words[i]);
+    return has_one && !is_named_as_picture(basename(topic));
+}
+
+void message_note_callback_work(struct joiner *joiner, const struct frame_thread *thread,
+                                const struct action *action)
+{
+    if (thread->taken_topic && action->stage.begin < thread->callback_end &&
+        (action->kind == KIND_TASK || action->stage.role == STAGE_FLUSH))
+        frame_stream_get(joiner, 0, thread->taken_topic)->feeds_device = true;
 }
 
 bool message_may_be_frame(struct joiner *joiner, const struct stage *stage)
@@ -41,11 +63,11 @@ bool message_may_be_frame(struct joiner *joiner, const struct stage *stage)
         topic->period_ns = topic->period_ns ? (3 * topic->period_ns + MIN(step_ns, NS_PER_S)) / 4 : step_ns;
     if (step_ns || stage->key + NS_PER_S < topic->last_key || !topic->last_key)
         topic->last_key = stage->key;
-    if (frame_by_id(joiner, IDS_OF_STAMPS, stage->key) || topic->has_tasks ||
-        (stage->role == STAGE_PUBLISH && !is_named_as_no_picture(topic->name) &&
+    if (frame_by_id(joiner, IDS_OF_STAMPS, stage->key) || topic->has_tasks || topic->feeds_device ||
+        (stage->role == STAGE_PUBLISH && !is_named_as_other_sensor(topic->name) &&
          message_find_camera_frame(joiner, stage)))
         return true;
-    return !is_named_as_no_picture(topic->name) &&
+    return !is_named_as_other_sensor(topic->name) &&
            (!topic->period_ns || topic->period_ns >= SHORTEST_PERIOD_NS || is_named_as_picture(topic->name));
 }
 

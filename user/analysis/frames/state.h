@@ -86,6 +86,7 @@ struct frame_stream {
     uint64_t period_ns;
     struct track taker; /* the latest */
     bool stamps_recur;  /* on another topic */
+    bool feeds_device;  /* its callback has run a task, or has prepared a buffer for one */
 
     /* As a pipeline. */
     uint64_t last_id;      /* for frames that have none of their own */
@@ -279,7 +280,10 @@ void input_note_passage(struct joiner *joiner, const struct frame_claim *claim, 
 struct open_frame *input_open_stamped(struct joiner *joiner, const struct stage *stage, uint64_t begin);
 
 /* messages.c */
-/* For each publish and take that has a stamp. If it may not, its stamp is to be ignored. */
+/* For each action. A topic whose messages go to the BPU has frames, whatever its name and its rate. */
+void message_note_callback_work(struct joiner *joiner, const struct frame_thread *thread,
+                                const struct action *action);
+/* For each publish and take that has a stamp. If it returns false, the stamp is to be ignored. */
 bool message_may_be_frame(struct joiner *joiner, const struct stage *stage);
 /* Whether the frames that start on the topic are worth sending. */
 bool messages_are_pipeline(const struct frame_stream *topic);
