@@ -152,6 +152,21 @@ static void sequence_numbers_count_missed_messages_but_not_lost_events(void **st
     assert_int_equal(last[STAGE_TAKE].dropped, 0);
 }
 
+static void a_take_finds_its_publish_behind_hundreds_of_newer_ones(void **state)
+{
+    (void)state;
+    for (int ms = 1; ms <= 2500; ms++) {
+        EVENT(ms, OTHER_THREAD, EVENT_PUBLISH, "/a", 3, 0x2000);
+        EVENT(ms, OTHER_THREAD, EVENT_PUBLISH | EVENT_RETURN, "", 0, 0);
+        if (ms <= 900)
+            continue;
+        take(ms - 900, ms, 0);
+        assert_int_equal(last[STAGE_TAKE].sender, PID);
+        assert_int_equal(last[STAGE_TAKE].origin, AT_MS(ms - 900));
+        assert_int_equal(last[STAGE_TAKE].dropped, 0);
+    }
+}
+
 static void a_take_inside_a_timer_names_no_callback(void **state)
 {
     (void)state;
@@ -211,6 +226,7 @@ int main(void)
         DECODER_TEST(a_callback_on_another_thread_can_hold_up_a_take),
         DECODER_TEST(unseen_work_is_no_slow_transport),
         DECODER_TEST(sequence_numbers_count_missed_messages_but_not_lost_events),
+        DECODER_TEST(a_take_finds_its_publish_behind_hundreds_of_newer_ones),
         DECODER_TEST(a_take_inside_a_timer_names_no_callback),
         DECODER_TEST(a_callback_whose_take_was_missed_is_no_timer),
         DECODER_TEST(random_events_give_only_sane_stages),

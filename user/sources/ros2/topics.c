@@ -7,12 +7,17 @@
 #include "model/stage.h"
 
 #define TOPIC_LIMIT 1024
-#define PUBLICATION_LIMIT 256
+/* A topic keeps this many publishes. A fast one keeps more, so that a late take still finds its own. */
+#define USUAL_PUBLICATIONS 256
+#define PUBLICATION_LIMIT 4096
+#define EXTRA_PUBLICATION_LIMIT 32768 /* of all topics */
 #define SEQUENCE_LIMIT 16384
 /* A larger step is no sequence number. */
 #define LARGEST_STEP 100000
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_/"
 
+/* Whether a subscription's latest take had a publish. `sequences` keeps it under a key of its own. */
+#define LAST_TAKE_KEY UINT64_MAX
 enum {
     PAIRED = 1,
     UNPAIRED
@@ -82,6 +87,22 @@ static uint64_t handle_key(uint32_t pid, uint64_t handle)
     return handle ^ (uint64_t)pid << 42;
 }
 
+/* A ring grows only until it first wraps. */
+static void grow_ring(struct ros_topics *topics, struct ros_topic *topic, uint64_t now)
+{
+    size_t count = topic->publications.count;
+
+    if (count < topic->publication_count || count == PUBLICATION_LIMIT)
+        return;
+    if (count >= USUAL_PUBLICATIONS) {
+        if (topics->extra_publications == EXTRA_PUBLICATION_LIMIT ||
+            elapsed(topic->publications.items[0].begin, now) > NS_PER_S)
+            return;
+        topics->extra_publications++;
+    }
+    (void)array_append(&topic->publications);
+}
+
 void ros_topic_begin_publish(struct ros_topics *topics, struct ros_topic *topic,
                              struct publication publication)
 {
@@ -89,15 +110,14 @@ void ros_topic_begin_publish(struct ros_topics *topics, struct ros_topic *topic,
 
     publication.number = (uintptr_t)table_get(&topics->sequences, 0, key) + 1;
     swap_number(topics, 0, key, publication.number);
-    if (topic->publications.count < PUBLICATION_LIMIT)
-        (void)array_append(&topic->publications);
-    topic->publications.items[topic->publication_count++ % PUBLICATION_LIMIT] = publication;
+    grow_ring(topics, topic, publication.begin);
+    topic->publications.items[topic->publication_count++ % topic->publications.count] = publication;
 }
 
 static struct publication *publication_at(const struct ros_topic *topic, size_t age)
 {
     return age < topic->publications.count
-               ? &topic->publications.items[(topic->publication_count - 1 - age) % PUBLICATION_LIMIT]
+               ? &topic->publications.items[(topic->publication_count - 1 - age) % topic->publications.count]
                : NULL;
 }
 
@@ -146,7 +166,8 @@ uint64_t ros_topics_count_missed(struct ros_topics *topics, uint32_t pid, uint64
     uint64_t publisher = info->publisher[0] * 31 + info->publisher[1];
     uint64_t step = number && number <= UINT32_MAX ? step_to(topics, key, publisher, number) : 0;
     /* Foxy and Cyclone DDS have no sequence numbers, so we also number the publishes that we see. */
-    bool follows_unpaired = swap_number(topics, key, UINT64_MAX, publication ? PAIRED : UNPAIRED) == UNPAIRED;
+    bool follows_unpaired =
+        swap_number(topics, key, LAST_TAKE_KEY, publication ? PAIRED : UNPAIRED) == UNPAIRED;
     uint64_t own_step =
         publication
             ? step_to(topics, key, handle_key(publication->pid, publication->publisher), publication->number)

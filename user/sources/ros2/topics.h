@@ -26,6 +26,7 @@ struct ros_topics {
     struct table by_name;
     struct table sequences; /* the latest number of each publisher, and of each one for each subscription */
     struct ros_clocks clocks;
+    size_t extra_publications; /* that the rings of fast topics hold */
 };
 
 /* By the event's text. The result lasts until ros_topics_free(). */
