@@ -252,8 +252,9 @@ int capture_request_parse(struct capture_request *request, int argc, char **argv
                  "       sudo bputraced [OPTION...] -- CMD [ARG...]\n"
                  "       sudo bputraced --all --slow TIME --out-dir DIR [OPTION...]\n"
                  "       bputraced COMMAND [--help]\n"
-                 "Records the BPU tasks of a program in a trace file, and explains which tasks\n"
-                 "were slow and why. A task is one inference of a model.",
+                 "Records a program's frames and BPU tasks in a trace file, and explains where\n"
+                 "the time goes. A frame is one picture, from the camera to the result. A task is\n"
+                 "one inference of a model.",
         .groups = {{"What to trace (child processes are traced too)", target_options, request},
                    {NULL, user_option, request},
                    {"What to write", output_options, request},

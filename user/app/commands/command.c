@@ -9,9 +9,9 @@ static const struct {
     const char *summary;
 } commands[] = {
     {"doctor", doctor_command, "check what works on this board, and how to fix the rest"},
-    {"top", top_command, "show the BPU cores, models and incidents live"},
+    {"top", top_command, "show frames, BPU cores, models and incidents live"},
     {"report", report_command, "read a trace, and explain what is slow and why"},
-    {"diff", diff_command, "compare two traces"},
+    {"diff", diff_command, "compare two traces, and check limits for CI"},
     {"convert", convert_command, "make a trace from the vendor's log, or from saved events"},
     {"flame", flame_command, "draw a flame graph of CPU time or of waiting time"},
     {"stat", stat_command, "count CPU time, context switches, faults and hardware events"},

@@ -13,7 +13,8 @@
 #define MODELS_NAMED 8
 
 static const char usage[] = "Usage: bputraced report FILE... [--json | --csv | --html OUT] [OPTION...]\n"
-                            "Explains what limits each model's rate, and which tasks were slow and why.\n"
+                            "Explains where a frame's time goes, what limits each model's rate, and which\n"
+                            "tasks were slow and why.\n"
                             "A FILE is a trace, saved events, or a log of the vendor's runtime (DNN 1.x or\n"
                             "UCP). It can be compressed with gzip; - is standard input. Several files give\n"
                             "one report.";
@@ -60,7 +61,7 @@ static const struct option_spec option_table[] = {
     {0, "to", "TIME", FIELD(moment_value, options.to), "use only the tasks before this time"},
     {0, "model", "NAME", FIELD(text_value, options.model), "use only the tasks of this model"},
     {0, "deadline", "TIME", FIELD(duration_value, options.deadline_ns),
-     "count the tasks that take longer than this, such as 33ms, and report them as incidents"},
+     "count the tasks and frames that take longer than this, such as 33ms, and report them as incidents"},
     {0},
 };
 

@@ -13,7 +13,7 @@
 #include "lib/base/units.h"
 
 static const char tasks_usage[] = "Usage: sudo bputraced top [OPTION...]\n"
-                                  "Shows the BPU cores, the models, the oldest unfinished task and the last\n"
+                                  "Shows frames, BPU cores, models, the oldest unfinished task and the last\n"
                                   "incident, live. Press q to quit. In a pipe, it prints plain lines.\n"
                                   "\n"
                                   "The other view, which has its own help:\n"
