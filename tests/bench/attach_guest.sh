@@ -2,6 +2,7 @@
 # What tests/bench/attach runs in the guest. Times are in milliseconds, to the nearest 10.
 set -eu
 cd /tmp
+mkfifo messages
 events=/sys/kernel/tracing/uprobe_events
 exit_limit=1000 miss_limit=100 status=0
 
@@ -23,11 +24,12 @@ await_no_events() {
 
 # capture OPTION...: sets `tracer` and `start`.
 capture() {
-    rm -f tracer.log
     lap
-    "$binary" -o trace.json "$@" >tracer.log 2>&1 &
+    "$binary" -o trace.json "$@" >messages 2>&1 &
     tracer=$!
-    await tracer.log '^bputraced: \(tracing\|waiting\)'
+    # Polling would fork, and the kernel places no probe during a fork.
+    exec 3<messages
+    grep -q '^bputraced: \(tracing\|waiting\)' <&3
     lap
     start=$lap
 }
@@ -37,6 +39,7 @@ stop() {
     kill "$tracer"
     wait "$tracer"
     lap
+    exec 3<&-
 }
 
 # start_and_exit NAME COMMAND...: the second capture starts as soon as the first has exited.

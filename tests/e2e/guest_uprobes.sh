@@ -14,8 +14,8 @@ await() {
 
 # An event's name is removed some time after its breakpoints.
 await_no_events() {
-    while grep -q bputraced "$probes"; do usleep 100000; done
-    while pidof bputraced-close >/dev/null; do usleep 100000; done
+    while grep -q bputraced "$probes"; do usleep 500000; done
+    while pidof bputraced-close >/dev/null; do usleep 500000; done
 }
 
 # attach NAME RUNTIME [OPTION]...: sets `app` and `tracer`. The app has loaded its models, and waits.
