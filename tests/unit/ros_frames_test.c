@@ -128,6 +128,22 @@ static void a_worker_with_a_copy_gets_its_frame_from_the_stamp(void **state)
     assert_ms(script_stage_ms(KIND_TASK, "model"), 10);
 }
 
+static void messages_from_before_the_attach_are_not_dropped(void **state)
+{
+    (void)state;
+    for (int i = 1; i <= FRAMES; i++) {
+        double at = i * PERIOD;
+
+        if (i > 3)
+            publish("/image", CAMERA, at + 1, at);
+        receive("/image", NODE, at + 1, at + 100, at + 110, at);
+        publish("/boxes", NODE, at + 108, at);
+    }
+    script_run(0);
+    assert_int_equal(script_result.abandoned, 0);
+    assert_int_equal(script_result.finished, FRAMES);
+}
+
 static size_t count_frames_of(const char *topic, uint32_t task_thread)
 {
     for (int i = 1; i <= FRAMES; i++) {
@@ -165,6 +181,7 @@ int main(void)
         cmocka_unit_test(components_on_one_thread_pass_a_frame_on),
         cmocka_unit_test(a_callback_of_a_second_keeps_its_frame),
         cmocka_unit_test(a_worker_with_a_copy_gets_its_frame_from_the_stamp),
+        cmocka_unit_test(messages_from_before_the_attach_are_not_dropped),
         cmocka_unit_test(a_topic_that_leads_to_a_task_has_frames_whatever_its_name),
     };
 

@@ -102,7 +102,8 @@ void message_note_hop(struct open_frame *frame, enum stage_role role)
 {
     struct frame_stream *origin = frame->origin;
 
-    frame->hops = role == STAGE_PUBLISH ? frame->hops | 1 : (frame->hops + 1) & ~1U;
+    /* What is taken was published, even if that was before we attached. */
+    frame->hops = role == STAGE_PUBLISH ? frame->hops | 1 : MAX(2U, (frame->hops + 1) & ~1U);
 
     /* A result has been reached even if the node that shows it misses it. */
     unsigned hops = frame->hops > 2 ? (frame->hops - 1) | 1 : frame->hops;
