@@ -37,7 +37,7 @@ load ros
 
 @test "ros: a timer that delays the frames is told from a slow transport, with no receive time and no BPU" {
     export SIM_ROS_DDS=cyclone
-    start_node relay --from /image --to /edges --timer 200ms --timer-work 130ms
+    start_node relay --from /image --to /edges --work 5ms --timer 200ms --timer-work 130ms
     start_node relay --to /image
     trace_nodes
     reports 'on_topics | length == 1 and .[0].callback == "timer 1" and .[0].topic == "/image"'

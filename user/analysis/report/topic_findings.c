@@ -10,6 +10,7 @@
 #define LEAST_MESSAGES 3
 #define HELD_UP_SHARE 0.1
 #define MISSED_SHARE 0.03
+#define BUSY_SHARE 0.5
 #define SLOW_TRANSPORT_NS (5 * NS_PER_MS)
 #define CALLBACK_START "callback /"
 
@@ -40,11 +41,23 @@ static bool is_notable(const struct subscriber *subscriber, const struct blocker
            blocker->missed >= MAX(LEAST_MESSAGES, MISSED_SHARE * (subscriber->taken + subscriber->missed));
 }
 
-static bool is_own_callback(const struct topic_finding *found)
+static bool is_own_callback(const struct topic *topic, const struct blocker *blocker)
 {
-    const char *name = found->blocker->name;
+    return text_starts_with(blocker->name, CALLBACK_START) &&
+           strcmp(strchr(blocker->name, '/'), topic->name) == 0;
+}
 
-    return text_starts_with(name, CALLBACK_START) && strcmp(strchr(name, '/'), found->topic->name) == 0;
+/* After a long callback, the messages that piled up also wait for each other. That is not their callback's
+ * fault. */
+static bool only_clears_backlog(const struct topic *topic, const struct subscriber *subscriber,
+                                const struct blocker *blocker)
+{
+    bool has_worse = false;
+
+    array_for_each(other, &subscriber->blockers)
+        has_worse |= other->wait.sum > blocker->wait.sum;
+    return has_worse && is_own_callback(topic, blocker) &&
+           topic->callback.sum * topic_rate(topic) < BUSY_SHARE * NS_PER_S * topic->callback.count;
 }
 
 static void describe_blocker(const struct report *report, struct topic_finding *found)
@@ -71,7 +84,7 @@ static void describe_blocker(const struct report *report, struct topic_finding *
                     format_counted(blocker->missed, "more was", "more were").text);
     if (!callback)
         text_append(text, " That may be a timer of rclpy, or work between two calls of spin_some().");
-    else if (is_own_callback(found))
+    else if (is_own_callback(found->topic, blocker))
         text_append(
             text, " Shorten it, or pass its work to other threads. A QoS depth of 1 gives fresher messages.");
     else
@@ -124,7 +137,7 @@ static void check_subscriber(topic_finding_list *findings, const struct topic *t
     double transit_ns = histogram_percentile(&subscriber->transit, 50);
 
     array_for_each(blocker, &subscriber->blockers) {
-        if (is_notable(subscriber, blocker))
+        if (is_notable(subscriber, blocker) && !only_clears_backlog(topic, subscriber, blocker))
             add_finding(findings, (struct topic_finding){topic, subscriber, blocker,
                                                          .delay_ns = blocker->wait.sum / subscriber->taken});
     }
