@@ -13,6 +13,8 @@
 #define SUBSCRIBER_LIMIT 16
 #define BLOCKER_LIMIT 8
 #define CALLBACK_LIMIT 512
+/* The source time of one message varies by this much, as our offset to the wall clock is renewed. */
+#define SAME_MESSAGE_NS (5 * NS_PER_US)
 
 static uint64_t key_of(const char *name)
 {
@@ -82,6 +84,17 @@ static void count_blocker(struct subscriber *subscriber, const struct stage *tak
     histogram_add(&found->wait, take->queued_ns);
 }
 
+/* Several components of one container may take the same message. */
+static void count_for_rate(struct topic *topic, const struct stage *take)
+{
+    bool is_repeat = take->origin && take->origin < topic->last_sent + SAME_MESSAGE_NS &&
+                     topic->last_sent < take->origin + SAME_MESSAGE_NS;
+
+    if (!is_repeat)
+        pace_add(&topic->takes, take->end);
+    topic->last_sent = take->origin;
+}
+
 static void count_take(const struct topics *topics, struct topic *topic, const struct stage *take)
 {
     struct subscriber *subscriber = topics->bounds ? NULL : subscriber_of(topic, take->track.pid);
@@ -97,7 +110,7 @@ static void count_take(const struct topics *topics, struct topic *topic, const s
     if (!subscriber)
         return;
     if (subscriber == topic->subscribers.items)
-        pace_add(&topic->takes, take->end);
+        count_for_rate(topic, take);
     subscriber->taken++;
     subscriber->paired += take->sender != 0;
     subscriber->missed += take->dropped;

@@ -29,6 +29,7 @@ struct topic {
     uint64_t paired; /* takes whose publish was seen */
     uint64_t missed; /* messages that a subscription never took */
     struct pace publishes, takes;
+    uint64_t last_sent; /* of the latest message in `takes` */
     uint32_t publisher; /* the latest process */
     struct histogram transport, queued, callback;
     ARRAY(struct subscriber) subscribers;
