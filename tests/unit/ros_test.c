@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/stats/topics.h"
 #include "lib/base/names.h"
 #include "lib/system/ros.h"
 #include "model/decoder/decoder.h"
@@ -23,6 +24,7 @@
 
 static const struct ros_clocks clocks = {true, WALL_AHEAD, 0};
 static struct decoder *decoder;
+static struct topics topics;
 static struct stage last[STAGE_ROLE_COUNT];
 
 static uint64_t word_of(uint64_t stamp)
@@ -65,6 +67,7 @@ static void keep_stage(struct sink *sink, const struct item *item)
     struct stage stage;
 
     (void)sink;
+    topics_take(&topics, item);
     if (!stage_read(&stage, item))
         return;
     stage.name = name_from(stage.name);
@@ -92,6 +95,8 @@ static int end(void **state)
 {
     (void)state;
     decoder_free(decoder);
+    topics_free(&topics);
+    topics = (struct topics){0};
     return 0;
 }
 
@@ -167,6 +172,25 @@ static void a_take_finds_its_publish_behind_hundreds_of_newer_ones(void **state)
     }
 }
 
+static void two_subscriptions_in_a_process_do_not_double_the_rate(void **state)
+{
+    (void)state;
+    for (int ms = 100; ms <= 1000; ms += 100) {
+        take(ms, ms + 1, 0);
+        take(ms, ms + 2, 0);
+    }
+    assert_int_equal(topics_find(&topics, "/a")->taken, 20);
+    assert_float_equal(topic_rate(topics_find(&topics, "/a")), 10, 0.01);
+}
+
+static void discovery_and_logs_are_side_topics(void **state)
+{
+    (void)state;
+    assert_true(is_side_topic("ros_discovery_info"));
+    assert_true(is_side_topic("/rosout"));
+    assert_false(is_side_topic("/discovered_objects"));
+}
+
 static void a_take_inside_a_timer_names_no_callback(void **state)
 {
     (void)state;
@@ -227,6 +251,8 @@ int main(void)
         DECODER_TEST(unseen_work_is_no_slow_transport),
         DECODER_TEST(sequence_numbers_count_missed_messages_but_not_lost_events),
         DECODER_TEST(a_take_finds_its_publish_behind_hundreds_of_newer_ones),
+        DECODER_TEST(two_subscriptions_in_a_process_do_not_double_the_rate),
+        cmocka_unit_test(discovery_and_logs_are_side_topics),
         DECODER_TEST(a_take_inside_a_timer_names_no_callback),
         DECODER_TEST(a_callback_whose_take_was_missed_is_no_timer),
         DECODER_TEST(random_events_give_only_sane_stages),

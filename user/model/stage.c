@@ -28,7 +28,7 @@ bool is_side_topic(const char *name)
 {
     return strcmp(name, "/rosout") == 0 || strcmp(name, "/parameter_events") == 0 ||
            strcmp(name, "/clock") == 0 || strcmp(name, "/diagnostics") == 0 || strstr(name, "camera_info") ||
-           strcmp(name, UNKNOWN_TOPIC) == 0;
+           strcmp(name, "ros_discovery_info") == 0 || strcmp(name, UNKNOWN_TOPIC) == 0;
 }
 
 static enum category category_of(enum stage_role role)
