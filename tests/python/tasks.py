@@ -29,8 +29,8 @@ def late():
 
 
 def workers():
-    processes = [multiprocessing.get_context(method).Process(target=run, args=(5,))
-                 for method in ("fork", "fork", "spawn", "spawn")]
+    forked, spawned = multiprocessing.get_context("fork").Process, multiprocessing.get_context("spawn").Process
+    processes = [kind(target=run, args=(5,)) for kind in (forked, forked, spawned, spawned)]
     for process in processes:
         process.start()
     for process in processes:
