@@ -29,7 +29,8 @@ def late():
 
 
 def workers():
-    forked, spawned = multiprocessing.get_context("fork").Process, multiprocessing.get_context("spawn").Process
+    forked = multiprocessing.get_context("fork").Process
+    spawned = multiprocessing.get_context("spawn").Process
     processes = [kind(target=run, args=(5,)) for kind in (forked, forked, spawned, spawned)]
     for process in processes:
         process.start()
