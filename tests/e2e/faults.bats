@@ -75,6 +75,17 @@ ends_with_whole_line() {
     done
 }
 
+@test "the helper that removes events keeps no pipe, file or folder of the user's" {
+    cat >script <<'END'
+for helper in $(pgrep -x bputraced-close); do
+    if grep -qaF "$PWD/trace.json" "/proc/$helper/cmdline"; then readlink "/proc/$helper/cwd" "/proc/$helper/fd/"*; fi
+done >held
+END
+    "$BPUTRACED" --backend perfbuf -o "$PWD/trace.json" -- sh script <script 2>&1 9>other | cat
+    grep -q 'uprobe_events$' held
+    run ! grep -F -e pipe: -e "$PWD" held
+}
+
 @test "perfbuf clears a killed tracer's events, and nobody else's" {
     mkdir tracing
     cat >script <<END

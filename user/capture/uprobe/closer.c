@@ -1,10 +1,8 @@
 #include "capture/uprobe/closer.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -20,9 +18,8 @@
 #define STOP_WAIT_MS 600
 #define SERVICE_STOP_WAIT_MS 60000
 #define RETRY_MS 50
-/* For a tracer that is stopped while it attaches. */
+/* A tracer that is stopped while it attaches must not make us wait for ever. */
 #define RETRY_LIMIT 200
-#define EXPEDITE_FROM_EVENTS 16
 
 struct anchor {
     int event, fd;
@@ -69,44 +66,20 @@ static void receive_all(struct closer *closer, int timeout_ms)
 }
 
 /*
- * Before Linux 5.4 each probe is an event, and hundreds of grace periods take seconds. Expedited ones take
- * microseconds. The setting is the whole machine's, so closers take turns. Returns -1 if nothing was changed.
+ * Before Linux 5.4 each probe is an event, so this takes seconds. /sys/kernel/rcu_expedited would shorten
+ * that, but it interrupts real-time threads on every CPU, and it would stay set if we were killed.
  */
-static int expedite_rcu(void)
-{
-    int fd = open("/sys/kernel/rcu_expedited", O_RDWR | O_CLOEXEC);
-    char before = 0;
-
-    if (fd >= 0 && flock(fd, LOCK_EX) == 0 && pread(fd, &before, 1, 0) == 1 && before == '0' &&
-        pwrite(fd, "1", 1, 0) == 1)
-        return fd;
-    if (fd >= 0)
-        close(fd);
-    return -1;
-}
-
 static void remove_released(struct closer *closer)
 {
-    bool may_expedite = !tracefs_can_group();
-    int setting = -1;
-
     while (closer->released.count > 0) {
-        for (int tries = 0; setting < 0 && tries < RETRY_LIMIT && tracefs_is_claimed(); tries++)
+        for (int tries = 0; tries < RETRY_LIMIT && tracefs_is_claimed(); tries++)
             receive_all(closer, RETRY_MS);
-        if (may_expedite && closer->released.count >= EXPEDITE_FROM_EVENTS) {
-            setting = expedite_rcu();
-            may_expedite = false;
-        }
 
         struct anchor anchor = closer->released.items[--closer->released.count];
         if (anchor.fd >= 0)
             close(anchor.fd);
         tracefs_remove_event(anchor.event);
         receive_all(closer, 0);
-    }
-    if (setting >= 0) {
-        (void)!pwrite(setting, "0", 1, 0);
-        close(setting);
     }
 }
 

@@ -10,7 +10,7 @@ bool tracefs_lacks_uprobes(void);
 /* From Linux 5.4 an event can have many probes, which are then removed in one go. */
 bool tracefs_can_group(void);
 
-/* Until the end, here and in each forked child, no other tracer takes the events that we add for stale. */
+/* Other tracers leave our events alone until we and each forked child have called tracefs_end(). */
 void tracefs_begin(void);
 void tracefs_end(void);
 
@@ -35,6 +35,5 @@ size_t tracefs_remove_stale_events(void);
 int tracefs_claim(void);
 bool tracefs_is_claimed(void);
 
-/* For a forked child that removes our events: it gets `first` and the next, and all higher ones are closed.
- */
+/* In a forked child: moves our two descriptors to `first` and the next, and closes all higher ones. */
 void tracefs_keep_only_descriptors(int first);
