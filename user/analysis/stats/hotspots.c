@@ -3,18 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/text.h"
+
 /* Beyond the first, a new place counts as one of its thread's rare ones. Beyond the second, not at all. */
 #define PLACE_LIMIT 2048
 #define HOTSPOT_LIMIT 4096
-
-/* FNV-1a */
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-    do
-        hash = (hash ^ (uint8_t)*text) * 0x100000001b3;
-    while (*text++);
-    return hash;
-}
 
 static struct hotspot *find(struct hotspots *hotspots, const struct hotspot *like, size_t limit)
 {

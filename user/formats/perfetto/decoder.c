@@ -390,26 +390,30 @@ static bool unpack(struct perfetto_decoder *decoder, size_t size)
     return true;
 }
 
-/* DECODED_LINE if it has read one. */
+static enum decoded reject_chunk(struct perfetto_decoder *decoder, const char *damage)
+{
+    fail(decoder, damage);
+    return DECODED_DAMAGE;
+}
+
+/* Returns DECODED_LINE if it has read a chunk, so that decoding can go on. */
 static enum decoded read_chunk(struct perfetto_decoder *decoder)
 {
     uint8_t byte;
     size_t size = 0;
 
-    if (decoder->open_count && !fail(decoder, "a slice has no end in its chunk"))
-        return DECODED_DAMAGE;
+    if (decoder->open_count)
+        return reject_chunk(decoder, "a slice has no end in its chunk");
     if (!decoder->read(decoder->context, &byte, 1))
         return DECODED_END;
-    if (byte != (TRACE_PACKET << 3 | WIRE_BYTES) &&
-        !fail(decoder, "something other than a packet follows a chunk"))
-        return DECODED_DAMAGE;
+    if (byte != (TRACE_PACKET << 3 | WIRE_BYTES))
+        return reject_chunk(decoder, "something other than a packet follows a chunk");
     for (unsigned shift = 0; shift == 0 || byte >= 0x80; shift += 7) {
         if (!decoder->read(decoder->context, &byte, 1))
             return DECODED_CUT;
         size |= (size_t)(byte & 0x7f) << shift;
-        if ((size > sizeof(decoder->packed) || shift > 21) &&
-            !fail(decoder, "a chunk is larger than the limit of 1 MB"))
-            return DECODED_DAMAGE;
+        if (size > sizeof(decoder->packed) || shift > 21)
+            return reject_chunk(decoder, "a chunk is larger than the limit of 1 MB");
     }
     if (!decoder->read(decoder->context, decoder->packed, size))
         return DECODED_CUT;

@@ -5,6 +5,7 @@
 
 #include "formats/perfetto/tracks.h"
 #include "lib/base/put.h"
+#include "lib/base/text.h"
 
 #define KEY_TEXT(field, key) [field] = (key),
 
@@ -52,7 +53,7 @@ static unsigned intern(struct perfetto_encoder *perfetto, enum interned_kind kin
     struct interned *interned = &perfetto->interned;
     struct interned_slot *slot;
 
-    for (size_t place = hash_text(text) + kind;
+    for (size_t place = hash_text(HASH_SEED, text) + kind;
          (slot = &interned->slots[place % COUNT_OF(interned->slots)])->id; place++) {
         if (slot->kind == kind && strcmp(interned->texts + slot->offset, text) == 0)
             return slot->id;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "formats/layout/writer.h"
+#include "lib/base/text.h"
 
 #define DESCRIBED_LIMIT 4096
 #define FRAMES_UUID 1
@@ -143,7 +144,7 @@ uint64_t tracks_row(struct tracks *tracks, struct track row)
 
 uint64_t tracks_counter(struct tracks *tracks, uint32_t pid, const char *name, const char *unit)
 {
-    uint64_t hash = hash_text(name), *uuid = table_get(&tracks->counters, pid, hash);
+    uint64_t hash = hash_text(HASH_SEED, name), *uuid = table_get(&tracks->counters, pid, hash);
 
     if (!uuid) {
         if (tracks->counters_made % COUNTER_LIMIT == 0)

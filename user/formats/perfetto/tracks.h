@@ -21,13 +21,3 @@ uint64_t tracks_row(struct tracks *tracks, struct track row);
 uint64_t tracks_counter(struct tracks *tracks, uint32_t pid, const char *name, const char *unit);
 
 void tracks_free(struct tracks *tracks);
-
-/* FNV-1a */
-static inline uint64_t hash_text(const char *text)
-{
-    uint64_t hash = 0xcbf29ce484222325;
-
-    while (*text)
-        hash = (hash ^ (uint8_t)*text++) * 0x100000001b3;
-    return hash;
-}

@@ -25,3 +25,13 @@ void append_shell_word(char **text, const char *word);
 
 bool text_starts_with(const char *text, const char *start);
 bool text_ends_with(const char *text, const char *end);
+
+/* FNV-1a of the text and its NUL. `hash` is HASH_SEED, or the hash of what came before. */
+#define HASH_SEED 0xcbf29ce484222325
+static inline uint64_t hash_text(uint64_t hash, const char *text)
+{
+    do
+        hash = (hash ^ (uint8_t)*text) * 0x100000001b3;
+    while (*text++);
+    return hash;
+}
