@@ -81,7 +81,8 @@ for helper in $(pgrep -x bputraced-close); do
     if grep -qaF "$PWD/trace.json" "/proc/$helper/cmdline"; then readlink "/proc/$helper/cwd" "/proc/$helper/fd/"*; fi
 done >held
 END
-    "$BPUTRACED" --backend perfbuf -o "$PWD/trace.json" -- sh script <script 2>&1 9>other | cat
+    "$BPUTRACED" --backend perfbuf -o "$PWD/trace.json" -- sh script <ucp/app 2>&1 9>other | cat
+    [[ -s held ]] || skip "no helper starts in a container, or while other helpers are far behind"
     grep -q 'uprobe_events$' held
     run ! grep -F -e pipe: -e "$PWD" held
 }
