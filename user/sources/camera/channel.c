@@ -68,6 +68,11 @@ static uint64_t find_origin(struct camera_channel *channel, const struct frame_i
 {
     struct age_test test = {clocks, stage->end, AGE_LIMIT_NS};
     uint64_t stamp = channel->uses_wall_stamp ? info->wall_stamp : info->stamp;
+
+    /* A stamp of the raw clock could pass for a monotonic one. */
+    if (!clocks->is_known && info->stamp_clocks >> FRAME_CLOCK_RAW & 1)
+        return 0;
+
     uint64_t origin = channel->clock_name ? convert(&test, stamp, channel->clock) : 0;
 
     test.limit = stage->end - stage->begin >= WAIT_LEAST_NS ? AWAITED_AGE_LIMIT_NS : QUEUED_AGE_LIMIT_NS;

@@ -51,7 +51,9 @@ static void send_clocks(const struct lookup *lookup)
     struct camera_lookups *state = lookup->state;
     uint64_t time = lookup->event->time;
 
-    if (state->clocks_sent_at && elapsed(state->clocks_sent_at, time) < CLOCKS_PERIOD_NS)
+    /* Events come here out of order, and the earliest frame needs the clocks too. */
+    if (state->clocks_sent_at && time >= state->clocks_sent_at &&
+        time - state->clocks_sent_at < CLOCKS_PERIOD_NS)
         return;
     state->clocks_sent_at = time;
     send_clocks_note(lookup, NOTE_CLOCKS);
