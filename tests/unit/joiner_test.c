@@ -117,6 +117,21 @@ static void the_wait_in_select_belongs_to_no_frame(void **state)
     assert_ms(script_latency(), 25);
 }
 
+static void a_slow_get_after_select_does_not_lengthen_the_frame_before(void **state)
+{
+    (void)state;
+    for (int i = 1; i <= FRAMES; i++) {
+        double at = i * PERIOD, got = at + (i == FRAMES / 2 + 2 ? 12 : 0);
+
+        script_stage(STAGE_CAPTURE, CAMERA, at - 0.1, got, .stream = "camera 0",
+                     .origin = script_ns(at - 10));
+        script_running(CAMERA, at - 0.2, got + 5);
+    }
+    script_run(0);
+    assert_int_equal(script_result.middle.id, FRAMES / 2 + 1);
+    assert_ms(script_latency(), 15);
+}
+
 static void a_sleep_in_a_loop_that_is_behind_is_part_of_the_frame(void **state)
 {
     (void)state;
@@ -402,6 +417,7 @@ int main(void)
         cmocka_unit_test(a_thread_for_each_task_is_one_loop),
         cmocka_unit_test(a_copy_in_one_loop_is_a_guess),
         cmocka_unit_test(the_wait_in_select_belongs_to_no_frame),
+        cmocka_unit_test(a_slow_get_after_select_does_not_lengthen_the_frame_before),
         cmocka_unit_test(a_sleep_in_a_loop_that_is_behind_is_part_of_the_frame),
         cmocka_unit_test(the_cameras_buffer_ties_a_task_across_a_queue),
         cmocka_unit_test(tasks_of_frames_from_before_the_attach_join_nothing),

@@ -14,7 +14,7 @@ static struct span sleep_before(const struct frame_thread *thread, const struct 
     size_t cursor = 0;
 
     if (!frame_thread_sleep(thread, window, &cursor, &sleep) ||
-        sleep.to + SHORT_CALL_NS + (sleep.to - sleep.from) / 4 < stage->begin)
+        sleep.to + SHORT_CALL_NS + span_length(sleep) / 4 < stage->begin)
         return (struct span){0};
     return sleep;
 }
@@ -23,17 +23,22 @@ void input_leave_before_wait(struct joiner *joiner, struct frame_thread *thread,
 {
     struct span sleep = sleep_before(thread, stage);
     uint64_t last_end = MAX(thread->last_end, thread->sure_until);
+    bool has_states = thread->awake_until && (sleep.to || thread->known_since <= last_end);
 
-    if (!thread->awake_until && last_end + SHORT_CALL_NS < stage->begin)
+    if (!has_states && last_end + SHORT_CALL_NS < stage->begin)
         visit_leave_unseen(joiner, thread, last_end);
     else
         visit_leave(joiner, thread, sleep.to ? sleep.from : stage->begin);
 }
 
 /* A thread that is behind its camera has short gets too, but its frames are old, or some are skipped. */
-static bool waited_before_get(struct frame_stream *camera, const struct stage *stage)
+static bool waited_before_get(struct frame_stream *camera, const struct frame_thread *thread,
+                              const struct stage *stage)
 {
     uint64_t age_ns = stage->origin ? elapsed(stage->origin, stage->end) : 0;
+    /* A wait for a CPU after the sleep makes the frame older, but does not change what the sleep was for. */
+    uint64_t woken_at = sleep_before(thread, stage).to,
+             delay_ns = woken_at ? elapsed(woken_at, stage->end) : 0;
     uint64_t slack_ns = camera->got_at ? MIN(elapsed(camera->got_at, stage->end) / 4, 10 * NS_PER_MS) : 0;
     bool is_short = stage->end - stage->begin < SHORT_CALL_NS;
 
@@ -43,8 +48,8 @@ static bool waited_before_get(struct frame_stream *camera, const struct stage *s
     camera->short_gets = is_short ? MIN(camera->short_gets + 1, 2 * STEADY_GETS) : camera->short_gets / 2;
     camera->gets_since_drop = stage->dropped ? 0 : MIN(camera->gets_since_drop + 1, STEADY_GETS);
     camera->got_at = stage->end;
-    return is_short && camera->short_gets >= STEADY_GETS && camera->gets_since_drop >= STEADY_GETS &&
-           age_ns <= camera->least_age_ns + slack_ns;
+    return camera->short_gets >= STEADY_GETS && camera->gets_since_drop >= STEADY_GETS &&
+           age_ns <= camera->least_age_ns + slack_ns + delay_ns;
 }
 
 /* The program may mark a frame's start before it gets the picture. */
@@ -94,7 +99,7 @@ struct frame_claim input_take_capture(struct joiner *joiner, struct frame_thread
     const char *name = stage->stream ? stage->stream : "camera";
     struct frame_stream *sensor =
         frame_stream_get(joiner, stage->track.pid, stage->sensor ? stage->sensor : name);
-    bool waited = waited_before_get(frame_stream_get(joiner, stage->track.pid, name), stage);
+    bool waited = waited_before_get(frame_stream_get(joiner, stage->track.pid, name), thread, stage);
     struct frame_claim claim = {stage->has_key ? frame_by_id(joiner, (uintptr_t)sensor, stage->key) : NULL,
                                 TIE_EXACT, .is_input = true};
 

@@ -150,6 +150,7 @@ struct frame_thread {
     piece_array pending;     /* of this frame or of the next */
 
     ARRAY(struct span) sleeps;
+    uint64_t known_since; /* the start of its first known state */
     uint64_t awake_until; /* the end of its latest known state, or 0 */
     uint64_t task_count;
     struct loop_rounds *rounds;

@@ -50,6 +50,8 @@ void frame_thread_take_state(struct joiner *joiner, const struct thread_state *s
         drop_older_half(thread);
     if (thread->awake_until && state->from >= thread->awake_until + SHORTEST_SLEEP_NS)
         *array_append(&thread->sleeps) = (struct span){thread->awake_until, state->from};
+    if (!thread->awake_until)
+        thread->known_since = state->from;
     thread->awake_until = MAX(thread->awake_until, state->to);
 }
 
