@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@
 #include "ringbuf_pidns.skel.h"
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
+#define DESCRIPTORS_PER_KEPT_COPY 16
 #define RECIPE_NUMBERS (sizeof(struct recipe) / sizeof(int32_t))
 
 struct program_copy {
@@ -95,10 +97,16 @@ int programs_load(struct programs **loaded, uint32_t ring_size)
     return 0;
 }
 
-void programs_free(struct programs *programs)
+static void close_copies(struct programs *programs)
 {
     array_for_each(copy, &programs->copies)
         close(copy->fd);
+    programs->copies.count = 0;
+}
+
+void programs_free(struct programs *programs)
+{
+    close_copies(programs);
     free(programs->copies.items);
     bpf_object__close(programs->object);
     free(programs);
@@ -139,12 +147,23 @@ static int load_copy(const struct programs *programs, const struct recipe *recip
     return fd;
 }
 
+/* A link keeps its program alive. Our descriptor only saves loading it again, so few are spent on that. */
+static bool has_enough_copies(const struct programs *programs)
+{
+    struct rlimit limit = {0};
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return programs->copies.count >= limit.rlim_cur / DESCRIPTORS_PER_KEPT_COPY;
+}
+
 int programs_get(struct programs *programs, const struct recipe *recipe, bool for_multi_link)
 {
     array_for_each(copy, &programs->copies) {
         if (copy->for_multi_link == for_multi_link && memcmp(&copy->recipe, recipe, sizeof(*recipe)) == 0)
             return copy->fd;
     }
+    if (has_enough_copies(programs))
+        close_copies(programs);
 
     int fd = load_copy(programs, recipe, for_multi_link);
     if (fd >= 0)

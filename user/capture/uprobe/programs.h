@@ -10,7 +10,10 @@ struct programs;
 int programs_load(struct programs **loaded, uint32_t ring_size);
 void programs_free(struct programs *programs);
 
-/* A descriptor that stays ours, or a negative errno. A uprobe_multi link needs programs of its own. */
+/*
+ * A descriptor that stays ours and lasts until the next call, or a negative errno. A uprobe_multi link needs
+ * programs of its own.
+ */
 int programs_get(struct programs *programs, const struct recipe *recipe, bool for_multi_link);
 
 int programs_events_map(const struct programs *programs);
