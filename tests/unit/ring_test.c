@@ -28,11 +28,11 @@ static void write_events(size_t count)
 {
     while (count-- > 0) {
         union event_buffer buffer = {{.tid = 1, .value = {++test.written}}};
-        uint64_t head = test.ring.head;
+        uint64_t head = test.ring.head, capacity = test.reader.capacity;
 
-        assert_true(head + RECORD_WORDS - test.ring.tail <= CAPACITY);
+        assert_true(head + RECORD_WORDS - test.ring.tail <= capacity);
         for (size_t i = 0; i < RECORD_WORDS; i++)
-            test.words[(head + i) % CAPACITY] = i ? buffer.words[i - 1] : ring_stamp(head);
+            test.words[(head + i) % capacity] = i ? buffer.words[i - 1] : ring_stamp(head);
         test.ring.head += RECORD_WORDS;
     }
 }
@@ -91,6 +91,22 @@ static void a_steady_program_keeps_to_a_few_pages_even_after_a_backlog(void **st
     assert_in_range(allocated_bytes(), 1, 256 * KB);
 }
 
+/* The smallest ring that frees pages, and a reader that comes late each time. */
+static void a_slow_program_keeps_no_backlog(void **state)
+{
+    const size_t size = 512 * KB;
+
+    (void)state;
+    test.reader.capacity = size / sizeof(uint64_t);
+    for (size_t backlog = 448 * KB; backlog > 64 * KB; backlog -= 48 * KB) {
+        write_events(backlog / sizeof(uint64_t) / RECORD_WORDS);
+        test.reader.rewound_at = 0;
+        read_events();
+        assert_int_equal(test.read, test.written);
+        assert_in_range(allocated_bytes(), 0, 128 * KB);
+    }
+}
+
 static void events_that_come_during_a_read_are_not_skipped(void **state)
 {
     (void)state;
@@ -145,6 +161,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_steady_program_keeps_to_a_few_pages_even_after_a_backlog),
+        TEST(a_slow_program_keeps_no_backlog),
         TEST(events_that_come_during_a_read_are_not_skipped),
         TEST(an_older_agent_is_not_rewound),
         TEST(held_events_keep_their_data),

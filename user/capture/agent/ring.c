@@ -15,6 +15,8 @@
 /* A busy program writes while we read, so its ring is empty only after a second or third read. */
 #define READS_LIMIT 4
 #define FEW_CHUNKS 4
+/* A slow program is rewound soon after it has filled its first chunk. */
+#define SLOW_WORDS (2 * CHUNK_WORDS)
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23 /* Linux 5.14; an older kernel just refuses */
@@ -37,15 +39,27 @@ static void unmap_pages(const struct ring_reader *reader)
     madvise((void *)reader->words, reader->capacity * sizeof(uint64_t), MADV_DONTNEED);
 }
 
-static void free_chunks(const struct ring_reader *reader, uint64_t count, uint64_t now)
+static uint64_t unreleased_chunks(const struct ring_reader *reader)
 {
-    bool is_slow = now - reader->released_at > count * FAST_CHUNK_NS;
+    return MIN(releasable(reader) - reader->released, reader->capacity) / CHUNK_WORDS;
+}
 
-    for (uint64_t i = 0; is_slow && i < count; i++) {
+static void remove_unreleased_chunks(const struct ring_reader *reader)
+{
+    for (uint64_t i = 0; i < unreleased_chunks(reader); i++) {
         uint64_t first = (reader->released + i * CHUNK_WORDS) & (reader->capacity - 1);
 
         madvise((void *)&reader->words[first], CHUNK_WORDS * sizeof(uint64_t), MADV_REMOVE);
     }
+}
+
+static void free_chunks(const struct ring_reader *reader, uint64_t now)
+{
+    uint64_t count = unreleased_chunks(reader);
+    bool is_slow = now - reader->released_at > count * FAST_CHUNK_NS;
+
+    if (is_slow)
+        remove_unreleased_chunks(reader);
     /* On a fast program's first lap, we allocate the pages that it is about to write, so that it need not. */
     uint64_t next = reader->released + count * CHUNK_WORDS;
     if (!is_slow && next < reader->capacity)
@@ -72,25 +86,31 @@ static bool is_worth_rewinding(const struct ring_reader *reader)
 /*
  * Moves an empty ring to the start of its next lap. So the program writes the same few pages again and again,
  * and neither side takes page faults. Until the new tail is released, writers have room only in the chunks
- * that were read. So we can free the pages beyond those, which a backlog has left behind.
+ * that were read. So we can free the pages beyond those, which a backlog has left behind. A fast
+ * program keeps a margin, since its laps vary. A slow one has a backlog only if we were late, and keeps none.
  */
 static bool rewind_ring(struct ring_reader *reader, uint64_t now)
 {
     uint64_t head = reader->tail, used = head & (reader->capacity - 1);
-    uint64_t kept = 2 * roundup(used, CHUNK_WORDS), next_lap = head - used + reader->capacity;
+    uint64_t next_lap = head - used + reader->capacity, written = head - reader->rewound_to;
+    bool is_slow = now - reader->rewound_at > written / CHUNK_WORDS * FAST_CHUNK_NS;
+    uint64_t kept = is_slow ? MAX(SLOW_WORDS, used - used % CHUNK_WORDS) : 2 * roundup(used, CHUNK_WORDS);
 
     if (SHARED_LOAD(&reader->ring->head) != head)
         return false;
+    if (is_slow && used > SLOW_WORDS)
+        remove_unreleased_chunks(reader);
     release(reader, releasable(reader), now);
     if (!SHARED_REPLACE(&reader->ring->head, &head, next_lap))
         return false;
-    reader->touched = MAX(reader->touched, MIN(head - reader->rewound_to, reader->capacity));
-    if (reader->touched > 2 * kept) {
+    reader->touched = MAX(reader->touched, MIN(written, reader->capacity));
+    if (reader->touched > (is_slow ? kept : 2 * kept)) {
         madvise((void *)&reader->words[kept], (reader->capacity - kept) * sizeof(uint64_t), MADV_REMOVE);
         reader->touched = kept;
     }
     reader->is_mapped = true;
     reader->tail = reader->rewound_to = next_lap;
+    reader->rewound_at = now;
     release(reader, next_lap, now);
     return true;
 }
@@ -229,6 +249,6 @@ void ring_read(struct ring_reader *reader, bool is_last, struct stream *stream)
 
     uint64_t tail = releasable(reader);
     if (has_chunks(reader) && tail != reader->released)
-        free_chunks(reader, MIN(tail - reader->released, reader->capacity) / CHUNK_WORDS, now);
+        free_chunks(reader, now);
     release(reader, tail, now);
 }

@@ -15,8 +15,9 @@ struct ring_reader {
     uint64_t tail;
     uint64_t released, released_at; /* the tail that the writers know, and since when */
     uint64_t rewound_to, touched;   /* the position after the last rewind; how many words may have pages */
-    bool is_mapped;                 /* those pages may count as our resident memory */
-    uint32_t lost;                  /* of the ring's count, what has been told */
+    uint64_t rewound_at;
+    bool is_mapped; /* those pages may count as our resident memory */
+    uint32_t lost;  /* of the ring's count, what has been told */
     uint64_t last_time, stuck_at, stuck_since;
     bool is_held_up; /* the last read stopped at a record that was still being written */
 };
