@@ -23,6 +23,7 @@ listing() {
 
 # Prints what is wrong with any probe. One may be stepped only if the code stores outside its stack before
 # the next simulated instruction: that could change what the probe reads, or let another thread go first.
+# Or if the code replaces its first argument, a pointer, with a member, and has made no copy: it is then gone.
 judge() {
     SIMULATED=$SIMULATED awk '
         NR == FNR { claim[$1] = $2; next }
@@ -31,8 +32,10 @@ judge() {
             seen++
             if (text ~ /^(ldr|ldrsw|prfm) / && text !~ /\[/) print "on a literal load:", $0
             if (simulated != (claim[address] == "simulated")) print "not " claim[address] ":", $0
-            if (!simulated) stepped = address
+            if (!simulated) { stepped = address; copied = 0 }
         }
+        text ~ /^(mov [a-z0-9]+, x0 |st[a-z]* ([a-z0-9]+, )?x0,)/ { copied = 1 }
+        text ~ /^ldr x0, \[x0[],]/ && !copied { stepped = "" }
         text ~ /^st/ && text !~ /\[(sp|x29)/ { stepped = "" }
         simulated && stepped { print stepped, "could move to", $0; stepped = "" }
         END { if (seen != length(claim)) print "a probe is on no instruction" }' "$@"
