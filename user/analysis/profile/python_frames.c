@@ -13,9 +13,11 @@
 #define X19_TO_X29 0x3ff80000
 #define RBX_RBP_R12_TO_R15 0xf048
 #define SITE_LIMIT 4096
-/* A site is trusted after this many readings with the same callers, and four times as many after each change.
+/*
+ * A site is trusted after this many different readings with the same callers, and four times as many after
+ * each change. Two callers that take equal turns look like one for so long once in 500,000 times.
  */
-#define STEADY_READINGS 8
+#define STEADY_READINGS 20
 
 /*
  * An instruction that a thread was seen at. A sample's registers show the instruction, but not its callers.
@@ -63,7 +65,7 @@ void python_candidates_clear(struct python_candidates *candidates)
 
 void python_candidates_add(struct python_candidates *candidates, const struct python_record *record)
 {
-    if (record->stack && record->instruction)
+    if (record->stack && record->instruction && !record->is_repeated)
         count_at_site(candidates, record);
     if (candidates->count < COUNT_OF(candidates->all))
         candidates->all[candidates->count++] = *record;

@@ -50,6 +50,8 @@ static void forget_process(struct python_sampler *sampler, uint32_t pid)
 
     if (process && process->watch)
         table_remove_group(&sampler->sleeps, pid, NULL);
+    if (process && process->is_python)
+        table_remove_group(&sampler->sent, pid, NULL);
     free_process(process);
 }
 
@@ -57,6 +59,7 @@ void python_sampler_clear(struct python_sampler *sampler)
 {
     table_clear(&sampler->processes, free_process);
     table_clear(&sampler->sleeps, NULL);
+    table_clear(&sampler->sent, NULL);
 }
 
 static struct sampled_python *add_process(struct python_sampler *sampler, uint32_t pid)
@@ -102,7 +105,7 @@ static void take_fork(struct python_sampler *sampler, const struct profile_recor
 
 static void send_reading(const struct python_sampler *sampler, const struct profile_record *before,
                          const struct sampled_python *process, const struct python_reading *reading,
-                         uint64_t instruction)
+                         uint64_t instruction, bool is_repeated)
 {
     struct profile_record record = {
         .kind = RECORD_PYTHON,
@@ -110,7 +113,7 @@ static void send_reading(const struct python_sampler *sampler, const struct prof
         .pid = before->pid,
         .thread = before->thread,
         .python = {reading ? python_stack_from(reading) : NULL, instruction, reading ? reading->frame : 0,
-                   process->binary},
+                   process->binary, is_repeated},
     };
 
     sampler->handle(sampler->context, &record, NULL);
@@ -143,7 +146,7 @@ static bool are_in_same_call(const struct python_reading *one, const struct pyth
  * sample's native frames may be joined to them, only if they are close to the sample or agree with each
  * other.
  */
-static void send_around(const struct python_sampler *sampler, const struct profile_record *sample,
+static void send_around(struct python_sampler *sampler, const struct profile_record *sample,
                         const struct sampled_python *process)
 {
     struct python_readings all = python_watch_readings(process->watch, sample->thread, sample->time);
@@ -154,14 +157,20 @@ static void send_around(const struct python_sampler *sampler, const struct profi
         all.next > 0 && all.next < all.count &&
         (all.items[all.next]->begin - all.items[all.next - 1]->begin <= period_of(sampler) * 5 / 2 ||
          are_in_same_call(all.items[all.next - 1], all.items[all.next]));
+    uint64_t sent = (uintptr_t)table_get(&sampler->sent, sample->pid, sample->thread), latest = sent;
 
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         const struct python_reading *reading = sides[nearer ^ i];
         bool is_neighbour = may_join && reading && reading == all.items[all.next - 1 + (nearer ^ i)];
 
         if (i == 0 || is_neighbour)
-            send_reading(sampler, sample, process, reading, is_neighbour ? reading->instruction : 0);
+            send_reading(sampler, sample, process, reading, is_neighbour ? reading->instruction : 0,
+                         is_neighbour && reading->begin <= sent);
+        if (is_neighbour)
+            latest = MAX(latest, reading->begin);
     }
+    if (latest != sent)
+        table_put(&sampler->sent, sample->pid, sample->thread, (void *)(uintptr_t)latest);
 }
 
 /* A thread that is off the CPU does not move, so any reading from that time is exact. */
@@ -171,7 +180,7 @@ static void end_sleep(struct python_sampler *sampler, const struct profile_recor
 
     if (since && process && process->watch && !python_watch_has_failed(process->watch))
         send_reading(sampler, end, process,
-                     python_watch_between(process->watch, end->thread, since, end->time), 0);
+                     python_watch_between(process->watch, end->thread, since, end->time), 0, false);
 }
 
 struct last_record {
@@ -201,6 +210,8 @@ static void take_for_python(struct python_sampler *sampler, struct sampled_pytho
         send_around(sampler, record, process);
     else if (record->kind == RECORD_SLEEP || record->kind == RECORD_PREEMPT)
         table_put(&sampler->sleeps, record->pid, record->thread, (void *)(uintptr_t)record->time);
+    else if (record->kind == RECORD_EXIT)
+        table_remove(&sampler->sent, record->pid, record->thread);
     else if (record->kind == RECORD_RESUME)
         end_sleep(sampler, record, (uintptr_t)table_remove(&sampler->sleeps, record->pid, record->thread));
 }

@@ -17,6 +17,7 @@ struct python_sampler {
 
     struct table processes; /* by pid */
     struct table sleeps;    /* when each began, by pid and thread */
+    struct table sent;      /* when the latest reading sent with an instruction began, by pid and thread */
     uint64_t taken_until;
     bool is_watching;
 };

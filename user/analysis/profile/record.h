@@ -31,7 +31,8 @@ struct python_record {
     const struct stack *stack; /* NULL if it was not read */
     uint64_t instruction;      /* the address of its innermost frame's; 0 if it was read too far away */
     uint64_t frame;            /* as in struct python_reading */
-    uint64_t binary;           /* the interpreter */
+    uint32_t binary;           /* the interpreter */
+    uint32_t is_repeated;      /* an earlier sample had this reading too */
 };
 
 struct profile_record {
