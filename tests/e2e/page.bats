@@ -29,7 +29,7 @@ failing_trace() {
     failing_trace 2 --tasks 2100 --rest 30000 --slow-every 1500 >trace.json
     reports '.incidents_left_out == 51 and all(.incidents[]; .cause == "error")' trace.json
     "$BPUTRACED" report trace.json --html page.html
-    (($(grep -c '<details' page.html) == 2))
+    (($(grep -c '<details class=incident' page.html) == 2))
     grep -q 'at least 1,000 times' page.html
     grep -q 'id=incident-1001 open>.*net #1500 held core 0 for 82.0 ms' page.html
     grep -q '<p>and 50 more' page.html
