@@ -31,6 +31,9 @@ def is_truly_slow(task: TrueTask, cause: str, peers: list[TrueTask]) -> bool:
 
     def growth(one: TrueTask) -> float:
         shown = one.events[0]["args"].get(f"{cause}_us", math.inf) if one.events else math.inf
+        # On UCP, a completion that was read late is in the trace's BPU time, and shows as a wait for a CPU.
+        if cause == "pickup" and one.events:
+            shown = max(shown, one.events[0]["args"].get("cpu_wait_us", 0))
         true = sum(max(one[part] - usual[part], 0) for part in parts)
         return float(min(true, shown - usual[f"{cause}_us"]))
 
