@@ -75,6 +75,8 @@ with_late_threads() {
 }
 
 @test "DNN 1.x: with late threads and an operator first, under 4% are wrong and every FC has a slice" {
+    # Only the planted delays count here. How often a woken thread preempts an operator's differs between machines.
+    chrt --batch -p 0 "$BASHPID"
     with_late_threads --model m=Quantize:100us,bpu:300us,Dequantize:50us
 }
 
