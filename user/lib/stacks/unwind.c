@@ -305,8 +305,9 @@ struct unwound unwind(const struct abi *abi, const struct address_space *space,
     backtrace.depth = 0;
     backtrace.guessed = false;
     result.whole = walk(&state, &backtrace);
+    /* Never 0, since a sample with no stack at all is taken for that of an exiting thread. */
     if (result.whole && !backtrace.guessed)
-        result.used_size = MIN(copy->size, state.lowest_address - copy->address);
+        result.used_size = MIN(copy->size, MAX(state.lowest_address - copy->address, sizeof(uint64_t)));
 
     result.stack = result.whole ? root : stack_push_note(root, "[truncated]");
     while (backtrace.depth > 0)
