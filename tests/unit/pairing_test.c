@@ -154,8 +154,7 @@ static void send_shuffled(struct order *order, union event_buffer *batch, size_t
         order_stream(order)->take(order_stream(order), &batch[chosen].event);
         batch[chosen] = batch[--count];
     }
-    stream_note(order_stream(order), NULL, .type = NOTE_TICK, .time = watermark);
-    order_release(order, watermark);
+    order_tick(order, watermark);
 }
 
 /* Returns how many it dropped. */

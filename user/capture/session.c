@@ -403,8 +403,7 @@ void session_step(struct session *session, struct pollfd *fds, size_t fd_count, 
 
     uint64_t watermark = elapsed(LEAST_DELAY_NS, session->complete_until);
     if (watermark > session->started_at && watermark >= session->watermark + BUSY_PERIOD_NS / 2) {
-        stream_note(order_stream(session->order), NULL, .type = NOTE_TICK, .time = watermark);
-        order_release(session->order, watermark);
+        order_tick(session->order, watermark);
         session->watermark = watermark;
     }
 }

@@ -173,6 +173,14 @@ void order_release(struct order *order, uint64_t watermark)
         keep_from(order, count);
 }
 
+/* The tick is not held, since it is older than the held events and they would all be sorted again. */
+void order_tick(struct order *order, uint64_t watermark)
+{
+    order_release(order, watermark);
+    order->released = MAX(order->released, watermark);
+    stream_note(order->next, NULL, .type = NOTE_TICK, .time = order->released);
+}
+
 struct order *order_new(struct stream *next)
 {
     struct order *order = allocate(sizeof(*order));

@@ -291,24 +291,18 @@ static void take_instant(struct report *report, const struct annotation *instant
     stalls_take(&report->stalls, instant);
 }
 
-static void take(struct sink *sink, const struct item *item)
+static void take_other(struct report *report, const struct item *item)
 {
-    struct report *report = CONTAINER_OF(sink, struct report, sink);
-
     if (is_annotation(item->kind))
         take_for_loops(report, item);
     take_for_memory(report, item);
     take_for_topics(report, item);
     if (item->kind == ITEM_TASK)
         take_task(report, item->task);
-    else if (item->kind == ITEM_CALL)
-        callers_count_call(&report->callers, item->call, report->wanted);
     else if (item->kind == ITEM_FRAME)
         take_frame(report, item->frame);
     else if (item->kind == ITEM_THREAD_STATE && is_wanted(report, item->thread_state->from))
         gil_waits_count(&report->gil_waits, item->thread_state);
-    else if (item->kind == ITEM_RUN)
-        take_run(report, item->run);
     else if (item->kind == ITEM_COUNTER && item->counter->kind == COUNTER_BOARD)
         take_reading(report, item->counter);
     else if (item->kind == ITEM_TICK && report->options.on_incident)
@@ -327,6 +321,20 @@ static void take(struct sink *sink, const struct item *item)
         take_start(report, item->start);
     else if (item->kind == ITEM_END)
         take_end(report, item->end);
+}
+
+/* Most items are calls, runs and the counters of tasks, which concern one part of the report or none. */
+static void take(struct sink *sink, const struct item *item)
+{
+    struct report *report = CONTAINER_OF(sink, struct report, sink);
+
+    if (item->kind == ITEM_CALL)
+        callers_count_call(&report->callers, item->call, report->wanted);
+    else if (item->kind == ITEM_RUN)
+        take_run(report, item->run);
+    else if (item->kind != ITEM_COUNTER || item->counter->kind == COUNTER_BOARD ||
+             item->counter->kind == COUNTER_MEMORY)
+        take_other(report, item);
 }
 
 static void note_waiter(const struct report *report, struct incident *incident)

@@ -28,13 +28,22 @@ static const uint64_t units[] = {1, NS_PER_US, NS_PER_MS};
 
 static struct prepared_fc *find_prepared(struct dnn1 *dnn1, uint32_t id)
 {
-    for (size_t age = 1; age <= PREPARED_LIMIT; age++) {
+    for (size_t age = 1; age <= dnn1->prepared_span; age++) {
         struct prepared_fc *prepared = &dnn1->prepared[(dnn1->next_prepared - age) % PREPARED_LIMIT];
 
         if (prepared->id == id)
             return prepared;
     }
     return NULL;
+}
+
+/* Most FCs are written at once, so this usually leaves nothing to search. */
+static void forget_prepared(struct dnn1 *dnn1, struct prepared_fc *prepared)
+{
+    prepared->id = 0;
+    while (dnn1->prepared_span > 0 &&
+           dnn1->prepared[(dnn1->next_prepared - dnn1->prepared_span) % PREPARED_LIMIT].id == 0)
+        dnn1->prepared_span--;
 }
 
 static int64_t task_near(struct bpu_thread *thread)
@@ -58,8 +67,9 @@ static void prepare(struct dnn1 *dnn1, struct bpu_thread *thread, const struct e
     for (size_t i = 0; i < COUNT_OF(prepared.inputs); i++)
         prepared.inputs[i] = event_word(event, FIRST_INPUT_ADDRESS + i * sizeof(uint64_t));
     if (older)
-        older->id = 0;
+        forget_prepared(dnn1, older);
     dnn1->prepared[dnn1->next_prepared++ % PREPARED_LIMIT] = prepared;
+    dnn1->prepared_span = MIN(dnn1->prepared_span + 1, PREPARED_LIMIT);
 }
 
 /* Of those with that id, the one on that core if there is one. */
@@ -108,7 +118,7 @@ static void take_write(struct bpu_process *process, struct bpu_thread *thread,
     step_hand_over(fc, core);
     dnn1_assign(process, fc, &hints);
     if (prepared)
-        prepared->id = 0;
+        forget_prepared(dnn1, prepared);
 }
 
 /* Boards differ in the unit of the process time. It is the largest that fits between write and read. */
@@ -342,7 +352,7 @@ void dnn1_note_release(struct bpu_process *process, const struct live_task *task
 
 void dnn1_note_loss(struct dnn1 *dnn1)
 {
-    memset(dnn1->prepared, 0, sizeof(dnn1->prepared));
+    dnn1->prepared_span = 0;
     dnn1->leading_estimate_ns = 0;
     dnn1->transitions.cause_count = 0;
 }

@@ -18,6 +18,7 @@ struct prepared_fc {
 struct dnn1 {
     struct prepared_fc prepared[PREPARED_LIMIT];
     size_t next_prepared;
+    size_t prepared_span;         /* only so many of the latest can be in use */
     uint64_t leading_estimate_ns; /* of records that have no completion of their own */
     uint32_t unit_votes[3];       /* for a process time in ns, us and ms */
     uint64_t last_end[CORE_LIMIT];
