@@ -87,6 +87,19 @@ END
     run ! grep -F -e pipe: -e "$PWD" held
 }
 
+# fail_bpf ERRNO
+fail_bpf() {
+    ASAN_OPTIONS=detect_leaks=0 strace -qq -o /dev/null -e "inject=bpf:error=$1" \
+        "$BPUTRACED" --backend perfbuf -o trace.json -- true
+}
+
+@test "a program that the verifier refuses is not taken for a lack of rights" {
+    run ! fail_bpf EACCES
+    [[ $output == *'the kernel refused the perfbuf back end'*doctor* ]]
+    run ! fail_bpf EPERM
+    [[ $output == *'lack CAP_SYS_ADMIN'* ]]
+}
+
 @test "perfbuf clears a killed tracer's events, and nobody else's" {
     mkdir tracing
     cat >script <<END

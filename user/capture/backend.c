@@ -15,16 +15,11 @@ const char *const backend_names[] = {
     [BACKEND_AGENT] = "agent",
 };
 
-static bool is_denied(int error)
-{
-    return error == -EPERM || error == -EACCES;
-}
-
 static void say_why_not(const struct capture_options *options, enum backend_kind kind, int error)
 {
-    if (is_denied(error) && geteuid() != 0)
+    if (lacks_rights(error) && geteuid() != 0)
         say("no permission to load BPF programs, which needs root.\n  Run the same command with sudo.");
-    else if (is_denied(error))
+    else if (lacks_rights(error))
         say("no permission to load BPF programs: we are root, but lack CAP_SYS_ADMIN or the kernel is locked "
             "down.\n  In a container, use --privileged, or trace from the host.");
     else if (error == -ERROR_NO_UPROBES && options->pids.count > 0)
@@ -56,7 +51,7 @@ static const char *reason_for_agent(int error)
         return "the kernel has no uprobes";
     if (error == -ERROR_NO_TRACEFS)
         return "we cannot write uprobe_events in tracefs";
-    if (is_denied(error))
+    if (lacks_rights(error))
         return geteuid() == 0 ? "we may not load BPF programs" : "we may not load BPF programs without root";
     return "the kernel refused our BPF programs";
 }

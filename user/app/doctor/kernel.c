@@ -114,11 +114,6 @@ static const char *fix_for(enum backend_kind kind, int error)
                                    : "for the kernel's reason:  sudo BPUTRACED_DEBUG=1 bputraced doctor";
 }
 
-static bool lacks_rights(int error)
-{
-    return error == -EPERM || (error == -EACCES && geteuid() != 0);
-}
-
 /* Returns what uprobe_backend_open() did. */
 static int try_backend(struct checklist *list, enum backend_kind kind, const char *topic)
 {

@@ -175,7 +175,7 @@ static void *attach(struct backend *backend, int fd, const site_array *sites, pi
             PRINTABLE(name));
     else if (error != -ESRCH)
         say("cannot probe %s: %s.\n  %s", PRINTABLE(name), strerror(-error),
-            error == -EPERM || error == -EACCES
+            lacks_rights(error)
                 ? "Uprobes need root (CAP_SYS_ADMIN): run the same command with sudo."
                 : "Try --backend agent, or see what the kernel lacks:  sudo bputraced doctor");
     detach(backend, links);
@@ -250,6 +250,11 @@ static int open_parts(struct uprobe_backend *self, enum backend_kind kind, size_
         return geteuid() == 0 ? -ERROR_NO_TRACEFS : -EPERM;
     self->buffer = (ring ? buffer_open_ring : buffer_open_perf)(programs_events_map(self->programs), size);
     return self->buffer ? 0 : -errno;
+}
+
+bool lacks_rights(int error)
+{
+    return error == -EPERM || (error == -EACCES && geteuid() != 0);
 }
 
 int uprobe_backend_open(struct backend **opened, enum backend_kind kind, uint64_t buffer_size)

@@ -11,3 +11,5 @@ enum {
 
 /* Returns 0, a negative errno or the negative of an error above, and says nothing. */
 int uprobe_backend_open(struct backend **opened, enum backend_kind kind, uint64_t buffer_size);
+/* Root gets EACCES for another reason: the kernel's verifier has refused a program. */
+bool lacks_rights(int error);
