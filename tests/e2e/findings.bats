@@ -91,6 +91,7 @@ IS_PACED='.limit == "application" and .reasons[0] == "input" and (.spare_us | cl
         trace dnn1 --model m=bpu:5ms --tasks 20 --plant $trouble
         reports '(.findings[0] | .limit == "runtime" and .reasons[0] == "failed_tasks")
             and .models[0].between_us.max < 500000
+            and (any(.frames[].stages[]; .kind == "other" and .max > 500000) | not)
             and (.incidents[0] | .value_us >= 1000000 and (.text | test(" 1\\.[0-9] s")))' trace.json
     done
 }

@@ -204,6 +204,16 @@ static void without_states_no_code_is_blamed(void **state)
     assert_string_equal(finding.next, "sudo bputraced flame -p 7");
 }
 
+static void a_process_that_may_have_ended_is_not_named_in_the_next_command(void **state)
+{
+    (void)state;
+    sink_send(report_sink(report), ITEM_START, .start = &(struct capture_start){.time = now});
+    repeat((struct turn){.running_ns = 30 * MS, .bpu_ns = 10 * MS});
+    now += 5 * NS_PER_S;
+    conclude("signal");
+    assert_string_equal(finding.next, "sudo bputraced flame -a");
+}
+
 static void a_wait_for_a_cpu_is_not_the_users_code(void **state)
 {
     (void)state;
@@ -294,6 +304,7 @@ int main(void)
         TEST(a_sleep_that_tells_nothing_has_both_reasons),
         TEST(without_wakeups_it_is_only_off_the_cpu),
         TEST(without_states_no_code_is_blamed),
+        TEST(a_process_that_may_have_ended_is_not_named_in_the_next_command),
         TEST(a_wait_for_a_cpu_is_not_the_users_code),
         TEST(a_free_bpu_only_removes_the_queue),
         TEST(a_warm_up_on_one_thread_does_not_join_two_loops),

@@ -8,6 +8,8 @@
 
 #define HOLD_NS (300 * NS_PER_MS)
 #define HELD_LIMIT 16384
+/* A shorter wait that fails is a poll. */
+#define LONG_WAIT_NS (50 * NS_PER_MS)
 #define SWEEP_PERIOD_NS (100 * NS_PER_MS)
 /* An end of an arrow must lie inside a slice, by more than the viewers' rounding. */
 #define INSIDE_NS 20
@@ -127,6 +129,16 @@ static void hold_wait(struct joiner *joiner, const struct task *task)
     hold(joiner, &wait, 0)->is_wait = true;
 }
 
+/* A task that is never released comes too late, and the wait for it would pass for the user's code. */
+static void hold_failed_wait(struct joiner *joiner, const struct call *call)
+{
+    struct stage stage = {STAGE_WORK, "wait that failed", .track = {call->pid, call->thread}, call->begin,
+                          call->end};
+
+    joiner->now = MAX(joiner->now, call->end);
+    hold(joiner, &(struct action){stage, KIND_CALL, NO_TASK, .time = call->begin}, 0);
+}
+
 static void take_task(struct joiner *joiner, const struct task *task)
 {
     bool has_result = task_has_latency(task);
@@ -224,6 +236,9 @@ static void take(struct sink *sink, const struct item *item)
         finish(joiner, item->exit->pid);
     else if (item->kind == ITEM_THREAD_STATE)
         frame_thread_take_state(joiner, item->thread_state);
+    else if (item->kind == ITEM_CALL && item->call->error && item->call->kind == CALL_WAIT &&
+             elapsed(item->call->begin, item->call->end) >= LONG_WAIT_NS)
+        hold_failed_wait(joiner, item->call);
 
     bool moves_time = item->kind == ITEM_TASK || item->kind == ITEM_TICK || item->kind == ITEM_LOSS ||
                       item->kind == ITEM_SPAN || item->kind == ITEM_INSTANT;

@@ -74,6 +74,26 @@ void finding_set_next(struct finding *finding, char *command)
     finding->next = command;
 }
 
+static bool is_recent(const struct report *report, const struct caller *caller)
+{
+    return elapsed(caller->active.to, report->extent.to) < RECENT_NS;
+}
+
+/* A trace does not record exits. But a capture with no command goes on after a process has ended. */
+static bool may_have_ended(const struct report *report, uint32_t pid)
+{
+    bool had_tasks = false;
+
+    if (report->has_exited || report->current.command)
+        return report->has_exited;
+    array_for_each(caller, &report->callers.list) {
+        if ((*caller)->pid == pid && is_recent(report, *caller))
+            return false;
+        had_tasks |= (*caller)->pid == pid;
+    }
+    return had_tasks;
+}
+
 char *finding_flame_command(const struct report *report, const char *options, uint32_t pid, uint32_t thread)
 {
     const struct caller *caller = thread ? table_get(&report->callers.by_thread, pid, thread) : NULL;
@@ -84,7 +104,9 @@ char *finding_flame_command(const struct report *report, const char *options, ui
     /* These words were joined without quotes, so they are only safe to run if they need none. */
     if (report->has_exited && command && !command[strspn(command, SHELL_PLAIN_CHARACTERS " ")])
         return format_text("sudo bputraced flame%s -- %s", options, command);
-    if (caller ? elapsed(caller->active.to, report->extent.to) < RECENT_NS : thread != 0)
+    if (may_have_ended(report, pid))
+        return format_text("sudo bputraced flame -a%s", options);
+    if (caller ? is_recent(report, caller) : thread != 0)
         return format_text("sudo bputraced flame -t %u%s", thread, options);
     return format_text("sudo bputraced flame -p %u%s", pid, options);
 }
