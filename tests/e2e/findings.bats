@@ -96,6 +96,14 @@ IS_PACED='.limit == "application" and .reasons[0] == "input" and (.spare_us | cl
     done
 }
 
+@test "a task that is never released does not make a late frame" {
+    for way in "" --waiter --callback; do
+        # shellcheck disable=SC2086 # it may be no word
+        trace dnn1 --model m=bpu:10ms --rate 30 --tasks 60 --plant leak@20 --plant slow-segment@20:600ms $way
+        reports '.frames[0] | .count >= 55 and .latency_us.max < 300000' trace.json
+    done
+}
+
 @test "the next command starts the program again, with its words as they were" {
     # shellcheck disable=SC2016 # it must stay text
     local name='it'\''s "$m"; x'

@@ -126,6 +126,19 @@ static void the_idle_start_of_a_capture_does_not_slow_the_input(void **state)
     assert_says("net runs at 24.1/s. It is paced by its input, which comes every 40.0 ms,");
 }
 
+static void a_stall_does_not_slow_the_input(void **state)
+{
+    (void)state;
+    for (uint64_t i = 0; i < 100; i++)
+        take_turn((struct turn){.asleep_ns = (i % 2 ? 29 : 27) * MS,
+                                .bpu_ns = (i == 50 ? 711
+                                           : i % 2 ? 13
+                                                   : 11) *
+                                          MS});
+    conclude("signal");
+    assert_says("net runs at 21.3/s. It is paced by its input, which comes every 40.0 ms,");
+}
+
 /* The loop needs 50 ms for a frame. */
 static void run_behind_camera(uint64_t period_ns)
 {
@@ -298,6 +311,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_sleep_that_makes_up_for_slow_tasks_is_input),
         TEST(the_idle_start_of_a_capture_does_not_slow_the_input),
+        TEST(a_stall_does_not_slow_the_input),
         TEST(no_more_is_promised_than_the_camera_gives),
         TEST(a_camera_of_unknown_rate_is_a_condition),
         TEST(short_gaps_between_models_do_not_hide_the_input),

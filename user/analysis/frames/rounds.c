@@ -9,6 +9,7 @@
 #define LEARNING_TASKS 16
 #define LEARNING_LIMIT 256
 #define MODEL_LIMIT 8
+#define ROUNDS_OF_MISSING_TASK 2 /* it may lie in the round before its own, or in the one after */
 /* A loop that sleeps for less of its time than one part in this many does not wait for input. */
 #define PACED_SHARE 20
 
@@ -16,6 +17,8 @@ struct round_step {
     struct piece piece;
     struct span sleep; /* of a task: the wait for input that may lie before it */
     uint64_t gap_ns;   /* since the thread's tasks before it ended */
+    /* The result of a task that is missing before it, or 0. A task comes only when it is released. */
+    uint64_t missing_result;
 };
 
 struct loop_rounds {
@@ -29,6 +32,8 @@ struct loop_rounds {
 
     struct open_frame round;
     size_t leads_so_far, tasks_so_far;
+    bool lacks_task;
+    size_t lacking_in_a_row; /* rounds */
 };
 
 /* The last of the long sleeps, since a stall in a write comes before the wait for the next frame. */
@@ -138,6 +143,10 @@ static void send_round(struct joiner *joiner, const struct frame_thread *thread,
     struct open_frame *round = &rounds->round;
     bool has_result = false;
 
+    /* Its time would pass for the user's code. But a thread that waits for others' tasks always lacks one. */
+    rounds->lacking_in_a_row = rounds->lacks_task ? rounds->lacking_in_a_row + 1 : 0;
+    if (rounds->lacks_task && rounds->lacking_in_a_row <= ROUNDS_OF_MISSING_TASK)
+        return;
     array_for_each(piece, &round->pieces)
         has_result |= piece->kind == KIND_TASK && !piece->failed;
     round->visits[0].to = end;
@@ -174,10 +183,15 @@ static void take_step(struct joiner *joiner, const struct frame_thread *thread, 
     bool waited = rounds->usual_sleep_ns && step.sleep.to &&
                   (rounds->leads_a_round == 1 || span_length(step.sleep) >= rounds->usual_sleep_ns / 4);
 
+    /* It was released late, and its round is over. */
+    if (is_open && step.piece.kind == KIND_TASK && step.piece.begin < rounds->round.begin)
+        return;
+    rounds->lacks_task |= step.missing_result != 0;
     if (is_lead && (!is_open || waited || rounds->leads_so_far >= rounds->leads_a_round)) {
         if (is_open)
             send_round(joiner, thread, waited ? step.sleep.from : step.piece.begin);
         begin_round(thread, waited ? step.sleep.to : step.piece.begin);
+        rounds->lacks_task = step.missing_result > rounds->round.begin;
     }
     rounds->leads_so_far += is_lead;
     rounds->tasks_so_far += step.piece.kind == KIND_TASK;
@@ -213,6 +227,8 @@ static void add_step(struct joiner *joiner, struct frame_thread *thread, const s
     if (action->kind == KIND_TASK && rounds->tasks_end) {
         step.sleep = find_input_sleep(thread, rounds, (struct span){rounds->tasks_end, step.piece.begin});
         step.gap_ns = elapsed(rounds->tasks_end, step.piece.begin);
+        if (action->previous_result > rounds->tasks_end + NS_PER_MS)
+            step.missing_result = action->previous_result;
     }
     if (action->kind == KIND_TASK)
         rounds->tasks_end = MAX(rounds->tasks_end, step.piece.end);

@@ -22,9 +22,10 @@ struct action {
     struct stage stage; /* a task is STAGE_WORK, and `address` is its input */
     enum stage_kind kind;
     int64_t task_id;
-    uint64_t time;   /* when it took effect: the end of a call that gets something, else the begin */
-    uint64_t anchor; /* see struct frame_stage */
-    bool is_awaited; /* a task whose own thread picked up the result */
+    uint64_t time;            /* when it took effect: the end of a call that gets something, else the begin */
+    uint64_t anchor;          /* see struct frame_stage */
+    bool is_awaited;          /* a task whose own thread picked up the result */
+    uint64_t previous_result; /* of a task: when its thread last got one before it; or 0 */
 };
 
 /* An action as a part of a frame. */

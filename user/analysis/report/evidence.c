@@ -9,6 +9,7 @@
 #define CPU_WAIT_SHARE 0.15
 #define OPERATORS_ALWAYS_BUSY 0.9
 #define FAILURES_SHARE (1.0 / 3)
+#define STEADY_PERIOD 1.05
 #define SAME_PERIOD 0.25
 /* Frames that come this much faster than they finish pile up somewhere. */
 #define GROWING_QUEUE 1.05
@@ -104,13 +105,27 @@ struct short_text format_busy(const struct report *report, unsigned cores, doubl
     return result;
 }
 
+/* A stall lengthens the mean period, but it does not make the input slower. */
+static double period_without_stalls(const struct evidence *evidence)
+{
+    const struct histogram *intervals = &evidence->model->baseline.intervals;
+    double mean_ns = evidence->loop.frame_ns, usual_ns = histogram_percentile(intervals, 50);
+    bool is_regular = histogram_percentile(intervals, 90) < usual_ns * STEADY_PERIOD;
+
+    /* A mean that is much longer has several tasks in it. */
+    return evidence->loop.threads == 1 && is_regular && mean_ns > usual_ns * STEADY_PERIOD &&
+                   mean_ns < 1.8 * usual_ns
+               ? usual_ns
+               : mean_ns;
+}
+
 /* With several pipelines in a process, nothing says whose frames the model gets. So the fastest counts. */
 static void measure_input(struct evidence *evidence)
 {
     const struct loop *loop = &evidence->loop;
     bool keeps_up = loop_has_time_to_spare(loop) && !loop->feeder.is_limit;
 
-    evidence->input_period_ns = loop->frame_ns;
+    evidence->input_period_ns = period_without_stalls(evidence);
     report_for_each_pipeline(pipeline, evidence->report)
     {
         if (pipeline->source == FRAME_FROM_LOOP || !pipeline->has_tasks ||
