@@ -104,6 +104,11 @@ IS_PACED='.limit == "application" and .reasons[0] == "input" and (.spare_us | cl
     done
 }
 
+@test "a program that releases no task is not said to have no result" {
+    trace dnn1 --model m=bpu:1ms --rate 60 --tasks 90 --plant leak%1
+    reports '.models[0].never_released == 32 and (any(.frames[]; .count == 0) | not)' trace.json
+}
+
 @test "the next command starts the program again, with its words as they were" {
     # shellcheck disable=SC2016 # it must stay text
     local name='it'\''s "$m"; x'

@@ -81,6 +81,7 @@ static void take_frame(const struct frame *frame)
         assert_non_null(frame->stages[i].name);
     }
     assert_int_equal(time, frame->end);
+    script_result.longest_ns = MAX(script_result.longest_ns, frame->end - frame->begin);
     assert_true(frame->stage_count <= FRAME_STAGE_LIMIT);
     array_for_each(name, &pipelines)
         is_known |= *name == frame->pipeline;

@@ -30,6 +30,7 @@ struct script_result {
     size_t finished, abandoned, skipped, exact, queue_unseen, spans, spans_with_id;
     size_t pipelines; /* different names */
     size_t sent_before_end;
+    uint64_t longest_ns;
     struct frame middle; /* of the finished */
 };
 

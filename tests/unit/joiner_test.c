@@ -30,6 +30,19 @@ static void a_paced_round_leaves_out_the_wait_for_input(void **state)
     assert_int_equal(script_result.middle.usual_sleep_ns, 10 * NS_PER_MS);
 }
 
+static void a_round_before_the_first_thread_state_has_no_wait_for_input(void **state)
+{
+    (void)state;
+    for (int i = 0; i < FRAMES; i++) {
+        script_task("model", WORKER, i * PERIOD, i * PERIOD + 7, 0);
+        if (i > 0)
+            script_running(WORKER, i * PERIOD, i * PERIOD + 7);
+    }
+    script_run(0);
+    assert_int_equal(script_result.finished, FRAMES);
+    assert_int_equal(script_result.longest_ns, 7 * NS_PER_MS);
+}
+
 static void a_fast_loop_keeps_its_calls_while_it_is_learned(void **state)
 {
     (void)state;
@@ -411,6 +424,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_paced_round_leaves_out_the_wait_for_input),
+        cmocka_unit_test(a_round_before_the_first_thread_state_has_no_wait_for_input),
         cmocka_unit_test(a_fast_loop_keeps_its_calls_while_it_is_learned),
         cmocka_unit_test(tiles_of_one_model_are_one_round),
         cmocka_unit_test(a_loop_without_states_says_what_it_cannot_tell),

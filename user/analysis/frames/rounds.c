@@ -175,6 +175,14 @@ static void begin_round(const struct frame_thread *thread, uint64_t begin)
     rounds->leads_so_far = rounds->tasks_so_far = 0;
 }
 
+/* Thread states begin after a process's first task. Until then, the gap may be the wait for input. */
+static uint64_t end_without_sleep(const struct frame_thread *thread, const struct round_step *next)
+{
+    uint64_t tasks_end = next->piece.begin - next->gap_ns;
+
+    return thread->rounds->usual_sleep_ns && thread->known_since > tasks_end ? tasks_end : next->piece.begin;
+}
+
 static void take_step(struct joiner *joiner, const struct frame_thread *thread, struct round_step step)
 {
     struct loop_rounds *rounds = thread->rounds;
@@ -189,7 +197,7 @@ static void take_step(struct joiner *joiner, const struct frame_thread *thread, 
     rounds->lacks_task |= step.missing_result != 0;
     if (is_lead && (!is_open || waited || rounds->leads_so_far >= rounds->leads_a_round)) {
         if (is_open)
-            send_round(joiner, thread, waited ? step.sleep.from : step.piece.begin);
+            send_round(joiner, thread, waited ? step.sleep.from : end_without_sleep(thread, &step));
         begin_round(thread, waited ? step.sleep.to : step.piece.begin);
         rounds->lacks_task = step.missing_result > rounds->round.begin;
     }

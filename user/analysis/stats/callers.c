@@ -186,8 +186,8 @@ static void count_round(struct caller *caller, const struct task *task, const st
         count_sleep(caller, sleep_ns);
     if (!caller->round.first_model)
         caller->round.first_model = model;
-    if (task_has_latency(task))
-        caller->round.work_ns += task->result - task->start;
+    caller->round.work_ns +=
+        task_has_latency(task) ? task->result - task->start : span_length(task_working_span(task));
     caller->round.works_meanwhile |= task->late_ns >= LEAST_SLEEP_NS || task->start < caller->last_result;
     caller->last_result = task->result;
 }

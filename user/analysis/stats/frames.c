@@ -278,7 +278,8 @@ static bool is_shown(const struct pipeline *pipeline, const char *model)
 {
     const struct frame_stage task = {.kind = KIND_TASK, .name = model};
 
-    return (pipeline->latency.count || pipeline_dropped(pipeline)) &&
+    /* A loop's drops are only its failed tasks, and its results may have come too late to be rounds. */
+    return (pipeline->latency.count || (pipeline_dropped(pipeline) && pipeline->source != FRAME_FROM_LOOP)) &&
            (!model || find_stage(pipeline, &task, 0) < pipeline->stages.count);
 }
 
