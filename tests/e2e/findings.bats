@@ -109,6 +109,18 @@ IS_PACED='.limit == "application" and .reasons[0] == "input" and (.spare_us | cl
     reports '.models[0].never_released == 32 and (any(.frames[]; .count == 0) | not)' trace.json
 }
 
+@test "a program that is started three times is one loop, and not a pool of threads" {
+    "$BPUTRACED" -o trace.json -- sh -c 'for run in 1 2 3; do ./dnn1/pipeline --frames 30 --buffers 30; sleep 0.5; done'
+    reports '.tasks == 90 and (.frames[0].per_second | . > 27 and . < 33)
+        and (.findings[0].text | test("while in use.*paced by its input.*thread camera0"))' trace.json
+}
+
+@test "two workers share their camera's frames, also if each run had another feeder" {
+    "$BPUTRACED" -o trace.json -- \
+        sh -c 'for run in 1 2 3; do ./dnn1/pipeline --load pool --postprocess 10ms --frames 30; done'
+    reports '.findings[0].spare_us | . > 0 and . < 33400' trace.json
+}
+
 @test "the next command starts the program again, with its words as they were" {
     # shellcheck disable=SC2016 # it must stay text
     local name='it'\''s "$m"; x'

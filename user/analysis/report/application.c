@@ -148,7 +148,7 @@ static void explain_input(struct finding *finding, const struct evidence *eviden
     double frame_rate = NS_PER_S / evidence->input_period_ns;
 
     finding_add_reason(finding, REASON_INPUT);
-    finding->spare_ns = loop->spare_ns;
+    finding->spare_ns = evidence->spare_ns;
     finding->reachable_rate = rate_on_free_time(evidence, loop->idle_ns);
     text_append(&finding->text, " It is paced by its input");
     /* The stated rate also holds the idle start of a short capture, and any stall. */
@@ -157,7 +157,7 @@ static void explain_input(struct finding *finding, const struct evidence *eviden
     else
         text_append(&finding->text, ", which comes every %s", format_time(evidence->input_period_ns).text);
     text_append(&finding->text, ", with %s%s to spare", loop->idle_is_measured ? "" : "up to ",
-                format_time(loop->spare_ns).text);
+                format_time(evidence->spare_ns).text);
     if (loop->idle_is_measured)
         add_wait_for_input(finding, evidence);
     else

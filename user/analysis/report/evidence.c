@@ -126,6 +126,7 @@ static void measure_input(struct evidence *evidence)
     bool keeps_up = loop_has_time_to_spare(loop) && !loop->feeder.is_limit;
 
     evidence->input_period_ns = period_without_stalls(evidence);
+    evidence->spare_ns = loop->spare_ns;
     report_for_each_pipeline(pipeline, evidence->report)
     {
         if (pipeline->source == FRAME_FROM_LOOP || !pipeline->has_tasks ||
@@ -133,9 +134,16 @@ static void measure_input(struct evidence *evidence)
             continue;
 
         double rate = pipeline_input_rate(pipeline), gain = MAX(1, rate / pipeline_rate(pipeline));
+        double frames = rate * loop->frame_ns / NS_PER_S;
         /* The loop's own period also holds its stalls. But it may also use only some of the frames. */
-        if (fabs(rate * loop->frame_ns / NS_PER_S - 1) < SAME_PERIOD)
+        if (fabs(frames - 1) < SAME_PERIOD) {
             evidence->input_period_ns = NS_PER_S / rate;
+        } else if (loop->threads > 1 && fabs(frames / loop->threads - 1) < SAME_PERIOD &&
+                   fabs(rate / evidence->rate - 1) < SAME_PERIOD) {
+            /* The threads share these frames, though we did not see who feeds them. */
+            evidence->input_period_ns = NS_PER_S / rate;
+            evidence->spare_ns = loop->spare_ns / loop->threads;
+        }
         evidence->may_outrun_input = !keeps_up;
         if (!keeps_up && (pipeline_dropped(pipeline) || gain > GROWING_QUEUE))
             evidence->input_rate = MAX(evidence->input_rate, evidence->rate * gain);

@@ -86,6 +86,30 @@ static void add_caller(struct loop *loop, struct loop_sums *sums, const struct c
     sums->rounds.added += caller->rounds.added;
 }
 
+static bool ran_at_start_of(const struct report *report, uint32_t pid, uint32_t other_pid)
+{
+    const struct caller *process = table_get(&report->callers.by_thread, pid, 0);
+    const struct caller *other = table_get(&report->callers.by_thread, other_pid, 0);
+
+    return pid == other_pid || !process || !other ||
+           (process->active.from <= other->active.from && other->active.from < process->active.to);
+}
+
+/* A program that is started again has new threads, but not more of them. */
+static size_t count_threads_at_once(const struct loop *loop, const struct report *report)
+{
+    size_t most = 0;
+
+    for (size_t i = 0; i < loop->member_count; i++) {
+        size_t count = loop->threads - loop->member_count;
+
+        for (size_t j = 0; j < loop->member_count; j++)
+            count += ran_at_start_of(report, loop->members[j].pid, loop->members[i].pid);
+        most = MAX(most, count);
+    }
+    return most;
+}
+
 static void divide_by_tasks(struct loop *loop, const struct loop_sums *sums)
 {
     const struct outside_states *states = &sums->states;
@@ -179,6 +203,7 @@ void loop_measure(struct loop *loop, const struct report *report, const struct m
             caller_tasks_of(*caller, model) >= LEAST_TASK_SHARE * caller_tasks_of(loop->caller, model))
             add_caller(loop, &sums, *caller);
     }
+    loop->threads = count_threads_at_once(loop, report);
     if (!loop->caller) {
         sums.tasks = model->counters.tasks;
         loop->models[0].ns = model->in_flight.total;

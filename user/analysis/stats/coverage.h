@@ -29,6 +29,15 @@ static inline uint64_t span_overlap(struct span span, struct span other)
     return span_length(span_within(span, other));
 }
 
+/*
+ * Whether a pause before another process's work means that the program was started again. There were `count`
+ * tasks or frames in `ns` so far. Processes that run at the same time leave no such pause.
+ */
+static inline bool is_restart(uint64_t pause_ns, uint64_t count, uint64_t ns)
+{
+    return count >= 8 && pause_ns > 4 * (ns / count);
+}
+
 /* A span that ends at 0 has not begun. */
 static inline void span_extend(struct span *span, struct span other)
 {

@@ -216,8 +216,10 @@ static void count_finished(const struct frame_check *check, const struct frame *
     }
     keep_sample(pipeline, frame);
     histogram_add(&pipeline->latency, latency_ns);
-    pace_add(&pipeline->begins, frame->begin);
-    pace_add(&pipeline->ends, frame->end);
+    if (frame->begin >= pipeline->restarted_at) {
+        pace_add(&pipeline->begins, frame->begin);
+        pace_add(&pipeline->ends, frame->end);
+    }
     pipeline->tie = MIN(pipeline->tie, frame->tie);
     pipeline->queue_unseen += frame->queue_unseen;
     pipeline->without_age += !frame->has_age;
@@ -252,12 +254,21 @@ static void take_finished(struct frame_check *check, const struct frame *frame, 
         count_finished(check, frame);
 }
 
+static void restart_pace(struct pipeline *pipeline, uint64_t time)
+{
+    pipeline->restarted_at = time;
+    pipeline->begins.span = pipeline->ends.span = (struct span){0};
+}
+
 struct frame_check pipelines_take(struct pipelines *pipelines, const struct frame *frame, bool selected)
 {
     struct pipeline *pipeline = pipeline_named(pipelines, frame->pipeline);
     struct frame_check check = {.pipeline = pipeline};
 
     pipeline->source = MAX(pipeline->source, frame->source);
+    if (frame->pid != pipeline->pid && is_restart(elapsed(pipeline->begins.span.to, frame->begin),
+                                                  pipeline->begins.intervals, pipeline->begins.ns))
+        restart_pace(pipeline, frame->begin);
     pipeline->pid = frame->pid;
     if (frame->fate == FRAME_FINISHED)
         take_finished(&check, frame, pipelines->deadline_ns, selected);
@@ -271,7 +282,7 @@ struct frame_check pipelines_take(struct pipelines *pipelines, const struct fram
 void pipelines_begin_capture(struct pipelines *pipelines)
 {
     array_for_each(pipeline, &pipelines->list)
-        (*pipeline)->begins.span = (*pipeline)->ends.span = (struct span){0};
+        restart_pace(*pipeline, 0);
 }
 
 static bool is_shown(const struct pipeline *pipeline, const char *model)

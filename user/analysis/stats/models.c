@@ -128,10 +128,20 @@ static void vote_for_caller(struct model *model, const struct task *task)
     }
 }
 
+static void pause_use(struct model *model)
+{
+    model->earlier_active_ns = model_time_in_use(model);
+    model->active = (struct span){0};
+}
+
 static void count_times(struct model *model, const struct task *task)
 {
     bool has_parts = task_has_parts(task);
 
+    if (task->pid != model->latest_pid &&
+        is_restart(elapsed(model->active.to, task->start), model->counters.tasks, model_time_in_use(model)))
+        pause_use(model);
+    model->latest_pid = task->pid;
     span_extend(&model->active, (struct span){task->start, task->result});
     coverage_add(&model->in_flight,
                  (struct span){task->start, elapsed(has_parts ? task->late_ns : 0, task->result)});
@@ -210,8 +220,7 @@ void models_begin_capture(struct models *models)
     array_for_each(entry, &models->list) {
         struct model *model = *entry;
 
-        model->earlier_active_ns = model_time_in_use(model);
-        model->active = (struct span){0};
+        pause_use(model);
         trend_clear(&model->trend);
         coverage_restart(&model->in_flight);
     }
