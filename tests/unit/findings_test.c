@@ -126,6 +126,34 @@ static void the_idle_start_of_a_capture_does_not_slow_the_input(void **state)
     assert_says("net runs at 24.1/s. It is paced by its input, which comes every 40.0 ms,");
 }
 
+static void a_pause_is_no_time_to_spare(void **state)
+{
+    (void)state;
+    for (uint64_t i = 0; i < 100; i++)
+        take_turn((struct turn){.asleep_ns = (i == 50 ? 2027
+                                              : i % 2 ? 29
+                                                      : 27) *
+                                             MS,
+                                .bpu_ns = (i % 2 ? 13 : 11) * MS});
+    conclude("signal");
+    assert_says("which comes every 40.0 ms,");
+    assert_in_range(finding.spare_ns, 26 * MS, 30 * MS);
+}
+
+static void tasks_that_are_submitted_together_follow_one_sleep(void **state)
+{
+    (void)state;
+    for (uint64_t i = 0; i < 100; i++) {
+        uint64_t idle_from = now, asleep_ns = (i % 2 ? 29 : 27) * MS, bpu_ns = (i % 2 ? 13 : 11) * MS;
+
+        take_turn((struct turn){.asleep_ns = asleep_ns, .bpu_ns = bpu_ns});
+        now = idle_from;
+        take_turn((struct turn){.asleep_ns = asleep_ns, .running_ns = 1000, .bpu_ns = bpu_ns - 1000});
+    }
+    conclude("signal");
+    assert_in_range(report->callers.list.items[0]->rounds.count, 95, 100);
+}
+
 static void a_stall_does_not_slow_the_input(void **state)
 {
     (void)state;
@@ -311,6 +339,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_sleep_that_makes_up_for_slow_tasks_is_input),
         TEST(the_idle_start_of_a_capture_does_not_slow_the_input),
+        TEST(a_pause_is_no_time_to_spare),
+        TEST(tasks_that_are_submitted_together_follow_one_sleep),
         TEST(a_stall_does_not_slow_the_input),
         TEST(no_more_is_promised_than_the_camera_gives),
         TEST(a_camera_of_unknown_rate_is_a_condition),

@@ -43,6 +43,34 @@ static void a_round_before_the_first_thread_state_has_no_wait_for_input(void **s
     assert_int_equal(script_result.longest_ns, 7 * NS_PER_MS);
 }
 
+static void a_pace_that_starts_after_a_warm_up_is_learned(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 20; i++)
+        script_task("model", WORKER, 60 * i, 60 * i + 59, 0);
+    script_running(WORKER, 0, 1200);
+    for (int i = 0; i < 90; i++) {
+        script_task("model", WORKER, 1200 + i * PERIOD, 1200 + i * PERIOD + 7, 0);
+        script_running(WORKER, 1200 + i * PERIOD, 1200 + i * PERIOD + 10);
+    }
+    script_run(0);
+    assert_int_equal(script_result.finished, 110);
+    assert_ms(script_latency(), 10);
+}
+
+static void a_submitter_may_wait_for_input_while_its_task_runs(void **state)
+{
+    (void)state;
+    for (int i = 0; i < FRAMES; i++) {
+        script_task("model", WORKER, i * PERIOD, i * PERIOD + 7, 0);
+        script_wait(WORKER + 1, i * PERIOD + 1);
+        script_running(WORKER, i * PERIOD, i * PERIOD + 1);
+    }
+    script_run(0);
+    assert_int_equal(script_result.finished, FRAMES);
+    assert_ms(script_latency(), 7);
+}
+
 static void a_fast_loop_keeps_its_calls_while_it_is_learned(void **state)
 {
     (void)state;
@@ -425,6 +453,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_paced_round_leaves_out_the_wait_for_input),
         cmocka_unit_test(a_round_before_the_first_thread_state_has_no_wait_for_input),
+        cmocka_unit_test(a_pace_that_starts_after_a_warm_up_is_learned),
+        cmocka_unit_test(a_submitter_may_wait_for_input_while_its_task_runs),
         cmocka_unit_test(a_fast_loop_keeps_its_calls_while_it_is_learned),
         cmocka_unit_test(tiles_of_one_model_are_one_round),
         cmocka_unit_test(a_loop_without_states_says_what_it_cannot_tell),

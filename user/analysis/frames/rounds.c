@@ -6,6 +6,7 @@
 
 #define LEAST_ROUNDS 3
 #define LEARNING_NS NS_PER_S
+#define RELEARNING_NS (10 * NS_PER_S)
 #define LEARNING_TASKS 16
 #define LEARNING_LIMIT 256
 #define MODEL_LIMIT 8
@@ -25,10 +26,13 @@ struct loop_rounds {
     ARRAY(struct round_step) steps; /* that no round has yet */
     size_t task_count;
     uint64_t tasks_end;
+    uint64_t free_from; /* the same; but the last submit if another thread takes its result */
 
     const char *lead;        /* the model with which a round starts; NULL until that is learned */
     size_t leads_a_round;    /* more than 1 if a frame is cut into tiles */
     uint64_t usual_sleep_ns; /* before a round; 0 if the loop is not paced */
+    bool has_slept;          /* such a loop, in its last round */
+    uint64_t relearned_at;
 
     struct open_frame round;
     size_t leads_so_far, tasks_so_far;
@@ -38,13 +42,17 @@ struct loop_rounds {
 
 /* The last of the long sleeps, since a stall in a write comes before the wait for the next frame. */
 static struct span find_input_sleep(const struct frame_thread *thread, const struct loop_rounds *rounds,
-                                    struct span window)
+                                    uint64_t until)
 {
-    struct span sleep, found = {0};
+    struct span window = {rounds->free_from, until}, sleep, found = {0};
     uint64_t enough_ns = rounds->usual_sleep_ns ? rounds->usual_sleep_ns / 2 : UINT64_MAX;
 
     for (size_t cursor = 0;
          span_length(found) < enough_ns && frame_thread_sleep(thread, window, &cursor, &sleep);) {
+        /* One that ends just after the result was a wait for that. */
+        if (sleep.from < rounds->tasks_end && sleep.to < rounds->tasks_end + NS_PER_MS)
+            break;
+        sleep.from = MAX(sleep.from, rounds->tasks_end);
         if (span_length(sleep) > span_length(found))
             found = sleep;
     }
@@ -183,6 +191,12 @@ static uint64_t end_without_sleep(const struct frame_thread *thread, const struc
     return thread->rounds->usual_sleep_ns && thread->known_since > tasks_end ? tasks_end : next->piece.begin;
 }
 
+static void forget_pattern(struct loop_rounds *rounds)
+{
+    rounds->lead = NULL;
+    rounds->round.visit_count = rounds->tasks_so_far = rounds->round.pieces.count = 0;
+}
+
 static void take_step(struct joiner *joiner, const struct frame_thread *thread, struct round_step step)
 {
     struct loop_rounds *rounds = thread->rounds;
@@ -206,10 +220,21 @@ static void take_step(struct joiner *joiner, const struct frame_thread *thread, 
     step.piece.visit = 0;
     pieces_add(&rounds->round.pieces, step.piece);
     /* The lead has stopped, so the program does something else now. */
-    if (rounds->tasks_so_far >= LEARNING_LIMIT) {
-        rounds->lead = NULL;
-        rounds->round.visit_count = rounds->tasks_so_far = rounds->round.pieces.count = 0;
-    }
+    if (rounds->tasks_so_far >= LEARNING_LIMIT)
+        forget_pattern(rounds);
+}
+
+/* As after a warm-up. One sleep is a stall, and two in a row are a reason to learn the pattern again. */
+static bool has_become_paced(struct loop_rounds *rounds, const struct round_step *step)
+{
+    if (rounds->usual_sleep_ns || step->piece.kind != KIND_TASK || step->piece.name != rounds->lead ||
+        !rounds->round.visit_count)
+        return false;
+
+    bool slept_before = rounds->has_slept;
+    rounds->has_slept = span_length(step->sleep) > elapsed(rounds->round.begin, step->piece.begin) / 4;
+    return slept_before && rounds->has_slept &&
+           (!rounds->relearned_at || elapsed(rounds->relearned_at, step->piece.begin) > RELEARNING_NS);
 }
 
 static void learn_and_catch_up(struct joiner *joiner, const struct frame_thread *thread)
@@ -233,13 +258,23 @@ static void add_step(struct joiner *joiner, struct frame_thread *thread, const s
     struct round_step step = {.piece = piece_of(action, TIE_ORDER)};
 
     if (action->kind == KIND_TASK && rounds->tasks_end) {
-        step.sleep = find_input_sleep(thread, rounds, (struct span){rounds->tasks_end, step.piece.begin});
+        step.sleep = find_input_sleep(thread, rounds, step.piece.begin);
         step.gap_ns = elapsed(rounds->tasks_end, step.piece.begin);
         if (action->previous_result > rounds->tasks_end + NS_PER_MS)
             step.missing_result = action->previous_result;
+        /* The wait for another thread's task is a wait for input too. */
+        if (step.sleep.to)
+            step.sleep.to = MAX(step.sleep.to, step.missing_result);
     }
-    if (action->kind == KIND_TASK)
+    if (action->kind == KIND_TASK) {
         rounds->tasks_end = MAX(rounds->tasks_end, step.piece.end);
+        rounds->free_from = action->is_awaited ? rounds->tasks_end : step.piece.begin;
+    }
+    if (rounds->lead && has_become_paced(rounds, &step)) {
+        send_round(joiner, thread, step.sleep.from);
+        forget_pattern(rounds);
+        rounds->relearned_at = step.piece.begin;
+    }
     if (rounds->lead) {
         take_step(joiner, thread, step);
         return;

@@ -119,6 +119,17 @@ static double period_without_stalls(const struct evidence *evidence)
                : mean_ns;
 }
 
+/* A long pause is in the mean sleep too, but no frame has that time to spare. */
+static void limit_spare_time(struct evidence *evidence)
+{
+    const struct loop *loop = &evidence->loop;
+    double most_ns = evidence->input_period_ns - loop->running_ns -
+                     histogram_percentile(&evidence->model->counters.latency, 50);
+
+    if (loop->threads == 1 && loop->frame_ns > evidence->input_period_ns * STEADY_PERIOD && most_ns > 0)
+        evidence->spare_ns = MIN(evidence->spare_ns, most_ns);
+}
+
 /* With several pipelines in a process, nothing says whose frames the model gets. So the fastest counts. */
 static void measure_input(struct evidence *evidence)
 {
@@ -162,6 +173,7 @@ void evidence_measure(struct evidence *evidence, const struct report *report, co
         (model_time_in_use(model) +
          (double)elapsed(model->in_flight.total, model_time_in_use(model)) / (model->counters.tasks - 1));
     measure_input(evidence);
+    limit_spare_time(evidence);
     evidence->cost_ns[LIMIT_APPLICATION] = loop->outside_ns;
     for (size_t i = 0; i < loop->model_count; i++)
         add_costs(evidence, loop->models[i].model, loop->models[i].ns);

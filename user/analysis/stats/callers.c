@@ -173,13 +173,27 @@ static void count_sleep(struct caller *caller, uint64_t sleep_ns)
     caller->usual_sleep_ns = clamp(sleep_ns, usual_ns - usual_ns / 8, 2 * usual_ns + 8 * LEAST_SLEEP_NS);
 }
 
+/* `between_ns` starts at the thread's last result, which may be of another thread's task, or long ago. */
+static uint64_t sleep_before(const struct caller *caller, const struct task *task)
+{
+    const struct task_states *states = &task->states;
+    uint64_t since = elapsed(task->between_ns, task->start);
+
+    /* Of several tasks that are submitted together, only the first follows the sleep. */
+    if (since < caller->last_start)
+        return 0;
+
+    uint64_t elsewhere_ns = caller->last_result ? elapsed(caller->last_result + NS_PER_MS, since) : 0;
+    return elsewhere_ns + elapsed(states->between_running_ns + states->between_waiting_ns, task->between_ns);
+}
+
 static void count_round(struct caller *caller, const struct task *task, const struct model *model)
 {
     const struct task_states *states = &task->states;
     uint64_t sleep_ns = 0;
 
     if (caller->thread && states->has_between)
-        sleep_ns = elapsed(states->between_running_ns + states->between_waiting_ns, task->between_ns);
+        sleep_ns = sleep_before(caller, task);
     else if (caller->last_result && caller->states.all_ns == 0)
         sleep_ns = elapsed(caller->last_result, task->start);
     if (sleep_ns >= LEAST_SLEEP_NS && caller->round.first_model)
@@ -189,6 +203,7 @@ static void count_round(struct caller *caller, const struct task *task, const st
     caller->round.work_ns +=
         task_has_latency(task) ? task->result - task->start : span_length(task_working_span(task));
     caller->round.works_meanwhile |= task->late_ns >= LEAST_SLEEP_NS || task->start < caller->last_result;
+    caller->last_start = task->start;
     caller->last_result = task->result;
 }
 

@@ -56,7 +56,7 @@ struct caller {
     uint64_t earlier_active_ns;
     struct span failed_wait; /* the latest */
     struct round round, last_round;
-    uint64_t last_result, usual_sleep_ns;
+    uint64_t last_start, last_result, usual_sleep_ns;
     struct coverage in_tasks;
 };
 
