@@ -17,6 +17,7 @@ struct turn {
     const char *model;
     uint32_t thread;
     uint64_t running_ns, waiting_ns, asleep_ns, queue_ns, bpu_ns;
+    uint32_t pid;
     bool no_states, no_wakeups, split_partial;
 };
 
@@ -56,7 +57,7 @@ static void take_turn(struct turn turn)
 {
     uint64_t between_ns = turn.running_ns + turn.waiting_ns + turn.asleep_ns, start = now + between_ns;
     struct task task = {
-        .pid = PID,
+        .pid = turn.pid ? turn.pid : PID,
         .thread = turn.thread ? turn.thread : PID + 1,
         .id = ++last_id,
         .model = name_from(turn.model ? turn.model : "net"),
@@ -152,6 +153,16 @@ static void tasks_that_are_submitted_together_follow_one_sleep(void **state)
     }
     conclude("signal");
     assert_in_range(report->callers.list.items[0]->rounds.count, 95, 100);
+}
+
+static void processes_that_share_a_camera_are_no_restarts(void **state)
+{
+    (void)state;
+    for (uint32_t i = 0; i < 400; i++)
+        take_turn((struct turn){
+            .pid = 100 + i % 4, .thread = 200 + i % 4, .asleep_ns = i % 4 ? 0 : 92 * MS, .bpu_ns = 2 * MS});
+    conclude("signal");
+    assert_says("net runs at 40.0/s.");
 }
 
 static void a_stall_does_not_slow_the_input(void **state)
@@ -341,6 +352,7 @@ int main(void)
         TEST(the_idle_start_of_a_capture_does_not_slow_the_input),
         TEST(a_pause_is_no_time_to_spare),
         TEST(tasks_that_are_submitted_together_follow_one_sleep),
+        TEST(processes_that_share_a_camera_are_no_restarts),
         TEST(a_stall_does_not_slow_the_input),
         TEST(no_more_is_promised_than_the_camera_gives),
         TEST(a_camera_of_unknown_rate_is_a_condition),

@@ -60,6 +60,11 @@ void script_wait(uint32_t thread, double from)
     entries.items[entries.count - 1].stage.origin = script_ns(from);
 }
 
+void script_failed_wait(uint32_t thread, double from, double to)
+{
+    add(ITEM_CALL, (struct stage){.track = script_track(thread), script_ns(from), script_ns(to)});
+}
+
 void script_running(uint32_t thread, double from, double to)
 {
     add(ITEM_THREAD_STATE, (struct stage){.track = script_track(thread), script_ns(from), script_ns(to)});
@@ -132,6 +137,10 @@ static void send_entry(struct sink *sink, const struct script_entry *entry)
         stage_send(sink, stage);
     else if (entry->kind == ITEM_TASK)
         sink_send(sink, ITEM_TASK, .task = &task);
+    else if (entry->kind == ITEM_CALL)
+        sink_send(sink, ITEM_CALL,
+                  .call = &(struct call){CALL_WAIT, task.pid, task.thread, stage->begin, stage->end,
+                                         .error = "TIMEOUT"});
     else if (entry->kind == ITEM_THREAD_STATE)
         sink_send(sink, ITEM_THREAD_STATE, .thread_state = &state);
     else

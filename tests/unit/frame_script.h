@@ -18,6 +18,7 @@ void script_add(struct stage stage);
 void script_task(const char *model, uint32_t thread, double from, double to, uint64_t input);
 /* This thread waits for the task that was added last. */
 void script_wait(uint32_t thread, double from);
+void script_failed_wait(uint32_t thread, double from, double to);
 /* The thread sleeps between these. */
 void script_running(uint32_t thread, double from, double to);
 void script_loss(double time);

@@ -145,6 +145,18 @@ static void a_copy_in_one_loop_is_a_guess(void **state)
     assert_ms(script_stage_ms(KIND_OTHER, "code after model"), 5);
 }
 
+static void a_wait_that_failed_is_not_the_users_code(void **state)
+{
+    (void)state;
+    for (int i = 3; i <= 3 * FRAMES; i += 3) {
+        capture(i, i * PERIOD - 0.1);
+        script_task("model", CAMERA, i * PERIOD, i * PERIOD + 10, buffer_of(i));
+        script_failed_wait(CAMERA, i * PERIOD + 11, i * PERIOD + 71);
+    }
+    script_run(0);
+    assert_ms(script_stage_ms(KIND_CALL, "wait that failed"), 60);
+}
+
 static void the_wait_in_select_belongs_to_no_frame(void **state)
 {
     (void)state;
@@ -460,6 +472,7 @@ int main(void)
         cmocka_unit_test(a_loop_without_states_says_what_it_cannot_tell),
         cmocka_unit_test(a_thread_for_each_task_is_one_loop),
         cmocka_unit_test(a_copy_in_one_loop_is_a_guess),
+        cmocka_unit_test(a_wait_that_failed_is_not_the_users_code),
         cmocka_unit_test(the_wait_in_select_belongs_to_no_frame),
         cmocka_unit_test(a_slow_get_after_select_does_not_lengthen_the_frame_before),
         cmocka_unit_test(a_sleep_in_a_loop_that_is_behind_is_part_of_the_frame),

@@ -154,6 +154,7 @@ static void take_task(struct joiner *joiner, const struct task *task)
         .task_id = task->id,
         .time = task->start,
         .anchor = task->submit_shown ? task->start + INSIDE_NS : 0,
+        .released_at = task->end,
         .previous_result = task->has_between ? elapsed(task->between_ns, task->start) : 0,
         .is_awaited = has_result && task->result_thread == task->thread};
 

@@ -26,12 +26,13 @@ struct loop_rounds {
     ARRAY(struct round_step) steps; /* that no round has yet */
     size_t task_count;
     uint64_t tasks_end;
-    uint64_t free_from; /* the same; but the last submit if another thread takes its result */
+    uint64_t free_from;   /* `tasks_end`, or its last submit if another thread takes the result */
+    uint64_t released_at; /* its last task */
 
     const char *lead;        /* the model with which a round starts; NULL until that is learned */
     size_t leads_a_round;    /* more than 1 if a frame is cut into tiles */
     uint64_t usual_sleep_ns; /* before a round; 0 if the loop is not paced */
-    bool has_slept;          /* such a loop, in its last round */
+    bool has_slept;          /* it is not paced, but slept before its last round */
     uint64_t relearned_at;
 
     struct open_frame round;
@@ -49,8 +50,9 @@ static struct span find_input_sleep(const struct frame_thread *thread, const str
 
     for (size_t cursor = 0;
          span_length(found) < enough_ns && frame_thread_sleep(thread, window, &cursor, &sleep);) {
-        /* One that ends just after the result was a wait for that. */
-        if (sleep.from < rounds->tasks_end && sleep.to < rounds->tasks_end + NS_PER_MS)
+        /* One that ends with the release was a wait for the thread that handles the result. */
+        if (sleep.from < rounds->tasks_end &&
+            sleep.to < MAX(rounds->tasks_end, rounds->released_at) + NS_PER_MS)
             break;
         sleep.from = MAX(sleep.from, rounds->tasks_end);
         if (span_length(sleep) > span_length(found))
@@ -151,7 +153,8 @@ static void send_round(struct joiner *joiner, const struct frame_thread *thread,
     struct open_frame *round = &rounds->round;
     bool has_result = false;
 
-    /* Its time would pass for the user's code. But a thread that waits for others' tasks always lacks one. */
+    /* A missing task's time would count as the user's code. But a thread that waits for others' tasks always
+     * lacks one. */
     rounds->lacking_in_a_row = rounds->lacks_task ? rounds->lacking_in_a_row + 1 : 0;
     if (rounds->lacks_task && rounds->lacking_in_a_row <= ROUNDS_OF_MISSING_TASK)
         return;
@@ -224,7 +227,8 @@ static void take_step(struct joiner *joiner, const struct frame_thread *thread, 
         forget_pattern(rounds);
 }
 
-/* As after a warm-up. One sleep is a stall, and two in a row are a reason to learn the pattern again. */
+/* A loop may start to wait for input after a warm-up. One sleep is only a stall, so this needs two in a row.
+ */
 static bool has_become_paced(struct loop_rounds *rounds, const struct round_step *step)
 {
     if (rounds->usual_sleep_ns || step->piece.kind != KIND_TASK || step->piece.name != rounds->lead ||
@@ -268,6 +272,7 @@ static void add_step(struct joiner *joiner, struct frame_thread *thread, const s
     }
     if (action->kind == KIND_TASK) {
         rounds->tasks_end = MAX(rounds->tasks_end, step.piece.end);
+        rounds->released_at = action->released_at;
         rounds->free_from = action->is_awaited ? rounds->tasks_end : step.piece.begin;
     }
     if (rounds->lead && has_become_paced(rounds, &step)) {

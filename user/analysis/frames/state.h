@@ -25,6 +25,7 @@ struct action {
     uint64_t time;            /* when it took effect: the end of a call that gets something, else the begin */
     uint64_t anchor;          /* see struct frame_stage */
     bool is_awaited;          /* a task whose own thread picked up the result */
+    uint64_t released_at;     /* of a task */
     uint64_t previous_result; /* of a task: when its thread last got one before it; or 0 */
 };
 

@@ -110,9 +110,11 @@ static double period_without_stalls(const struct evidence *evidence)
 {
     const struct histogram *intervals = &evidence->model->baseline.intervals;
     double mean_ns = evidence->loop.frame_ns, usual_ns = histogram_percentile(intervals, 50);
-    bool is_regular = histogram_percentile(intervals, 90) < usual_ns * STEADY_PERIOD;
+    /* The intervals are those of the whole capture. */
+    bool is_whole = evidence->report->wanted.from == 0 && evidence->report->wanted.to == UINT64_MAX;
+    bool is_regular = is_whole && histogram_percentile(intervals, 90) < usual_ns * STEADY_PERIOD;
 
-    /* A mean that is much longer has several tasks in it. */
+    /* If the mean is much longer, each frame has several tasks. */
     return evidence->loop.threads == 1 && is_regular && mean_ns > usual_ns * STEADY_PERIOD &&
                    mean_ns < 1.8 * usual_ns
                ? usual_ns
@@ -126,6 +128,8 @@ static void limit_spare_time(struct evidence *evidence)
     double most_ns = evidence->input_period_ns - loop->running_ns -
                      histogram_percentile(&evidence->model->counters.latency, 50);
 
+    for (size_t i = 1; i < loop->model_count; i++)
+        most_ns -= loop->models[i].ns;
     if (loop->threads == 1 && loop->frame_ns > evidence->input_period_ns * STEADY_PERIOD && most_ns > 0)
         evidence->spare_ns = MIN(evidence->spare_ns, most_ns);
 }

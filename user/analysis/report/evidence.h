@@ -13,10 +13,10 @@ struct evidence {
     const struct model *model;
     struct loop loop;
     double rate;
-    double input_rate; /* if frames are dropped or pile up, the rate that would keep up; else 0 */
-    double input_period_ns,
-        spare_ns;          /* if the loop waits for input: how often that comes, and how much is idle */
-    bool may_outrun_input; /* it gets frames from a source, and does not wait for them */
+    double input_rate;      /* if frames are dropped or pile up, the rate that would keep up; else 0 */
+    double input_period_ns; /* if the loop waits for input: how often that comes */
+    double spare_ns;        /* how much of that period is idle */
+    bool may_outrun_input;  /* it gets frames from a source, and does not wait for them */
     /* The loop's cycle, without failed tasks. The next three are parts of these costs. */
     double cost_ns[LIMIT_COUNT];
     double queue_ns, schedule_ns, cpu_wait_ns;

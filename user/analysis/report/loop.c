@@ -91,7 +91,8 @@ static bool ran_at_start_of(const struct report *report, uint32_t pid, uint32_t 
     const struct caller *process = table_get(&report->callers.by_thread, pid, 0);
     const struct caller *other = table_get(&report->callers.by_thread, other_pid, 0);
 
-    return pid == other_pid || !process || !other ||
+    /* A process of an earlier capture has no span, so we cannot tell. */
+    return pid == other_pid || !process || !other || !process->active.to || !other->active.to ||
            (process->active.from <= other->active.from && other->active.from < process->active.to);
 }
 
@@ -101,13 +102,13 @@ static size_t count_threads_at_once(const struct loop *loop, const struct report
     size_t most = 0;
 
     for (size_t i = 0; i < loop->member_count; i++) {
-        size_t count = loop->threads - loop->member_count;
+        size_t count = 0;
 
         for (size_t j = 0; j < loop->member_count; j++)
             count += ran_at_start_of(report, loop->members[j].pid, loop->members[i].pid);
         most = MAX(most, count);
     }
-    return most;
+    return most < loop->member_count ? most : loop->threads;
 }
 
 static void divide_by_tasks(struct loop *loop, const struct loop_sums *sums)

@@ -30,11 +30,15 @@ static inline uint64_t span_overlap(struct span span, struct span other)
 }
 
 /*
- * Whether a pause before another process's work means that the program was started again. There were `count`
- * tasks or frames in `ns` so far. Processes that run at the same time leave no such pause.
+ * Whether a process's work, after that pause, means that the program was started again. There were `count`
+ * tasks or frames in `ns` so far. Only a new process can be a restart, and it usually has the highest pid.
  */
-static inline bool is_restart(uint64_t pause_ns, uint64_t count, uint64_t ns)
+static inline bool is_restart(uint32_t *highest_pid, uint32_t pid, uint64_t pause_ns, uint64_t count,
+                              uint64_t ns)
 {
+    if (pid <= *highest_pid)
+        return false;
+    *highest_pid = pid;
     return count >= 8 && pause_ns > 4 * (ns / count);
 }
 

@@ -216,6 +216,7 @@ static void count_finished(const struct frame_check *check, const struct frame *
     }
     keep_sample(pipeline, frame);
     histogram_add(&pipeline->latency, latency_ns);
+    /* The last frame of the earlier process may come late. */
     if (frame->begin >= pipeline->restarted_at) {
         pace_add(&pipeline->begins, frame->begin);
         pace_add(&pipeline->ends, frame->end);
@@ -266,8 +267,8 @@ struct frame_check pipelines_take(struct pipelines *pipelines, const struct fram
     struct frame_check check = {.pipeline = pipeline};
 
     pipeline->source = MAX(pipeline->source, frame->source);
-    if (frame->pid != pipeline->pid && is_restart(elapsed(pipeline->begins.span.to, frame->begin),
-                                                  pipeline->begins.intervals, pipeline->begins.ns))
+    if (is_restart(&pipeline->highest_pid, frame->pid, elapsed(pipeline->begins.span.to, frame->begin),
+                   pipeline->begins.intervals, pipeline->begins.ns))
         restart_pace(pipeline, frame->begin);
     pipeline->pid = frame->pid;
     if (frame->fate == FRAME_FINISHED)
@@ -289,7 +290,7 @@ static bool is_shown(const struct pipeline *pipeline, const char *model)
 {
     const struct frame_stage task = {.kind = KIND_TASK, .name = model};
 
-    /* A loop's drops are only its failed tasks, and its results may have come too late to be rounds. */
+    /* Hide a loop with no finished round: its tasks may only have been released too late. */
     return (pipeline->latency.count || (pipeline_dropped(pipeline) && pipeline->source != FRAME_FROM_LOOP)) &&
            (!model || find_stage(pipeline, &task, 0) < pipeline->stages.count);
 }

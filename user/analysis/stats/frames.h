@@ -61,8 +61,9 @@ struct pipeline {
     uint64_t skipped, abandoned, late, over_deadline;
     ARRAY(struct pipeline_stage *) stages; /* in order; their means add up to the latency's */
 
-    struct pace begins, ends;           /* of finished frames; they differ while a queue grows */
-    uint64_t restarted_at;              /* the last frames of the earlier process may come after that */
+    struct pace begins, ends; /* of finished frames; they differ while a queue grows */
+    uint64_t restarted_at;    /* when its program last started again */
+    uint32_t highest_pid;
     struct kept_frame *worst;           /* NULL until one has finished */
     uint64_t worst_wall_clock_ns;       /* of its start, if the caller sets it */
     ARRAY(struct kept_frame *) samples; /* evenly spread over the finished frames */

@@ -138,10 +138,9 @@ static void count_times(struct model *model, const struct task *task)
 {
     bool has_parts = task_has_parts(task);
 
-    if (task->pid != model->latest_pid &&
-        is_restart(elapsed(model->active.to, task->start), model->counters.tasks, model_time_in_use(model)))
+    if (is_restart(&model->highest_pid, task->pid, elapsed(model->active.to, task->start),
+                   model->counters.tasks, model_time_in_use(model)))
         pause_use(model);
-    model->latest_pid = task->pid;
     span_extend(&model->active, (struct span){task->start, task->result});
     coverage_add(&model->in_flight,
                  (struct span){task->start, elapsed(has_parts ? task->late_ns : 0, task->result)});

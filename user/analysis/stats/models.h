@@ -57,7 +57,7 @@ struct model {
 
     struct span active;         /* from its first submit to its last result, in the current capture */
     uint64_t earlier_active_ns; /* the same, in the captures before, and before its program restarted */
-    uint32_t latest_pid;
+    uint32_t highest_pid;
     struct coverage in_flight; /* while a task of it was not merely waiting for its caller */
     uint32_t pid, thread;      /* the caller that spends most time between tasks */
     int64_t thread_lead;
