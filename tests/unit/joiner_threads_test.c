@@ -42,6 +42,59 @@ static void the_thread_that_waits_for_a_task_takes_its_frame(void **state)
     assert_ms(script_stage_ms(KIND_OTHER, "code after model"), 8);
 }
 
+static void a_thread_that_only_submits_is_done_when_it_sleeps(void **state)
+{
+    (void)state;
+    for (int i = 1; i <= FRAMES; i++) {
+        double at = i * PERIOD;
+
+        capture(i, at - PERIOD + 1);
+        script_task("model", WORKER, at + 4, at + 14, buffer_of(i));
+        script_wait(LAST_THREAD, at + 4.5);
+        script_running(WORKER, at + 1, at + 4.2);
+        script_running(LAST_THREAD, at + 4.3, at + 4.6);
+        script_running(LAST_THREAD, at + 13.9, at + 20);
+    }
+    script_run(0);
+    assert_ms(script_latency(), 30);
+    assert_ms(script_stage_ms(KIND_OTHER, "code after model"), 6);
+}
+
+static void a_model_on_a_timer_is_no_stage_of_the_frames(void **state)
+{
+    (void)state;
+    for (int i = 1; i <= FRAMES; i++) {
+        double at = i * PERIOD;
+
+        capture(i, at - PERIOD + 12);
+        script_task("model", CAMERA, at + 2, at + 12, 0x900);
+        if (i % 5)
+            continue;
+        script_task("speech", WORKER, at + 15, at + 17, 0x800);
+        script_running(WORKER, at + 14.9, at + 17.1);
+    }
+    script_run(0);
+    assert_int_equal(script_result.queue_unseen, 0);
+    assert_in_range(script_result.longest_ns, 22 * NS_PER_MS, 30 * NS_PER_MS);
+}
+
+static void a_worker_that_polls_waits_from_its_first_sleep(void **state)
+{
+    (void)state;
+    for (int i = 1; i <= FRAMES; i++) {
+        double at = i * PERIOD;
+
+        capture(i, at - PERIOD + 1);
+        script_task("model", WORKER, at + 3, at + 13, buffer_of(i));
+        script_running(WORKER, at + 1, at + 17);
+        for (int poll = 18; poll <= PERIOD; poll++)
+            script_running(WORKER, at + poll, at + poll + 0.02);
+    }
+    script_run(0);
+    assert_ms(script_latency(), 27);
+    assert_ms(script_stage_ms(KIND_OTHER, "code after model"), 4);
+}
+
 static void a_slow_display_thread_starts_with_the_first_frame(void **state)
 {
     (void)state;
@@ -217,6 +270,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(work_on_an_earlier_result_counts_for_that_frame),
         cmocka_unit_test(the_thread_that_waits_for_a_task_takes_its_frame),
+        cmocka_unit_test(a_thread_that_only_submits_is_done_when_it_sleeps),
+        cmocka_unit_test(a_model_on_a_timer_is_no_stage_of_the_frames),
+        cmocka_unit_test(a_worker_that_polls_waits_from_its_first_sleep),
         cmocka_unit_test(a_slow_display_thread_starts_with_the_first_frame),
         cmocka_unit_test(without_states_a_wait_for_input_is_not_called_work),
         cmocka_unit_test(a_full_queue_that_blocks_is_reported_as_unseen),

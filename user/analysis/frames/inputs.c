@@ -13,7 +13,7 @@ static struct span sleep_before(const struct frame_thread *thread, const struct 
     struct span sleep, window = {MAX(thread->last_end, thread->sure_until), stage->begin};
     size_t cursor = 0;
 
-    if (!frame_thread_sleep(thread, window, &cursor, &sleep) ||
+    if (!frame_thread_wait(thread, window, &cursor, &sleep) ||
         sleep.to + SHORT_CALL_NS + span_length(sleep) / 4 < stage->begin)
         return (struct span){0};
     return sleep;

@@ -65,6 +65,8 @@ static void join_held(struct joiner *joiner, struct held_action *held)
         claim = ties_take(joiner, thread, action);
     if (thread)
         rounds_take(joiner, thread, action, claim.frame);
+    if (thread && action->kind == KIND_TASK)
+        thread->released_at = action->released_at;
     if (held->is_passed_on)
         return;
     if (claim.frame && claim.tie == TIE_EXACT && action->stage.role != STAGE_CAPTURE)

@@ -26,8 +26,6 @@ struct loop_rounds {
     ARRAY(struct round_step) steps; /* that no round has yet */
     size_t task_count;
     uint64_t tasks_end;
-    uint64_t free_from;   /* `tasks_end`, or its last submit if another thread takes the result */
-    uint64_t released_at; /* its last task */
 
     const char *lead;        /* the model with which a round starts; NULL until that is learned */
     size_t leads_a_round;    /* more than 1 if a frame is cut into tiles */
@@ -45,16 +43,11 @@ struct loop_rounds {
 static struct span find_input_sleep(const struct frame_thread *thread, const struct loop_rounds *rounds,
                                     uint64_t until)
 {
-    struct span window = {rounds->free_from, until}, sleep, found = {0};
+    struct span window = {rounds->tasks_end, until}, sleep, found = {0};
     uint64_t enough_ns = rounds->usual_sleep_ns ? rounds->usual_sleep_ns / 2 : UINT64_MAX;
 
     for (size_t cursor = 0;
-         span_length(found) < enough_ns && frame_thread_sleep(thread, window, &cursor, &sleep);) {
-        /* One that ends with the release was a wait for the thread that handles the result. */
-        if (sleep.from < rounds->tasks_end &&
-            sleep.to < MAX(rounds->tasks_end, rounds->released_at) + NS_PER_MS)
-            break;
-        sleep.from = MAX(sleep.from, rounds->tasks_end);
+         span_length(found) < enough_ns && frame_thread_wait(thread, window, &cursor, &sleep);) {
         if (span_length(sleep) > span_length(found))
             found = sleep;
     }
@@ -270,11 +263,8 @@ static void add_step(struct joiner *joiner, struct frame_thread *thread, const s
         if (step.sleep.to)
             step.sleep.to = MAX(step.sleep.to, step.missing_result);
     }
-    if (action->kind == KIND_TASK) {
+    if (action->kind == KIND_TASK)
         rounds->tasks_end = MAX(rounds->tasks_end, step.piece.end);
-        rounds->released_at = action->released_at;
-        rounds->free_from = action->is_awaited ? rounds->tasks_end : step.piece.begin;
-    }
     if (rounds->lead && has_become_paced(rounds, &step)) {
         send_round(joiner, thread, step.sleep.from);
         forget_pattern(rounds);

@@ -137,6 +137,7 @@ struct frame_thread {
     uint64_t last_end;    /* of its latest piece that contains no others */
     uint64_t settled_end; /* the same, of those that have a frame */
     uint64_t callback_end;
+    uint64_t released_at; /* its latest task */
     const char *taken_topic;
     const char *sensor;   /* from which it last got a frame */
     bool sees_input;      /* we saw it get this frame, and will see it get the next */
@@ -149,6 +150,7 @@ struct frame_thread {
     uint64_t passed_over_at; /* it last took a frame whose predecessor no thread had taken */
     uint64_t work_sleep_ns;  /* the length of its last sleep that no frame ended */
     bool has_idled;          /* it has slept for a good part of its time, until a frame came */
+    int own_pace_votes;      /* above 0 if it usually sleeps on while frames come */
     piece_array pending;     /* of this frame or of the next */
 
     ARRAY(struct span) sleeps;
@@ -208,9 +210,12 @@ const char *frame_phrase(struct joiner *joiner, const char *start, const char *n
 /* A `thread` of 0 stands for the process's short-lived threads. NULL if there are too many. */
 struct frame_thread *frame_thread_get(struct joiner *joiner, struct track track);
 void frame_thread_take_state(struct joiner *joiner, const struct thread_state *state);
-/* Gives the thread's sleeps that lie within `window`, latest first. `*cursor` is 0 at first. */
+/* Gives the thread's sleeps within `window`, latest first. `*cursor` is 0 at first. */
 bool frame_thread_sleep(const struct frame_thread *thread, struct span window, size_t *cursor,
                         struct span *sleep);
+/* The same, but a row of equal sleeps with no work between them is one wait, as in a loop that polls. */
+bool frame_thread_wait(const struct frame_thread *thread, struct span window, size_t *cursor,
+                       struct span *wait);
 /* These two take the threads of `pid`, or all if that is 0. The second, only those last seen before `time`.
  */
 void frame_threads_leave(struct joiner *joiner, uint32_t pid);

@@ -6,6 +6,8 @@
 
 #define THREAD_LIMIT 4096
 #define SLEEP_LIMIT 4096
+#define LEAST_POLLS 3
+#define POLL_WORK_NS (200 * NS_PER_US)
 #define SHORTEST_SLEEP_NS (100 * NS_PER_US)
 
 struct frame_thread *frame_thread_get(struct joiner *joiner, struct track track)
@@ -76,11 +78,47 @@ bool frame_thread_sleep(const struct frame_thread *thread, struct span window, s
 {
     size_t left = *cursor ? *cursor - 1 : count_before(thread, window.to);
 
-    if (left == 0 || thread->sleeps.items[left - 1].from < window.from)
+    if (left == 0)
         return false;
-    *sleep = thread->sleeps.items[left - 1];
-    sleep->to = MIN(sleep->to, window.to);
+
+    /*
+     * A thread that does not take its task's result may be asleep when the task ends. If it wakes at about
+     * the release, it only waited for that task.
+     */
+    struct span whole = thread->sleeps.items[left - 1];
+    if (whole.from < window.from &&
+        MIN(whole.to, window.to) < MAX(window.from, thread->released_at) + NS_PER_MS)
+        return false;
+    *sleep = (struct span){MAX(whole.from, window.from), MIN(whole.to, window.to)};
     *cursor = left;
+    return true;
+}
+
+static bool is_poll_before(struct span sleep, struct span next, uint64_t period_ns)
+{
+    return elapsed(sleep.to, next.from) < MAX(POLL_WORK_NS, period_ns / 16) &&
+           span_length(sleep) >= period_ns / 2 && span_length(sleep) <= 2 * period_ns;
+}
+
+bool frame_thread_wait(const struct frame_thread *thread, struct span window, size_t *cursor,
+                       struct span *wait)
+{
+    if (!frame_thread_sleep(thread, window, cursor, wait))
+        return false;
+
+    struct span first = *wait, sleep;
+    uint64_t period_ns = 0;
+    /* The last sleep may have been cut short, so the one before it gives the period. */
+    for (size_t next = *cursor, count = 2; frame_thread_sleep(thread, window, &next, &sleep); count++) {
+        period_ns = period_ns ? period_ns : span_length(sleep);
+        if (!is_poll_before(sleep, first, period_ns) || (count == 2 && span_length(first) > 2 * period_ns))
+            break;
+        first = sleep;
+        if (count >= LEAST_POLLS) {
+            wait->from = first.from;
+            *cursor = next;
+        }
+    }
     return true;
 }
 

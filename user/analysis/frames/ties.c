@@ -9,6 +9,7 @@
 #define LONGEST_GUESSED_QUEUE 12
 /* A thread that waits for less of its time than one part in this many may never wait at all. */
 #define IDLE_SHARE 10
+#define VOTE_LIMIT 8
 
 /* The frame that was last put into a buffer. */
 struct frame_buffer {
@@ -146,14 +147,28 @@ static bool may_be_next(const struct open_frame *frame, const struct action *act
             action->stage.has_key);
 }
 
+/* Frames that have had a task need no other. A thread that sleeps on while they come is not fed by them. */
+static bool has_own_pace(struct frame_thread *thread, const struct open_frame *oldest, size_t slept_through)
+{
+    if (!oldest || !oldest->has_task)
+        return false;
+    thread->own_pace_votes +=
+        slept_through > 1 ? thread->own_pace_votes < VOTE_LIMIT : -(thread->own_pace_votes > -VOTE_LIMIT);
+    return thread->own_pace_votes > 0;
+}
+
 /* A thread that waited gets the newest frame. One that did not gets the oldest, while the queue is short. */
 struct frame_claim ties_claim_by_order(struct joiner *joiner, struct frame_thread *thread,
                                        const struct action *action)
 {
     struct open_frame *newest = NULL, *oldest = NULL;
-    struct span sleep = {0};
-    size_t waiting = 0, first = elapsed(8 * LONGEST_GUESSED_QUEUE, joiner->frames.count);
+    struct span sleep = {0}, latest_sleep = {0};
+    size_t waiting = 0, slept_through = 0, first = elapsed(8 * LONGEST_GUESSED_QUEUE, joiner->frames.count);
 
+    frame_thread_wait(thread, (struct span){thread->last_end, action->time}, &(size_t){0}, &latest_sleep);
+    /* Before its first known state, it may have slept all the time. */
+    if (!latest_sleep.to && thread->known_since > thread->last_end)
+        latest_sleep = (struct span){thread->last_end, action->time};
     for (size_t i = joiner->frames.count; i-- > first && waiting <= LONGEST_GUESSED_QUEUE;) {
         struct open_frame *frame = joiner->frames.items[i];
         bool is_taken = frame_has_visited(frame, action->stage.track.pid) && has_same_step(frame, action);
@@ -170,7 +185,12 @@ struct frame_claim ties_claim_by_order(struct joiner *joiner, struct frame_threa
         newest = newest ? newest : frame;
         oldest = frame;
         waiting++;
+        slept_through += parent->active_at > latest_sleep.from && parent->active_at < latest_sleep.to;
         sleep = visit_waited_for(thread, parent, action->time);
+    }
+    if (action->kind == KIND_TASK && has_own_pace(thread, oldest, slept_through)) {
+        visit_leave(joiner, thread, 0);
+        return (struct frame_claim){0};
     }
     /* Only a sleep until the oldest frame counts: a thread that skips frames did not sleep for lack of them.
      */

@@ -27,7 +27,7 @@ struct span visit_waited_for(const struct frame_thread *thread, const struct vis
 
     /* Once the other thread has turned away, the frame is there, and a later sleep is for something else. */
     for (size_t cursor = 0;
-         frame_thread_sleep(thread, (struct span){thread->last_end, time}, &cursor, &sleep) &&
+         frame_thread_wait(thread, (struct span){thread->last_end, time}, &cursor, &sleep) &&
          sleep.to >= visit->active_at;) {
         if (!visit->to || sleep.from < visit->to)
             first = sleep;

@@ -130,11 +130,12 @@ static void add_wait_for_input(struct finding *finding, const struct evidence *e
         }
         text_append(&finding->text, ".");
     }
-    if (loop->feeder.track.thread)
+    /* Inside a library's call, what wakes the thread is that library's business. */
+    if (loop->feeder.track.thread && !loop->waits_in_stage)
         add_feeder(finding, evidence);
     else if (loop->sleep == SLEEP_FOR_WORK)
         text_append(&finding->text, " The rate is set by what feeds them, which was not measured.");
-    else if (place && place->wait == WAIT_QUEUE)
+    else if (place && place->wait == WAIT_QUEUE && !loop->waits_in_stage)
         text_append(&finding->text, " The rate is set by the thread that wakes it, which was not measured.");
     else
         text_append(&finding->text, " Only faster input raises the rate.");

@@ -105,20 +105,27 @@ struct short_text format_busy(const struct report *report, unsigned cores, doubl
     return result;
 }
 
+/* The usual time from one task to the next; 0 if that varies, or is not known for the selected period. */
+static double regular_interval(const struct evidence *evidence)
+{
+    const struct histogram *intervals = &evidence->model->baseline.intervals;
+    struct span wanted = evidence->report->wanted;
+    double usual_ns = histogram_percentile(intervals, 50);
+
+    if (wanted.from != 0 || wanted.to != UINT64_MAX)
+        return 0;
+    return histogram_percentile(intervals, 90) < usual_ns * STEADY_PERIOD ? usual_ns : 0;
+}
+
 /* A stall lengthens the mean period, but it does not make the input slower. */
 static double period_without_stalls(const struct evidence *evidence)
 {
-    const struct histogram *intervals = &evidence->model->baseline.intervals;
-    double mean_ns = evidence->loop.frame_ns, usual_ns = histogram_percentile(intervals, 50);
-    /* The intervals are those of the whole capture. */
-    bool is_whole = evidence->report->wanted.from == 0 && evidence->report->wanted.to == UINT64_MAX;
-    bool is_regular = is_whole && histogram_percentile(intervals, 90) < usual_ns * STEADY_PERIOD;
+    const struct loop *loop = &evidence->loop;
+    double usual_ns = regular_interval(evidence);
+    bool has_one_task_a_frame = loop->threads == 1 && loop->frame_ns < loop->cycle_ns * (1 + SAME_PERIOD);
 
-    /* If the mean is much longer, each frame has several tasks. */
-    return evidence->loop.threads == 1 && is_regular && mean_ns > usual_ns * STEADY_PERIOD &&
-                   mean_ns < 1.8 * usual_ns
-               ? usual_ns
-               : mean_ns;
+    return has_one_task_a_frame && usual_ns > 0 && loop->frame_ns > usual_ns * STEADY_PERIOD ? usual_ns
+                                                                                             : loop->frame_ns;
 }
 
 /* A long pause is in the mean sleep too, but no frame has that time to spare. */

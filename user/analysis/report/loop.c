@@ -152,6 +152,7 @@ static void find_input(struct loop *loop, const struct report *report, double st
         loop->sleep = loop->sleep == SLEEP_FOR_WORK ? SLEEP_FOR_WORK : SLEEP_FOR_INPUT;
         loop->idle_ns = input_ns;
         loop->idle_is_measured = true;
+        loop->waits_in_stage = staged_ns > input_ns / 2;
     } else if (sleep_ns[SLEEP_BLOCKED] > input_ns + sleep_ns[SLEEP_UNKNOWN]) {
         loop->sleep = SLEEP_BLOCKED;
     } else {

@@ -48,6 +48,7 @@ struct loop {
     double sleep_ns[SLEEP_KIND_COUNT];           /* `asleep_ns` by its kind, if it was sampled; else zeros */
     struct sleep_place places[SLEEP_KIND_COUNT]; /* the largest of each kind */
     struct loop_feeder feeder;
+    bool waits_in_stage;   /* for most of `idle_ns`, such as in the call that gets a picture */
     bool idle_is_measured; /* by thread states, or by the stages that get the input */
     enum sleep_kind sleep;
     bool likely_input;         /* for SLEEP_UNKNOWN */
