@@ -121,6 +121,11 @@ IS_PACED='.limit == "application" and .reasons[0] == "input" and (.spare_us | cl
     reports '.findings[0].spare_us | . > 0 and . < 33400' trace.json
 }
 
+@test "without thread states, the time in the camera's call shows the wait for input" {
+    "$BPUTRACED" -o trace.json --thread-states off -- ./dnn1/pipeline --frames 45
+    reports '.findings[0] | .reasons[0] == "input" and (.text | test("waits for the next frame"))' trace.json
+}
+
 @test "the next command starts the program again, with its words as they were" {
     # shellcheck disable=SC2016 # it must stay text
     local name='it'\''s "$m"; x'

@@ -302,6 +302,17 @@ static void a_callback_is_not_the_runtimes_own_thread(void **state)
     assert_false(place_of("main;libdnn.so|wait;libc.so.6|poll").is_runtime_thread);
 }
 
+static void a_thread_that_polls_waits_for_input(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 100; i++) {
+        for (int poll = 0; poll < 20 + (i % 3 == 0); poll++)
+            sleep_in("main;next_frame;libc.so.6|usleep", MS);
+        infer(10 * MS + i % 2 * MS / 10);
+    }
+    conclude(REASON_INPUT, "sleeps until the next frame, in next_frame");
+}
+
 static void a_shipped_copy_of_the_vendors_library_is_not_the_program(void **state)
 {
     struct place place = place_of("main;drop;libhbucp.so|hbUCPFree;libhbmem.so.1|mem_free;libc.so.6|munmap");
@@ -338,6 +349,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_lock_inside_a_condition_wait_is_part_of_that_wait),
+        TEST(a_thread_that_polls_waits_for_input),
         TEST(a_shipped_copy_of_the_vendors_library_is_not_the_program),
         cmocka_unit_test(a_join_in_python_is_no_wait_for_input),
         TEST(the_own_function_is_named_and_not_only_memcpy),

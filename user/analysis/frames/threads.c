@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/stats/callers.h"
+
 #define THREAD_LIMIT 4096
 #define SLEEP_LIMIT 4096
-#define LEAST_POLLS 3
-#define POLL_WORK_NS (200 * NS_PER_US)
 #define SHORTEST_SLEEP_NS (100 * NS_PER_US)
 
 struct frame_thread *frame_thread_get(struct joiner *joiner, struct track track)

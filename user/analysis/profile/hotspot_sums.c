@@ -16,7 +16,8 @@
 struct place_sum {
     struct place place;
     struct hotspot hotspot;
-    struct round last_sleep;
+    struct round sleep, last_sleep;
+    uint64_t polls, last_polls; /* how many sleeps in a row each of those was */
     uint64_t woke_at;
     struct rounds rounds;
     uint64_t waker_lead; /* of `hotspot.other`, in a majority vote */
@@ -135,6 +136,17 @@ static struct place_sum *sum_for(struct summed_thread *thread, enum hotspot_stat
     return sum;
 }
 
+/* A thread that polls until its input comes sleeps equally long each time, but not equally often. */
+static void compare_sleeps(struct place_sum *sum)
+{
+    if (MAX(sum->polls, sum->last_polls) >= LEAST_POLLS)
+        sum->rounds.absorbed += sum->last_polls && sum->polls != sum->last_polls;
+    else if (sum->last_sleep.work_ns)
+        rounds_compare(&sum->rounds, &sum->last_sleep, &sum->sleep);
+    sum->last_sleep = sum->sleep;
+    sum->last_polls = sum->polls;
+}
+
 static void count_sleep(struct place_sum *sum, const struct placed_sample *held)
 {
     struct span span = span_of(&held->sample);
@@ -142,9 +154,14 @@ static void count_sleep(struct place_sum *sum, const struct placed_sample *held)
                           .sleep_ns = span_length(span)};
 
     sum->rounds.count++;
-    if (sum->last_sleep.work_ns)
-        rounds_compare(&sum->rounds, &sum->last_sleep, &sleep);
-    sum->last_sleep = sleep;
+    if (sum->woke_at && sleep.work_ns < POLL_WORK_NS) {
+        sum->sleep.sleep_ns += sleep.work_ns + sleep.sleep_ns;
+        sum->polls++;
+    } else {
+        compare_sleeps(sum);
+        sum->sleep = sleep;
+        sum->polls = 1;
+    }
     sum->woke_at = span.to;
     if (!sum->waker_lead)
         sum->hotspot.other = held->waker;

@@ -4,7 +4,7 @@
 
 /* Less than this was sampled too briefly to be divided. */
 #define LEAST_SAMPLED_NS (20 * NS_PER_MS)
-#define LEAST_POLLS 10
+#define LEAST_STATE_POLLS 10
 /* A feeder that has no more than this of its time to spare is the limit. */
 #define FEEDER_SPARE_SHARE 0.1
 /* One that does little else than sleep for a fixed time probably does so to set the rate. */
@@ -109,7 +109,7 @@ static void find_hidden_waits(struct loop *loop, const struct report *report)
         polls += share * (*hotspot)->polls;
         runnable += share * (*hotspot)->runnable;
     }
-    if (polls < LEAST_POLLS)
+    if (polls < LEAST_STATE_POLLS)
         return;
     loop->wakeups_unseen = false;
     loop->waiting_ns += loop->asleep_ns * runnable / polls;

@@ -126,6 +126,8 @@ static void count_time(struct caller *caller, const struct task *task, const str
     uint64_t ns = cover(caller, span);
     enum status_kind kind = task_has_latency(task) ? KIND_OK : task_status_kind(task);
 
+    caller->input_ns += caller->later_input_ns;
+    caller->later_input_ns = 0;
     caller->tasks++;
     place->tasks++;
     if (kind != KIND_OK && kind != KIND_PARTIAL) {
@@ -246,8 +248,12 @@ void callers_count_stage(struct callers *callers, const struct stage *stage)
 {
     struct caller *caller = table_get(&callers->by_thread, stage->track.pid, stage->track.thread);
 
-    if (caller && caller->active.to && (stage->role == STAGE_CAPTURE || stage->role == STAGE_TAKE))
-        caller->input_ns += elapsed(MAX(stage->begin, caller->active.to), stage->end);
+    if (!caller || !caller->active.to || (stage->role != STAGE_CAPTURE && stage->role != STAGE_TAKE))
+        return;
+    /* The joiner holds stages back, so later tasks have usually come already. */
+    struct span span = {stage->begin, stage->end};
+    caller->input_ns += span_overlap(span, caller->active);
+    caller->later_input_ns += span_overlap(span, (struct span){caller->active.to, UINT64_MAX});
 }
 
 void callers_begin_capture(struct callers *callers)

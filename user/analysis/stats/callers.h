@@ -9,6 +9,9 @@
 #define LASTING_THREAD_TASKS 16
 /* A shorter sleep does not end a round: the runtime's own locks cause such sleeps. */
 #define LEAST_SLEEP_NS NS_PER_MS
+/* So many sleeps in a row, with less work than this between them, are a loop that polls. */
+#define LEAST_POLLS 3
+#define POLL_WORK_NS (200 * NS_PER_US)
 
 struct caller_model {
     const struct model *model;
@@ -47,8 +50,9 @@ struct caller {
     uint64_t tasks;
     struct caller_model models[CALLER_MODEL_LIMIT]; /* further models count for the last */
     size_t model_count;
-    uint64_t failed_ns; /* in tasks that failed, timed out or were cancelled */
-    uint64_t input_ns;  /* in stages that get a frame or a message */
+    uint64_t failed_ns;      /* in tasks that failed, timed out or were cancelled */
+    uint64_t input_ns;       /* in stages that get a frame or a message */
+    uint64_t later_input_ns; /* the same since its last task; it counts once another task follows */
     struct outside_states states;
     struct rounds rounds;
 
