@@ -126,6 +126,13 @@ IS_PACED='.limit == "application" and .reasons[0] == "input" and (.spare_us | cl
     reports '.findings[0] | .reasons[0] == "input" and (.text | test("waits for the next frame"))' trace.json
 }
 
+@test "three traces of a program with one thread have one thread" {
+    for run in 1 2 3; do
+        "$BPUTRACED" -o "$run.json" -- ./dnn1/app --model m=bpu:2ms --user-cpu 10ms --tasks 20
+    done
+    reports '.findings[0].text | test("thread infer0 spends")' 1.json 2.json 3.json
+}
+
 @test "the next command starts the program again, with its words as they were" {
     # shellcheck disable=SC2016 # it must stay text
     local name='it'\''s "$m"; x'

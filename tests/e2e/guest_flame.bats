@@ -41,7 +41,8 @@ flame --off-cpu -o gil.folded -- $python /t/compress.py 1
 flame -a -F 250 -d 1 -o idle.folded 2>idle.log
 /t/bputraced stat -a -d 1 --json >idle.json
 taskset 2 /t/shares spin 600 &
-flame -a -F 250 -d 1 -o busy.folded
+# Long enough that the start of the program, and the reading of its symbols, are a small part.
+flame -a -F 250 -d 4 -o busy.folded
 flame -C 0 -F 250 -d 0.5 -o cpu0.folded
 flame -C 1 -F 250 -d 0.5 -o cpu1.folded
 /t/bputraced top --functions -F 250 -n 1 >top.txt

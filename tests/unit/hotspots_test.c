@@ -302,6 +302,20 @@ static void a_callback_is_not_the_runtimes_own_thread(void **state)
     assert_false(place_of("main;libdnn.so|wait;libc.so.6|poll").is_runtime_thread);
 }
 
+static void a_fixed_row_of_delays_is_no_wait_for_input(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 100; i++) {
+        for (int delay = 0; delay < 4; delay++) {
+            sleep_in("main;blink;libc.so.6|usleep", 5 * MS);
+            if (i % 10 == 0 && delay == 1)
+                run("main;blink", MS);
+        }
+        infer((10 + i % 2) * MS);
+    }
+    conclude(REASON_BLOCKED, "in blink");
+}
+
 static void a_thread_that_polls_waits_for_input(void **state)
 {
     (void)state;
@@ -349,6 +363,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_lock_inside_a_condition_wait_is_part_of_that_wait),
+        TEST(a_fixed_row_of_delays_is_no_wait_for_input),
         TEST(a_thread_that_polls_waits_for_input),
         TEST(a_shipped_copy_of_the_vendors_library_is_not_the_program),
         cmocka_unit_test(a_join_in_python_is_no_wait_for_input),

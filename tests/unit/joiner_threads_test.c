@@ -70,8 +70,9 @@ static void a_model_on_a_timer_is_no_stage_of_the_frames(void **state)
         script_task("model", CAMERA, at + 2, at + 12, 0x900);
         if (i % 5)
             continue;
+        script_stage(STAGE_FLUSH, WORKER, at + 14, at + 14.5, .address = 0x800);
         script_task("speech", WORKER, at + 15, at + 17, 0x800);
-        script_running(WORKER, at + 14.9, at + 17.1);
+        script_running(WORKER, at + 13.9, at + 17.1);
     }
     script_run(0);
     assert_int_equal(script_result.queue_unseen, 0);

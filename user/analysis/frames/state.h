@@ -137,7 +137,7 @@ struct frame_thread {
     uint64_t last_end;    /* of its latest piece that contains no others */
     uint64_t settled_end; /* the same, of those that have a frame */
     uint64_t callback_end;
-    uint64_t released_at; /* its latest task */
+    uint64_t released_at; /* when its latest task was released */
     const char *taken_topic;
     const char *sensor;   /* from which it last got a frame */
     bool sees_input;      /* we saw it get this frame, and will see it get the next */
@@ -150,7 +150,7 @@ struct frame_thread {
     uint64_t passed_over_at; /* it last took a frame whose predecessor no thread had taken */
     uint64_t work_sleep_ns;  /* the length of its last sleep that no frame ended */
     bool has_idled;          /* it has slept for a good part of its time, until a frame came */
-    int own_pace_votes;      /* above 0 if it usually sleeps on while frames come */
+    int own_pace_votes;      /* above 0 if it usually stays asleep while frames arrive */
     piece_array pending;     /* of this frame or of the next */
 
     ARRAY(struct span) sleeps;

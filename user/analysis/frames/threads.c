@@ -86,10 +86,12 @@ bool frame_thread_sleep(const struct frame_thread *thread, struct span window, s
      * the release, it only waited for that task.
      */
     struct span whole = thread->sleeps.items[left - 1];
-    if (whole.from < window.from &&
-        MIN(whole.to, window.to) < MAX(window.from, thread->released_at) + NS_PER_MS)
+    uint64_t woke_at = MIN(whole.to, window.to);
+    bool is_at_release =
+        woke_at + NS_PER_MS > thread->released_at && woke_at < thread->released_at + NS_PER_MS;
+    if (whole.from < window.from && (woke_at < window.from + NS_PER_MS || is_at_release))
         return false;
-    *sleep = (struct span){MAX(whole.from, window.from), MIN(whole.to, window.to)};
+    *sleep = (struct span){MAX(whole.from, window.from), woke_at};
     *cursor = left;
     return true;
 }

@@ -147,7 +147,22 @@ static bool may_be_next(const struct open_frame *frame, const struct action *act
             action->stage.has_key);
 }
 
-/* Frames that have had a task need no other. A thread that sleeps on while they come is not fed by them. */
+/* Since its last task. Before its first known state, it may have slept all the time. */
+static struct span longest_wait(const struct frame_thread *thread, uint64_t time)
+{
+    struct span window = {MIN(thread->released_at, thread->last_end), time}, wait, longest = {0};
+
+    if (thread->known_since > window.from)
+        longest = (struct span){window.from, MIN(thread->known_since, time)};
+    for (size_t cursor = 0; frame_thread_wait(thread, window, &cursor, &wait);) {
+        if (span_length(wait) > span_length(longest))
+            longest = wait;
+    }
+    return longest;
+}
+
+/* A frame that has had a task needs no other. A thread that stays asleep while frames arrive is not fed by
+ * them. */
 static bool has_own_pace(struct frame_thread *thread, const struct open_frame *oldest, size_t slept_through)
 {
     if (!oldest || !oldest->has_task)
@@ -162,13 +177,9 @@ struct frame_claim ties_claim_by_order(struct joiner *joiner, struct frame_threa
                                        const struct action *action)
 {
     struct open_frame *newest = NULL, *oldest = NULL;
-    struct span sleep = {0}, latest_sleep = {0};
+    struct span sleep = {0}, wait = longest_wait(thread, action->time);
     size_t waiting = 0, slept_through = 0, first = elapsed(8 * LONGEST_GUESSED_QUEUE, joiner->frames.count);
 
-    frame_thread_wait(thread, (struct span){thread->last_end, action->time}, &(size_t){0}, &latest_sleep);
-    /* Before its first known state, it may have slept all the time. */
-    if (!latest_sleep.to && thread->known_since > thread->last_end)
-        latest_sleep = (struct span){thread->last_end, action->time};
     for (size_t i = joiner->frames.count; i-- > first && waiting <= LONGEST_GUESSED_QUEUE;) {
         struct open_frame *frame = joiner->frames.items[i];
         bool is_taken = frame_has_visited(frame, action->stage.track.pid) && has_same_step(frame, action);
@@ -185,7 +196,7 @@ struct frame_claim ties_claim_by_order(struct joiner *joiner, struct frame_threa
         newest = newest ? newest : frame;
         oldest = frame;
         waiting++;
-        slept_through += parent->active_at > latest_sleep.from && parent->active_at < latest_sleep.to;
+        slept_through += parent->active_at > wait.from && parent->active_at < wait.to;
         sleep = visit_waited_for(thread, parent, action->time);
     }
     if (action->kind == KIND_TASK && has_own_pace(thread, oldest, slept_through)) {

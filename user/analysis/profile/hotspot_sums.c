@@ -1,6 +1,8 @@
 #include "analysis/profile/hotspot_sums.h"
 
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "analysis/stats/callers.h"
 
@@ -136,13 +138,23 @@ static struct place_sum *sum_for(struct summed_thread *thread, enum hotspot_stat
     return sum;
 }
 
-/* A thread that polls until its input comes sleeps equally long each time, but not equally often. */
+/*
+ * A thread that polls with a fixed delay cannot make up for a change that is smaller than that delay. But it
+ * polls once more or once less from time to time, and so keeps its period.
+ */
 static void compare_sleeps(struct place_sum *sum)
 {
-    if (MAX(sum->polls, sum->last_polls) >= LEAST_POLLS)
-        sum->rounds.absorbed += sum->last_polls && sum->polls != sum->last_polls;
-    else if (sum->last_sleep.work_ns)
-        rounds_compare(&sum->rounds, &sum->last_sleep, &sum->sleep);
+    const struct round *last = &sum->last_sleep, *sleep = &sum->sleep;
+    bool is_polling = MAX(sum->polls, sum->last_polls) >= LEAST_POLLS &&
+                      (strstr(sum->place.system_call, "sleep") || strstr(sum->place.call, "sleep"));
+    double delay_ns = (double)sleep->sleep_ns / MAX(sum->polls, 1),
+           work_change = (double)sleep->work_ns - (double)last->work_ns;
+    double period_change = work_change + (double)sleep->sleep_ns - (double)last->sleep_ns;
+
+    if (is_polling && fabs(work_change) < 2 * delay_ns)
+        sum->rounds.absorbed += sum->polls != sum->last_polls && fabs(period_change) < 1.5 * delay_ns;
+    else if (last->work_ns)
+        rounds_compare(&sum->rounds, last, sleep);
     sum->last_sleep = sum->sleep;
     sum->last_polls = sum->polls;
 }

@@ -130,8 +130,7 @@ static void add_wait_for_input(struct finding *finding, const struct evidence *e
         }
         text_append(&finding->text, ".");
     }
-    /* Inside a library's call, what wakes the thread is that library's business. */
-    if (loop->feeder.track.thread && !loop->waits_in_stage)
+    if (loop->feeder.track.thread)
         add_feeder(finding, evidence);
     else if (loop->sleep == SLEEP_FOR_WORK)
         text_append(&finding->text, " The rate is set by what feeds them, which was not measured.");

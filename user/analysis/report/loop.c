@@ -10,6 +10,7 @@
 #define CLEAR_MAJORITY 2
 #define LEAST_POOL_THREADS 3
 #define POOL_OVERLAP 1.05
+#define BEHIND_SHARE 0.02
 #define SAME_COUNT 0.1
 #define LEAST_SPARE_SHARE 0.05
 
@@ -75,7 +76,9 @@ static void add_caller(struct loop *loop, struct loop_sums *sums, const struct c
     loop->threads += caller->thread != 0;
     if (caller->thread && loop->member_count < LOOP_MEMBER_LIMIT)
         loop->members[loop->member_count++] = (struct track){caller->pid, caller->thread};
-    sums->input_ns += caller->input_ns;
+    /* A thread that is behind its camera does not wait in that call. It copies or decodes there. */
+    if (caller->skipped_frames <= BEHIND_SHARE * caller->tasks)
+        sums->input_ns += caller->input_ns;
     loop->wakeups_unseen |= caller->states.wakeups_unseen;
     sums->tasks += caller_tasks_of(caller, loop->models[0].model);
     sums->states.all_ns += caller->states.all_ns;
@@ -91,9 +94,11 @@ static bool ran_at_start_of(const struct report *report, uint32_t pid, uint32_t 
     const struct caller *process = table_get(&report->callers.by_thread, pid, 0);
     const struct caller *other = table_get(&report->callers.by_thread, other_pid, 0);
 
-    /* A process of an earlier capture has no span, so we cannot tell. */
-    return pid == other_pid || !process || !other || !process->active.to || !other->active.to ||
-           (process->active.from <= other->active.from && other->active.from < process->active.to);
+    if (pid == other_pid || !process || !other)
+        return true;
+
+    uint64_t start = caller_last_span(other).from;
+    return caller_last_span(process).from <= start && start < caller_last_span(process).to;
 }
 
 /* A program that is started again has new threads, but not more of them. */
@@ -147,12 +152,15 @@ static void find_input(struct loop *loop, const struct report *report, double st
     loop_divide_sleep(loop, report);
     loop->idle_is_measured = loop->has_states;
 
-    double input_ns = MAX(sleep_ns[SLEEP_FOR_INPUT], MIN(staged_ns, loop->idle_ns));
+    double input_ns = MAX(sleep_ns[SLEEP_FOR_INPUT], MIN(staged_ns, loop->idle_ns - sleep_ns[SLEEP_BLOCKED]));
     if (input_ns >= LEAST_SPARE_SHARE * loop->cycle_ns) {
         loop->sleep = loop->sleep == SLEEP_FOR_WORK ? SLEEP_FOR_WORK : SLEEP_FOR_INPUT;
         loop->idle_ns = input_ns;
         loop->idle_is_measured = true;
         loop->waits_in_stage = staged_ns > input_ns / 2;
+        /* A thread that wakes it inside a library's call belongs to that library, so we do not name it. */
+        if (loop->waits_in_stage)
+            loop->feeder = (struct loop_feeder){0};
     } else if (sleep_ns[SLEEP_BLOCKED] > input_ns + sleep_ns[SLEEP_UNKNOWN]) {
         loop->sleep = SLEEP_BLOCKED;
     } else {

@@ -248,10 +248,11 @@ void callers_count_stage(struct callers *callers, const struct stage *stage)
 {
     struct caller *caller = table_get(&callers->by_thread, stage->track.pid, stage->track.thread);
 
-    if (!caller || !caller->active.to || (stage->role != STAGE_CAPTURE && stage->role != STAGE_TAKE))
+    if (!caller || !caller->active.to || stage->role != STAGE_CAPTURE)
         return;
     /* The joiner holds stages back, so later tasks have usually come already. */
     struct span span = {stage->begin, stage->end};
+    caller->skipped_frames += stage->dropped;
     caller->input_ns += span_overlap(span, caller->active);
     caller->later_input_ns += span_overlap(span, (struct span){caller->active.to, UINT64_MAX});
 }
@@ -263,6 +264,8 @@ void callers_begin_capture(struct callers *callers)
         struct caller *caller = *entry;
 
         caller->earlier_active_ns = caller_time_in_use(caller);
+        caller->last_active = caller_last_span(caller);
+        caller->later_input_ns = 0;
         caller->active = caller->failed_wait = (struct span){0};
         caller->last_result = 0;
         coverage_restart(&caller->in_tasks);

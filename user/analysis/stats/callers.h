@@ -51,12 +51,14 @@ struct caller {
     struct caller_model models[CALLER_MODEL_LIMIT]; /* further models count for the last */
     size_t model_count;
     uint64_t failed_ns;      /* in tasks that failed, timed out or were cancelled */
-    uint64_t input_ns;       /* in stages that get a frame or a message */
+    uint64_t input_ns;       /* in stages that get a frame from a camera */
     uint64_t later_input_ns; /* the same since its last task; it counts once another task follows */
+    uint64_t skipped_frames; /* by that camera */
     struct outside_states states;
     struct rounds rounds;
 
-    struct span active; /* in the current capture */
+    struct span active;      /* in the current capture */
+    struct span last_active; /* in the latest earlier capture that had it */
     uint64_t earlier_active_ns;
     struct span failed_wait; /* the latest */
     struct round round, last_round;
@@ -89,6 +91,11 @@ void callers_free(struct callers *callers);
 struct span task_working_span(const struct task *task);
 /* How many of the model's tasks it submitted. */
 uint64_t caller_tasks_of(const struct caller *caller, const struct model *model);
+
+static inline struct span caller_last_span(const struct caller *caller)
+{
+    return caller->active.to ? caller->active : caller->last_active;
+}
 
 static inline uint64_t caller_time_in_use(const struct caller *caller)
 {

@@ -282,8 +282,10 @@ struct frame_check pipelines_take(struct pipelines *pipelines, const struct fram
 
 void pipelines_begin_capture(struct pipelines *pipelines)
 {
-    array_for_each(pipeline, &pipelines->list)
+    array_for_each(pipeline, &pipelines->list) {
         restart_pace(*pipeline, 0);
+        (*pipeline)->highest_pid = 0;
+    }
 }
 
 static bool is_shown(const struct pipeline *pipeline, const char *model)

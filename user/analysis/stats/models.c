@@ -220,6 +220,7 @@ void models_begin_capture(struct models *models)
         struct model *model = *entry;
 
         pause_use(model);
+        model->highest_pid = 0;
         trend_clear(&model->trend);
         coverage_restart(&model->in_flight);
     }
