@@ -164,7 +164,7 @@ END
 }
 
 @test "a library that is overwritten in place loses its probes, so its next user comes to no harm" {
-    start_tracer -o trace.json -- sh -c './ucp/app --tasks 5; cat ucp-later/libhbucp.so >ucp/libhbucp.so
+    start_tracer -o trace.json -- sh -c './ucp/app --tasks 5 --linger 1; cat ucp-later/libhbucp.so >ucp/libhbucp.so
         cat ucp-later/libdnn.so >ucp/libdnn.so; sleep 0.3; ./ucp/app --delay 1 --tasks 7'
     wait "$tracer"
     holds 'length == 12 and all(.args.pairing == "exact")'
