@@ -63,8 +63,9 @@ reads_version() {
 
 # reads_calls: with the interpreter that reads_version chose.
 reads_calls() {
+    # One odd reading makes a line wait for 320 more before it gets native frames.
     for mode in calls lines; do
-        calls $mode 0.5
+        calls $mode 3
         has_no_mixed_stack $mode.folded
         between 1 "$(share $mode.folded '_a \([a-z]*.py:[0-9]*\);.*;spin_a;|:58\);.*;spin_a;')" 60
     done
