@@ -133,6 +133,17 @@ reason() {
     done
 }
 
+@test "saved events are whole when the program is in a call as the capture stops" {
+    start_app ucp --threads 8 --model fast=bpu:1us
+    for _ in 1 2 3 4; do
+        attach -d 50ms --save-events events
+        wait "$tracer"
+        run -0 "$BPUTRACED" convert events -o again.json
+        [[ $output != *damaged* ]]
+        cmp trace.json again.json
+    done
+}
+
 @test "the vendor's layout has a row a task, with its names and keys" {
     for generation in dnn1 ucp; do
         "$BPUTRACED" --layout vendor -o trace.json -- "./$generation/app" --tasks 5
