@@ -439,10 +439,10 @@ void session_stop(struct session *session, const char *reason)
     probe_patterns_check(&session->targets.files.patterns, true);
     session->backend->drain(session->backend, &session->from_backend);
     order_release(session->order, UINT64_MAX);
-    /* Events come until the probes are off, and saved events must stay in order of time. */
-    stopped_at = MAX(stopped_at, order_released_until(session->order));
-    stream_note(session->stream, reason, .type = NOTE_END, .time = stopped_at,
+    /* Events come until the probes are off. The order moves the end after them, as saved events need. */
+    stream_note(order_stream(session->order), reason, .type = NOTE_END, .time = stopped_at,
                 .value = {order_late_count(session->order)});
+    order_release(session->order, UINT64_MAX);
 }
 
 bool session_saw_calls(const struct session *session)

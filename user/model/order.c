@@ -205,11 +205,6 @@ struct stream *order_stream(struct order *order)
     return &order->stream;
 }
 
-uint64_t order_released_until(const struct order *order)
-{
-    return order->released;
-}
-
 uint64_t order_late_count(const struct order *order)
 {
     return order->late;

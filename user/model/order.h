@@ -16,6 +16,4 @@ struct stream *order_stream(struct order *order);
 void order_release(struct order *order, uint64_t watermark);
 /* The same, followed by a NOTE_TICK at that time. */
 void order_tick(struct order *order, uint64_t watermark);
-/* No event that was passed on is later than this. */
-uint64_t order_released_until(const struct order *order);
 uint64_t order_late_count(const struct order *order);
