@@ -43,15 +43,9 @@ struct loop_rounds {
 static struct span find_input_sleep(const struct frame_thread *thread, const struct loop_rounds *rounds,
                                     uint64_t until)
 {
-    struct span window = {rounds->tasks_end, until}, sleep, found = {0};
     uint64_t enough_ns = rounds->usual_sleep_ns ? rounds->usual_sleep_ns / 2 : UINT64_MAX;
 
-    for (size_t cursor = 0;
-         span_length(found) < enough_ns && frame_thread_wait(thread, window, &cursor, &sleep);) {
-        if (span_length(sleep) > span_length(found))
-            found = sleep;
-    }
-    return found;
+    return frame_thread_longest_wait(thread, (struct span){rounds->tasks_end, until}, enough_ns);
 }
 
 struct model_in_loop {

@@ -216,6 +216,9 @@ bool frame_thread_sleep(const struct frame_thread *thread, struct span window, s
 /* The same, but a row of equal sleeps with no work between them is one wait, as in a loop that polls. */
 bool frame_thread_wait(const struct frame_thread *thread, struct span window, size_t *cursor,
                        struct span *wait);
+/* The longest of those waits. The search ends at the first that lasts `enough_ns`. */
+struct span frame_thread_longest_wait(const struct frame_thread *thread, struct span window,
+                                      uint64_t enough_ns);
 /* These two take the threads of `pid`, or all if that is 0. The second, only those last seen before `time`.
  */
 void frame_threads_leave(struct joiner *joiner, uint32_t pid);

@@ -124,6 +124,19 @@ bool frame_thread_wait(const struct frame_thread *thread, struct span window, si
     return true;
 }
 
+struct span frame_thread_longest_wait(const struct frame_thread *thread, struct span window,
+                                      uint64_t enough_ns)
+{
+    struct span wait, longest = {0};
+
+    for (size_t cursor = 0;
+         span_length(longest) < enough_ns && frame_thread_wait(thread, window, &cursor, &wait);) {
+        if (span_length(wait) > span_length(longest))
+            longest = wait;
+    }
+    return longest;
+}
+
 struct forgetting {
     struct joiner *joiner;
     uint32_t pid;

@@ -150,15 +150,11 @@ static bool may_be_next(const struct open_frame *frame, const struct action *act
 /* Since its last task. Before its first known state, it may have slept all the time. */
 static struct span longest_wait(const struct frame_thread *thread, uint64_t time)
 {
-    struct span window = {MIN(thread->released_at, thread->last_end), time}, wait, longest = {0};
+    struct span window = {MIN(thread->released_at, thread->last_end), time};
+    struct span unknown = {window.from, MIN(thread->known_since, time)};
+    struct span wait = frame_thread_longest_wait(thread, window, UINT64_MAX);
 
-    if (thread->known_since > window.from)
-        longest = (struct span){window.from, MIN(thread->known_since, time)};
-    for (size_t cursor = 0; frame_thread_wait(thread, window, &cursor, &wait);) {
-        if (span_length(wait) > span_length(longest))
-            longest = wait;
-    }
-    return longest;
+    return span_length(wait) > span_length(unknown) ? wait : unknown;
 }
 
 /* A frame that has had a task needs no other. A thread that stays asleep while frames arrive is not fed by
@@ -167,8 +163,10 @@ static bool has_own_pace(struct frame_thread *thread, const struct open_frame *o
 {
     if (!oldest || !oldest->has_task)
         return false;
-    thread->own_pace_votes +=
-        slept_through > 1 ? thread->own_pace_votes < VOTE_LIMIT : -(thread->own_pace_votes > -VOTE_LIMIT);
+    if (slept_through > 1)
+        thread->own_pace_votes = MIN(thread->own_pace_votes + 1, VOTE_LIMIT);
+    else
+        thread->own_pace_votes = MAX(thread->own_pace_votes - 1, -VOTE_LIMIT);
     return thread->own_pace_votes > 0;
 }
 
@@ -177,7 +175,8 @@ struct frame_claim ties_claim_by_order(struct joiner *joiner, struct frame_threa
                                        const struct action *action)
 {
     struct open_frame *newest = NULL, *oldest = NULL;
-    struct span sleep = {0}, wait = longest_wait(thread, action->time);
+    bool is_task = action->kind == KIND_TASK;
+    struct span sleep = {0}, wait = is_task ? longest_wait(thread, action->time) : (struct span){0};
     size_t waiting = 0, slept_through = 0, first = elapsed(8 * LONGEST_GUESSED_QUEUE, joiner->frames.count);
 
     for (size_t i = joiner->frames.count; i-- > first && waiting <= LONGEST_GUESSED_QUEUE;) {
@@ -199,7 +198,7 @@ struct frame_claim ties_claim_by_order(struct joiner *joiner, struct frame_threa
         slept_through += parent->active_at > wait.from && parent->active_at < wait.to;
         sleep = visit_waited_for(thread, parent, action->time);
     }
-    if (action->kind == KIND_TASK && has_own_pace(thread, oldest, slept_through)) {
+    if (is_task && has_own_pace(thread, oldest, slept_through)) {
         visit_leave(joiner, thread, 0);
         return (struct frame_claim){0};
     }
