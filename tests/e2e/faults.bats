@@ -110,6 +110,8 @@ trap 'echo "-:bputraced_\$\$_not_ours/kept" >>tracing/uprobe_events' EXIT
     sh -c 'echo \$PPID >killed; cat tracing/uprobe_events >listed; kill -KILL \$PPID' ./ucp/app || true
 killed=\$(cat killed)
 grep -q "bputraced_\$killed/" listed
+# A read of the list can skip lines while events are being removed, so wait for their folder first.
+timeout 60 sh -c "while [ -d tracing/events/bputraced_\$killed ]; do sleep 0.1; done"
 timeout 60 sh -c "while grep -q bputraced_\$killed/ tracing/uprobe_events; do sleep 0.1; done"
 # As if its helper had been killed too.
 echo "p:bputraced_\$killed/probe_\${killed}_0_1 $PWD/ucp/libbpu.so.2:0x1000" >>tracing/uprobe_events
