@@ -25,6 +25,27 @@ stop_tracer() {
     done
 }
 
+@test "tasks have their names although later ones, from another CPU, are read first" {
+    (($(nproc) > 1)) || skip "needs two CPUs"
+    for generation in dnn1 ucp; do
+        start_app "$generation" --model m=bpu:100us,cpu:100us --wait --rate 100
+        taskset -a -p -c 1 "$app" >/dev/null
+        attach
+        kill -STOP "$tracer"
+        kill -USR1 "$app"
+        sleep 0.2
+        taskset -a -p -c 0 "$app" >/dev/null
+        sleep 0.2
+        kill -CONT "$tracer"
+        eventually has_tasks 50
+        stop_tracer
+        kill "$app"
+        wait "$app"
+        holds 'map(select(.args.status == "ok")) | length > 40 and all(.name == "m" and .args.bpu_us > 0)'
+        jq -e 'map(select(.cat == "cpu_op").name) | unique | length == 1' trace.json
+    done
+}
+
 @test "the main thread exits, and the workers go on" {
     trace_late dnn1 --main-exits --threads 2 --tasks 100
     is_true

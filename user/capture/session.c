@@ -94,7 +94,7 @@ static __attribute__((noinline)) void send_with_member_offset(struct stream *str
 static void look_up_and_send(struct targets *targets, struct process *process, const struct event *event)
 {
     const struct source *const *source = source_of_event(event);
-    struct process_lookup self = {{event, process->chosen,
+    struct process_lookup self = {{event, MIN(process->since, event->time), process->chosen,
                                    source ? process->lookup_states[source - sources] : NULL,
                                    &process->looked_up, targets->notes, &targets->seen.failure, function_at},
                                   process,

@@ -37,7 +37,7 @@ void lookup_send_name(const struct lookup *lookup, unsigned type, uint64_t addre
                       const char *name)
 {
     if (name)
-        stream_note(lookup->notes, name, .type = type, .time = lookup->event->time, .pid = lookup->event->pid,
+        stream_note(lookup->notes, name, .type = type, .time = lookup->since, .pid = lookup->event->pid,
                     .value = {address, is_guess});
 }
 

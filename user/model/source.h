@@ -9,6 +9,11 @@
 /* What a source may ask of a process while that is still there. Its answers enter the stream as notes. */
 struct lookup {
     const struct event *event; /* that the process has just made */
+    /*
+     * The time for a note of what does not change. Each CPU and thread hands over its events by itself, so
+     * earlier events that need the note may still come.
+     */
+    uint64_t since;
     bool chosen;
     void *state;        /* the source's own for this process: zeros at first, and copied at a fork */
     struct table *seen; /* see lookup_is_first() */

@@ -38,25 +38,18 @@ static uint64_t clock_ahead(clockid_t clock)
     return ahead;
 }
 
-void send_clocks_note(const struct lookup *lookup, unsigned type)
+void send_clocks_if_due(const struct lookup *lookup, unsigned type, uint64_t *sent_at)
 {
-    /* Our time namespace shifts the raw clock too, but not a driver's stamps. */
-    stream_note(
-        lookup->notes, NULL, .type = type, .time = lookup->event->time, .pid = lookup->event->pid,
-        .value = {clock_ahead(CLOCK_REALTIME), clock_ahead(CLOCK_MONOTONIC_RAW) - monotonic_offset_ns()});
-}
-
-static void send_clocks(const struct lookup *lookup)
-{
-    struct camera_lookups *state = lookup->state;
     uint64_t time = lookup->event->time;
 
     /* Events come here out of order, and the earliest frame needs the clocks too. */
-    if (state->clocks_sent_at && time >= state->clocks_sent_at &&
-        time - state->clocks_sent_at < CLOCKS_PERIOD_NS)
+    if (*sent_at && time >= *sent_at && time - *sent_at < CLOCKS_PERIOD_NS)
         return;
-    state->clocks_sent_at = time;
-    send_clocks_note(lookup, NOTE_CLOCKS);
+    *sent_at = time;
+    /* Our time namespace shifts the raw clock too, but not a driver's stamps. */
+    stream_note(
+        lookup->notes, NULL, .type = type, .time = time, .pid = lookup->event->pid,
+        .value = {clock_ahead(CLOCK_REALTIME), clock_ahead(CLOCK_MONOTONIC_RAW) - monotonic_offset_ns()});
 }
 
 struct buffer_search {
@@ -80,7 +73,7 @@ static void note_buffer(void *context, const struct mapping *mapping)
         search->found[search->count++] = *mapping;
 }
 
-static void send_device(const struct lookup *lookup, uint32_t fd)
+static void send_device(const struct lookup *lookup, uint32_t fd, uint64_t time)
 {
     const struct event *event = lookup->event;
     struct buffer_search search = {0};
@@ -90,12 +83,12 @@ static void send_device(const struct lookup *lookup, uint32_t fd)
     if (readlink(link, path, sizeof(path) - 1) < 0)
         return;
     stream_note(lookup->notes, text_starts_with(path, "/dev/") ? path : NULL, .type = NOTE_V4L2_DEVICE,
-                .time = event->time, .pid = event->pid, .value = {fd});
+                .time = time, .pid = event->pid, .value = {fd});
     /* The flag keeps us from waiting for a file system's server. */
     if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_INO, &search.file) == 0)
         proc_visit_files(event->pid, note_buffer, &search);
     for (size_t i = 0; i < search.count && !search.is_ambiguous; i++)
-        stream_note(lookup->notes, NULL, .type = NOTE_V4L2_BUFFER, .time = event->time, .pid = event->pid,
+        stream_note(lookup->notes, NULL, .type = NOTE_V4L2_BUFFER, .time = time, .pid = event->pid,
                     .value = {fd, search.found[i].offset, search.found[i].start});
 }
 
@@ -112,19 +105,20 @@ static void look_up_device(const struct lookup *lookup)
 
     bool has_paused = elapsed(use->time, time) > V4L2_PAUSE_NS;
     if (has_paused)
-        send_device(lookup, fd);
+        send_device(lookup, fd, use->time ? time : lookup->since);
     if (has_paused || use->fd == fd)
         *use = (struct v4l2_use){fd, time};
 }
 
 void camera_look_up(const struct lookup *lookup)
 {
+    struct camera_lookups *state = lookup->state;
     unsigned type = lookup->event->type;
 
     if (type < EVENT_VPS_GET || type > EVENT_OPENCV_ENCODE || !lookup->chosen)
         return;
     if (type == EVENT_VPS_GET || type == EVENT_VIN_GET || type == EVENT_NODE_GET || type == EVENT_V4L2_GET)
-        send_clocks(lookup);
+        send_clocks_if_due(lookup, NOTE_CLOCKS, &state->clocks_sent_at);
     if (type == EVENT_V4L2_GET)
         look_up_device(lookup);
     else

@@ -16,4 +16,4 @@ struct camera_lookups {
 
 void camera_look_up(const struct lookup *lookup);
 /* Sends a note like NOTE_CLOCKS, for any source that reads the times of other clocks. */
-void send_clocks_note(const struct lookup *lookup, unsigned type);
+void send_clocks_if_due(const struct lookup *lookup, unsigned type, uint64_t *sent_at);

@@ -13,7 +13,6 @@
 #include "sources/ros2/executor.h"
 #include "sources/ros2/topics.h"
 
-#define CLOCKS_PERIOD_NS (100 * NS_PER_MS)
 #define TIMER_LIMIT 64
 #define CALLBACK_DEPTH 4
 /* A message that seems older was kept for late subscribers, or comes from a machine with another clock. */
@@ -66,12 +65,9 @@ static void look_up(const struct lookup *lookup)
     if (event->type < EVENT_PUBLISH || event->type > EVENT_CALLBACK_END || !lookup->chosen)
         return;
     if (state->named_pid != event->pid && ros_node_name(event->pid, node) == NODE_NAMED)
-        stream_note(lookup->notes, node, .type = NOTE_ROS_NODE, .time = event->time, .pid = event->pid);
+        stream_note(lookup->notes, node, .type = NOTE_ROS_NODE, .time = lookup->since, .pid = event->pid);
     state->named_pid = event->pid;
-    if (state->clocks_sent_at && elapsed(state->clocks_sent_at, event->time) < CLOCKS_PERIOD_NS)
-        return;
-    state->clocks_sent_at = event->time;
-    send_clocks_note(lookup, NOTE_ROS_CLOCKS);
+    send_clocks_if_due(lookup, NOTE_ROS_CLOCKS, &state->clocks_sent_at);
 }
 
 static void take_note(struct decoder *decoder, const struct event *event)
