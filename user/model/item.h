@@ -159,6 +159,12 @@ enum thread_state_kind {
     THREAD_STATE_COUNT
 };
 
+/* So many sleeps in a row, with less work than this between them, are a loop that polls. */
+#define LEAST_POLLS 3
+#define POLL_WORK_NS (200 * NS_PER_US)
+/* A wake-up or a few calls can put this much between two times that mean one moment. */
+#define SAME_MOMENT_NS NS_PER_MS
+
 struct thread_state {
     enum thread_state_kind kind;
     uint32_t pid, thread;

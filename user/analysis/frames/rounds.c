@@ -125,7 +125,7 @@ static void learn(struct loop_rounds *rounds)
         if (!sleepiest || model->sleep_ns > sleepiest->sleep_ns)
             sleepiest = model;
         if (!rarest || model->count + 1 < rarest->count ||
-            (model->count <= rarest->count + 1 && model->gap_ns > 2 * rarest->gap_ns + NS_PER_MS))
+            (model->count <= rarest->count + 1 && model->gap_ns > 2 * rarest->gap_ns + SAME_MOMENT_NS))
             rarest = model;
     }
     rounds->usual_sleep_ns = 0;
@@ -251,7 +251,7 @@ static void add_step(struct joiner *joiner, struct frame_thread *thread, const s
     if (action->kind == KIND_TASK && rounds->tasks_end) {
         step.sleep = find_input_sleep(thread, rounds, step.piece.begin);
         step.gap_ns = elapsed(rounds->tasks_end, step.piece.begin);
-        if (action->previous_result > rounds->tasks_end + NS_PER_MS)
+        if (action->previous_result > rounds->tasks_end + SAME_MOMENT_NS)
             step.missing_result = action->previous_result;
         /* The wait for another thread's task is a wait for input too. */
         if (step.sleep.to)

@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/stats/callers.h"
-
 #define THREAD_LIMIT 4096
 #define SLEEP_LIMIT 4096
 #define SHORTEST_SLEEP_NS (100 * NS_PER_US)
@@ -88,8 +86,8 @@ bool frame_thread_sleep(const struct frame_thread *thread, struct span window, s
     struct span whole = thread->sleeps.items[left - 1];
     uint64_t woke_at = MIN(whole.to, window.to);
     bool is_at_release =
-        woke_at + NS_PER_MS > thread->released_at && woke_at < thread->released_at + NS_PER_MS;
-    if (whole.from < window.from && (woke_at < window.from + NS_PER_MS || is_at_release))
+        woke_at + SAME_MOMENT_NS > thread->released_at && woke_at < thread->released_at + SAME_MOMENT_NS;
+    if (whole.from < window.from && (woke_at < window.from + SAME_MOMENT_NS || is_at_release))
         return false;
     *sleep = (struct span){MAX(whole.from, window.from), woke_at};
     *cursor = left;

@@ -224,7 +224,7 @@ static struct frame_claim claim_by_stamp(const struct joiner *joiner, struct fra
 
     struct open_frame *got = message_find_camera_frame(joiner, stage);
     /* Two cameras may have the same stamp. */
-    if (got && own && thread->sees_input && !own->stamp && elapsed(got->begin, own->begin) < NS_PER_MS)
+    if (got && own && thread->sees_input && !own->stamp && elapsed(got->begin, own->begin) < SAME_MOMENT_NS)
         got = own;
     if (got)
         return (struct frame_claim){got, .tie = TIE_EXACT};

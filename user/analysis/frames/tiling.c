@@ -102,7 +102,7 @@ static struct span span_of(const struct tiling *tiling, const struct piece *piec
     struct span visit = piece->kind == KIND_TASK ? tiling->span : tiling->on_path[piece->visit];
 
     /* The executor's steps from a take to its callback are not the user's code. */
-    if (piece->kind == KIND_CALLBACK && piece->stream && piece->begin < visit.from + NS_PER_MS)
+    if (piece->kind == KIND_CALLBACK && piece->stream && piece->begin < visit.from + SAME_MOMENT_NS)
         return (struct span){visit.from, MIN(piece->end, visit.to)};
     return (struct span){MAX(piece->begin, visit.from), MIN(piece->end, visit.to)};
 }

@@ -185,7 +185,7 @@ static uint64_t sleep_before(const struct caller *caller, const struct task *tas
     if (since < caller->last_start)
         return 0;
 
-    uint64_t elsewhere_ns = caller->last_result ? elapsed(caller->last_result + NS_PER_MS, since) : 0;
+    uint64_t elsewhere_ns = caller->last_result ? elapsed(caller->last_result + SAME_MOMENT_NS, since) : 0;
     return elsewhere_ns + elapsed(states->between_running_ns + states->between_waiting_ns, task->between_ns);
 }
 

@@ -9,9 +9,6 @@
 #define LASTING_THREAD_TASKS 16
 /* A shorter sleep does not end a round: the runtime's own locks cause such sleeps. */
 #define LEAST_SLEEP_NS NS_PER_MS
-/* So many sleeps in a row, with less work than this between them, are a loop that polls. */
-#define LEAST_POLLS 3
-#define POLL_WORK_NS (200 * NS_PER_US)
 
 struct caller_model {
     const struct model *model;
