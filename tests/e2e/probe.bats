@@ -62,12 +62,28 @@ probe_late() {
 }
 
 @test "probes outlast a main thread that exits during the capture" {
-    start_app ucp --wait --main-exits --tasks 100 --user-sleep 10ms
+    start_app ucp --wait --main-exits --user-sleep 10ms
     attach --probe app:sim::Caller::do_own_work
     kill -USR1 "$app"
-    wait "$app"
+    eventually grep -q zombie "/proc/$app/status"
+    # The kernel can take a second to move probes, so wait for the calls.
+    eventually awk '/"cat":"probe"/ { calls++ } END { exit calls < 100 }' trace.json
+    kill -INT "$tracer"
     wait "$tracer"
-    (($(calls sim::Caller::do_own_work) >= 50))
+    (($(calls sim::Caller::do_own_work) >= 100))
+}
+
+@test "calls on either side of the main thread's exit are not taken for one long call" {
+    start target.log ./oddities dozing 1.5
+    target=$pid
+    start_tracer --backend "$BACKEND" --pid "$target" --probe oddities:doze --no-return-probes -o trace.json
+    await_line trace.json '"name":"doze"'
+    kill -STOP "$tracer"
+    kill -USR1 "$target"
+    sleep 0.3
+    kill -CONT "$tracer"
+    wait "$tracer"
+    jq -e "map(select(.cat == \"probe\").dur) | max <= $(awk '/^longest_us/ { print $2 }' target.log)" trace.json
 }
 
 @test "a library that is loaded later is probed" {

@@ -7,6 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -92,6 +95,41 @@ static FRAME void after_main_thread()
     pthread_exit(nullptr);
 }
 
+extern "C" FRAME void doze()
+{
+    usleep(10000);
+}
+
+static std::atomic<double> doze_until{HUGE_VAL};
+
+static void *time_dozes(void *)
+{
+    double longest = 0;
+
+    for (double begin = seconds(CLOCK_MONOTONIC); begin < doze_until; begin = seconds(CLOCK_MONOTONIC)) {
+        doze();
+        longest = std::max(longest, seconds(CLOCK_MONOTONIC) - begin);
+    }
+    printf("longest_us %.0f\n", longest * 1e6 + 1);
+    return nullptr;
+}
+
+// The main thread exits at a signal, while another is in a call. The seconds count from then, by the clock.
+static void during_call()
+{
+    pthread_t thread;
+    sigset_t signals;
+    int signal;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGUSR1);
+    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    pthread_create(&thread, nullptr, time_dozes, nullptr);
+    sigwait(&signals, &signal);
+    doze_until = seconds(CLOCK_MONOTONIC) + length;
+    pthread_exit(nullptr);
+}
+
 static FRAME void in_child()
 {
     if (fork() == 0)
@@ -120,7 +158,7 @@ int main(int argc, char **argv)
     const std::map<std::string, void (*)()> cases = {
         {"template", in_template},     {"signal", in_signal_handler}, {"deep", in_deep_stack},
         {"library", in_library},       {"child", in_child},           {"counts", known_counts},
-        {"thread", after_main_thread},
+        {"thread", after_main_thread}, {"dozing", during_call},
     };
 
     if (argc < 3 || !cases.count(argv[1])) {

@@ -26,6 +26,8 @@ struct backend {
      */
     void *(*attach)(struct backend *backend, int fd, const site_array *sites, pid_t pid, const char *name);
     void (*detach)(struct backend *backend, void *attachment);
+    /* Detached probes go at the next attach or drain, or at this call. */
+    void (*close_detached)(struct backend *backend);
 
     /*
      * For one that works on processes; else NULL. `enter` is called when a chosen process is found to have

@@ -285,6 +285,15 @@ static void enter(struct targets *targets, struct process *process)
         announce_process(process);
 }
 
+/* Calls may have returned while the probes were gone. */
+static void follow_thread(struct targets *targets, pid_t pid)
+{
+    uint64_t unprobed_at = bindings_follow_thread(&targets->files, pid);
+
+    if (unprobed_at)
+        stream_note(targets->notes, NULL, .type = NOTE_GAP, .time = unprobed_at, .pid = pid);
+}
+
 /* A sweep, now and then, checks in /proc what the perf records may not have told. */
 static void update_process(struct targets *targets, struct process *process, uint64_t now, bool sweeps)
 {
@@ -299,7 +308,7 @@ static void update_process(struct targets *targets, struct process *process, uin
         return;
     process->needs_scan |= sweeps && (!targets->lifecycle || targets->changes_lost);
     if (may_have_ended)
-        bindings_follow_thread(&targets->files, pid);
+        follow_thread(targets, pid);
     if (process->needs_scan && process_scan(process, &targets->files) > process->since)
         note_gap(targets, process);
     if (should_enter(targets, process, now))

@@ -203,16 +203,26 @@ bool bindings_miss_process(const struct files *files, const struct probed_file *
     return false;
 }
 
-void bindings_follow_thread(struct files *files, pid_t pid)
+uint64_t bindings_follow_thread(struct files *files, pid_t pid)
 {
+    ARRAY(struct binding *) moving = {0};
+
     array_for_each(binding, &files->bindings) {
         pid_t thread = binding->pid == pid && binding->attachment ? proc_live_thread(pid) : 0;
 
-        if (thread && thread != binding->thread) {
-            detach(files, binding);
-            attach(files, binding);
-        }
+        if (thread && thread != binding->thread)
+            detach(files, *array_append(&moving) = binding);
     }
+    if (!moving.count)
+        return 0;
+    /* The old probes may still fire until they are closed. */
+    files->backend->close_detached(files->backend);
+
+    uint64_t unprobed_at = monotonic_ns();
+    array_for_each(binding, &moving)
+        attach(files, *binding);
+    free(moving.items);
+    return unprobed_at;
 }
 
 void bindings_withdraw(struct files *files, struct probed_file *file)

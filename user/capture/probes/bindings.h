@@ -36,8 +36,11 @@ struct probed_file *bindings_guess_file(const struct files *files, pid_t pid, co
 bool bindings_miss_process(const struct files *files, const struct probed_file *file, pid_t pid,
                            const struct mapping *mapping);
 
-/* Moves the probes of a process to a thread that lives, if theirs has exited. */
-void bindings_follow_thread(struct files *files, pid_t pid);
+/*
+ * Moves the probes of a process to a thread that lives, if theirs has exited. Returns a time at which neither
+ * the old nor the new probes were in place, or 0 if none moved.
+ */
+uint64_t bindings_follow_thread(struct files *files, pid_t pid);
 /* Takes all probes off the file, for good. */
 void bindings_withdraw(struct files *files, struct probed_file *file);
 void bindings_remove_matches(struct files *files, const struct probed_file *file, pid_t pid);

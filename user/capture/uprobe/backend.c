@@ -160,12 +160,17 @@ static void detach(struct backend *backend, void *attachment)
     free(links);
 }
 
+static void close_detached(struct backend *backend)
+{
+    links_detach(&self_of(backend)->retired);
+}
+
 static void *attach(struct backend *backend, int fd, const site_array *sites, pid_t pid, const char *name)
 {
     struct uprobe_backend *self = self_of(backend);
     link_array *links = allocate(sizeof(*links));
 
-    links_detach(&self->retired);
+    close_detached(backend);
     int error = links_attach(links, self->programs, self->method, (struct link_target){fd, pid}, sites);
     if (!error)
         return links;
@@ -270,6 +275,7 @@ int uprobe_backend_open(struct backend **opened, enum backend_kind kind, uint64_
                                      .wake_fd = self->buffer->wakeups,
                                      .attach = attach,
                                      .detach = detach,
+                                     .close_detached = close_detached,
                                      .enable = enable,
                                      .drain = drain,
                                      .free = free_backend};
