@@ -16,7 +16,7 @@
 struct turn {
     const char *model;
     uint32_t thread;
-    uint64_t running_ns, waiting_ns, asleep_ns, queue_ns, bpu_ns;
+    uint64_t running_ns, waiting_ns, asleep_ns, schedule_ns, queue_ns, bpu_ns, pickup_ns;
     uint32_t pid;
     bool no_states, no_wakeups, split_partial;
 };
@@ -68,17 +68,21 @@ static void take_turn(struct turn turn)
         .start = start,
         .has_between = true,
         .between_ns = between_ns,
-        .part_ns = {[PART_QUEUE] = turn.queue_ns, [PART_BPU] = turn.bpu_ns},
+        .part_ns = {[PART_SCHEDULE] = turn.schedule_ns,
+                    [PART_QUEUE] = turn.queue_ns,
+                    [PART_BPU] = turn.bpu_ns,
+                    [PART_PICKUP] = turn.pickup_ns},
         .states = {.has_wait = !turn.no_states && !turn.no_wakeups,
                    .has_between = !turn.no_states,
                    .between_running_ns = turn.running_ns,
                    .between_waiting_ns = turn.waiting_ns},
     };
 
-    now = task.result = task.release = task.end = start + turn.queue_ns + turn.bpu_ns;
+    now = task.result = task.release = task.end =
+        start + turn.schedule_ns + turn.queue_ns + turn.bpu_ns + turn.pickup_ns;
     task_set_steps(&task, NULL, 0);
     sink_send(report_sink(report), ITEM_TASK, .task = &task);
-    send_run(task.model, start + turn.queue_ns, turn.bpu_ns);
+    send_run(task.model, start + turn.schedule_ns + turn.queue_ns, turn.bpu_ns);
 }
 
 static void repeat(struct turn turn)
@@ -343,6 +347,15 @@ static void a_partial_split_is_noted_once_the_bpu_time_varies(void **state)
     assert_int_equal(count_notes(), 1);
 }
 
+static void scheduling_is_not_counted_as_waking_up(void **state)
+{
+    (void)state;
+    repeat((struct turn){.schedule_ns = 8 * MS, .bpu_ns = 2 * MS, .pickup_ns = 10 * MS});
+    conclude("signal");
+    assert_says("10.0 ms of every 20.0 ms pass between the end of the work and the caller's waking up. "
+                "Without that, it could reach 100/s.");
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, begin, end)
 
 int main(void)
@@ -367,6 +380,7 @@ int main(void)
         TEST(threads_that_come_and_go_take_no_more_memory),
         TEST(a_failed_wait_is_no_time_between_tasks),
         TEST(a_partial_split_is_noted_once_the_bpu_time_varies),
+        TEST(scheduling_is_not_counted_as_waking_up),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

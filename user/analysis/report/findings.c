@@ -276,13 +276,16 @@ static void explain_runtime(struct finding *finding, const struct evidence *evid
         add_reach(finding, "Without that", rate_on_free_time(evidence, cost_ns), true);
         finding->next = copy_text(WHO_HAS_THE_CPU);
     } else {
+        double schedule_ns = MIN(evidence->schedule_ns, cost_ns);
+        double larger_ns = MAX(schedule_ns, cost_ns - schedule_ns);
+
         add_culprit(finding, evidence, "The runtime limits it", true);
-        add_share_of_cycle(finding, evidence, cost_ns);
+        add_share_of_cycle(finding, evidence, larger_ns);
         text_append(&finding->text,
-                    evidence->schedule_ns >= cost_ns / 2
+                    schedule_ns >= cost_ns / 2
                         ? " go to scheduling, or to work that is not seen, such as converting layouts."
                         : " pass between the end of the work and the caller's waking up.");
-        add_reach(finding, "Without that", rate_on_free_time(evidence, cost_ns), true);
+        add_reach(finding, "Without that", rate_on_free_time(evidence, larger_ns), true);
         suggest_flame(finding, evidence, "", false);
     }
 }
