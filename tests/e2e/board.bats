@@ -228,8 +228,14 @@ setup() {
 }
 
 @test "top --json shows the rates, the task that is stuck and the last incident" {
-    start_app dnn1 --model net=bpu:5ms --threads 2 --rate 40 --plant error@10 --plant stuck@15 --wait
-    start_tracer top -p "$app" --json -i 500ms
+    # Two threads of one process could swap their tasks' numbers.
+    start stuck.log ./dnn1/app --model net=bpu:5ms --plant stuck@15 --wait
+    stuck=$pid
+    await_line stuck.log ^ready
+    start_app dnn1 --model net=bpu:5ms --rate 40 --plant error@10 --wait
+    start_tracer top -p "$app" -p "$stuck" --json -i 500ms
+    kill -USR1 "$stuck"
+    await_line tracer.log '"age_us": [0-9]{6}'
     kill -USR1 "$app"
     await_line tracer.log '"age_us": [0-9]{7}.*"last_incident"'
     kill -TERM "$tracer"
