@@ -75,11 +75,11 @@ probe_late() {
 
 @test "calls on either side of the main thread's exit are not taken for one long call" {
     start target.log ./oddities dozing 1.5
-    target=$pid
-    start_tracer --backend "$BACKEND" --pid "$target" --probe oddities:doze --no-return-probes -o trace.json
+    dozer=$pid
+    start_tracer --backend "$BACKEND" --pid "$dozer" --probe oddities:doze --no-return-probes -o trace.json
     await_line trace.json '"name":"doze"'
     kill -STOP "$tracer"
-    kill -USR1 "$target"
+    kill -USR1 "$dozer"
     sleep 0.3
     kill -CONT "$tracer"
     wait "$tracer"

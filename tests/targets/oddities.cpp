@@ -106,7 +106,9 @@ static void *time_dozes(void *)
 {
     double longest = 0;
 
-    for (double begin = seconds(CLOCK_MONOTONIC); begin < doze_until; begin = seconds(CLOCK_MONOTONIC)) {
+    while (seconds(CLOCK_MONOTONIC) < doze_until) {
+        double begin = seconds(CLOCK_MONOTONIC);
+
         doze();
         longest = std::max(longest, seconds(CLOCK_MONOTONIC) - begin);
     }
